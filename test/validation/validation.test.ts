@@ -1,0 +1,28 @@
+import { expect, test } from "vitest";
+import { checkInteger, checkOneOf, describe } from "#lib/validation/arguments.js";
+import { checkOptions } from "#lib/validation/options.js";
+
+test("an unknown option suggests the nearest known one, Python's spelling included", () => {
+  expect(() => checkOptions("SGD", { weight_decay: 1 }, ["lr", "weightDecay"])).toThrow(
+    'Unknown option "weight_decay" for SGD. Did you mean "weightDecay"?',
+  );
+});
+
+test.each([null, 3, [1]])("options that are %j are refused", (options) => {
+  expect(() => checkOptions("SGD", options, ["lr"])).toThrow(/the options of SGD to be an object/);
+});
+
+test("an integer out of range is a RangeError, and anything else a TypeError", () => {
+  expect(() => checkInteger("src", 2, 0, 1)).toThrow(RangeError);
+  expect(() => checkInteger("src", "1", 0, 1)).toThrow(
+    new TypeError("Expected src to be an integer from 0 to 1, but received '1'."),
+  );
+});
+
+test("a wrong choice lists the right ones", () => {
+  expect(() => checkOneOf("op", "mean", ["sum", "avg"])).toThrow('one of "sum", "avg"');
+});
+
+test("a huge value is described in one short line", () => {
+  expect(describe({ text: "x\n".repeat(1e5), more: new Float32Array(1e5) })).toMatch(/^.{20,120}$/);
+});
