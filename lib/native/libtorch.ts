@@ -1,0 +1,30 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+
+export type Variant = "cpu" | "cuda";
+
+export interface Libtorch {
+  /** The folder that holds include/ and lib/. */
+  root: string;
+  version: string;
+  variant: Variant;
+}
+
+/** Where the version macros are now, and where older releases kept them. */
+const versionHeaders = ["torch/headeronly/version.h", "torch/csrc/api/include/torch/version.h"];
+
+/** Tells which libtorch a folder holds, without loading it. The error says why it holds none. */
+export function inspectLibtorch(root: string): Libtorch {
+  if (!existsSync(root)) throw new Error("no such folder");
+  if (!existsSync(join(root, "lib/libtorch_cpu.so"))) throw new Error("it has no lib/libtorch_cpu.so");
+  const header = versionHeaders.map((name) => join(root, "include", name)).find((path) => existsSync(path));
+  const version = header && /#define TORCH_VERSION[\s\\]+"(\d+\.\d+\.\d+)/.exec(readFileSync(header, "utf8"));
+  if (!version) throw new Error("it has no headers that tell its version under include/");
+  const variant = existsSync(join(root, "lib/libtorch_cuda.so")) ? "cuda" : "cpu";
+  return { root, version: version[1]!, variant };
+}
+
+/** Such as "2.13.0-cpu". libtorch's C++ ABI is not stable, so an addon serves just one such name. */
+export function buildName({ version, variant }: Pick<Libtorch, "version" | "variant">): string {
+  return `${version}-${variant}`;
+}
