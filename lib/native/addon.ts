@@ -1,0 +1,5 @@
+import { loadAddon } from "./load.js";
+import type { TensorApi } from "./tensor-api.js";
+
+/** The only typed view of the addon. Importing this module loads libtorch. */
+export const addon = loadAddon() as TensorApi;

@@ -1,0 +1,26 @@
+import { addon } from "../native/addon.js";
+import { callSynchronous } from "./synchronous.js";
+
+function withGradMode<Result>(owner: string, enabled: boolean, fn: () => Result): Result {
+  const previous = addon.isGradEnabled();
+  addon.setGradEnabled(enabled);
+  try {
+    return callSynchronous(owner, fn);
+  } finally {
+    addon.setGradEnabled(previous);
+  }
+}
+
+/** Runs `fn` without recording operations for autograd, and returns its result. */
+export function noGrad<Result>(fn: () => Result): Result {
+  return withGradMode("noGrad()", false, fn);
+}
+
+/** Runs `fn` with autograd recording, even inside `noGrad`. */
+export function enableGrad<Result>(fn: () => Result): Result {
+  return withGradMode("enableGrad()", true, fn);
+}
+
+export function isGradEnabled(): boolean {
+  return addon.isGradEnabled();
+}

@@ -1,0 +1,79 @@
+// Frees dropped tensors without the event loop's help.
+//
+// V8 sees a tensor as a few bytes, so it would not collect in time. We watch what libtorch holds instead, and
+// when that has grown by a budget, run a minor collection: it finds the temporaries of the last few steps, and
+// costs the same however large the heap is. A major one follows only when the survivors have piled up.
+
+import { getHeapStatistics, setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { addon } from "../native/addon.js";
+import type { Handle } from "../native/tensor-api.js";
+
+const MiB = 2 ** 20;
+const largestBudget = 128 * MiB;
+
+let budget = 8 * MiB;
+let heldBytes = 0;
+let nextMinorAt = budget;
+let nextMajorAt = 4 * budget;
+let collector: NodeJS.GCFunction | undefined;
+
+function borrowCollector(): NodeJS.GCFunction {
+  let gc = globalThis.gc;
+  // The flag is shared by all threads, and another may clear it under us.
+  while (!gc) {
+    setFlagsFromString("--expose-gc");
+    gc = runInNewContext("globalThis.gc") as typeof gc;
+    if (!process.execArgv.some((flag) => /^--expose[-_]gc$/.test(flag))) setFlagsFromString("--no-expose-gc");
+  }
+  return gc;
+}
+
+/** Frees every tensor that JavaScript can no longer reach, and returns the bytes that libtorch still holds. */
+export function collectAll(): number {
+  (collector ??= borrowCollector())();
+  heldBytes = addon.sweepTensors(true);
+  // A major collection takes time in step with the heap, so a large heap earns more room.
+  nextMajorAt = 1.5 * heldBytes + 2 * budget + getHeapStatistics().used_heap_size / 8;
+  nextMinorAt = heldBytes + budget;
+  return heldBytes;
+}
+
+function collectYoung(): void {
+  (collector ??= borrowCollector())({ type: "minor" });
+  heldBytes = addon.sweepTensors(false);
+  nextMinorAt = heldBytes + budget;
+  if (heldBytes < nextMajorAt) return;
+
+  // Temporaries that outlive two minor collections need a major one. If many did, the budget is below a step.
+  const outlived = heldBytes - collectAll();
+  if (outlived > budget) budget = Math.min(2 * budget, largestBudget);
+}
+
+/** Call before making a tensor, and before reading the handles that go into it. */
+export function makeRoom(): void {
+  if (heldBytes >= nextMinorAt) collectYoung();
+}
+
+export function watch(handle: Handle, owner: object): void {
+  heldBytes = addon.watchTensor(handle, owner);
+  nextMinorAt = Math.min(nextMinorAt, heldBytes + budget);
+}
+
+/** Runs `allocate`, and once more after a collection if memory ran out: dropped tensors may be holding it. */
+export function retryingOutOfMemory<Result>(allocate: () => Result): Result {
+  try {
+    return allocate();
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ERR_OUT_OF_MEMORY") throw error;
+    collectAll();
+    return allocate();
+  }
+}
+
+// A program that has stopped making tensors gets its memory back after V8's own collections.
+const afterCollection = new FinalizationRegistry<undefined>(() => {
+  heldBytes = addon.sweepTensors(true);
+  afterCollection.register({}, undefined);
+});
+afterCollection.register({}, undefined);

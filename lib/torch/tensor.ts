@@ -1,0 +1,115 @@
+import { addon } from "../native/addon.js";
+import type { Handle } from "../native/tensor-api.js";
+import { checkType, invalidArgument } from "../validation/arguments.js";
+import { checkOptions } from "../validation/options.js";
+import { type Device, type DType, dtypeOfCode } from "./dtype.js";
+import { makeRoom, watch } from "./memory.js";
+
+const disposed: Handle = -1;
+
+/** The first argument of Tensor's constructor, which only this package holds. */
+export const internal = Symbol("internal");
+
+export let handleOf: (tensor: Tensor) => Handle;
+
+/** Unlike `instanceof`, true only of an object that really has a handle. */
+export let isTensor: (value: unknown) => value is Tensor;
+
+let newTensors: Tensor[] | undefined;
+
+/** From now on, adds each new tensor to `list`. Returns the list that was in use. */
+export function recordNewTensors(list: Tensor[] | undefined): Tensor[] | undefined {
+  const previous = newTensors;
+  newTensors = list;
+  return previous;
+}
+
+export interface BackwardOptions {
+  retainGraph?: boolean;
+  createGraph?: boolean;
+}
+
+/** A libtorch tensor. Its memory is freed by itself; `dispose()` frees it sooner. */
+export class Tensor {
+  #handle: Handle;
+
+  static {
+    handleOf = (tensor) => tensor.#handle;
+    isTensor = (value) => typeof value === "object" && value !== null && #handle in value;
+  }
+
+  constructor(key: typeof internal, handle: Handle) {
+    if (key !== internal) throw new TypeError("Make a tensor with torch.tensor(), not with new Tensor().");
+    this.#handle = handle;
+    watch(handle, this);
+    newTensors?.push(this);
+  }
+
+  get shape(): number[] {
+    return addon.shapeOf(this.#handle);
+  }
+
+  get dtype(): DType {
+    return dtypeOfCode(addon.dtypeOf(this.#handle));
+  }
+
+  get device(): Device {
+    return addon.deviceOf(this.#handle);
+  }
+
+  get isLeaf(): boolean {
+    return addon.isLeaf(this.#handle);
+  }
+
+  get requiresGrad(): boolean {
+    return addon.requiresGrad(this.#handle);
+  }
+
+  set requiresGrad(value: boolean) {
+    checkType("requiresGrad", value, "boolean");
+    addon.setRequiresGrad(this.#handle, value);
+  }
+
+  get grad(): Tensor | null {
+    makeRoom();
+    const grad = addon.gradOf(this.#handle);
+    return grad === null ? null : new Tensor(internal, grad);
+  }
+
+  set grad(value: Tensor | null) {
+    addon.setGrad(this.#handle, optionalHandle("grad", value));
+  }
+
+  /** Adds the gradient of this tensor to the `grad` of each leaf that it was computed from. */
+  backward(options?: BackwardOptions): void;
+  backward(gradient: Tensor | null | undefined, options?: BackwardOptions): void;
+  backward(first?: Tensor | BackwardOptions | null, second: BackwardOptions = {}): void {
+    const [gradient, options] = first && !isTensor(first) ? [null, first] : [first, second];
+    checkOptions("backward()", options, ["retainGraph", "createGraph"]);
+    const { createGraph = false, retainGraph = createGraph } = options;
+    checkType("createGraph", createGraph, "boolean");
+    checkType("retainGraph", retainGraph, "boolean");
+    addon.backward(this.#handle, optionalHandle("gradient", gradient), retainGraph, createGraph);
+  }
+
+  /** Lets go of the memory now. Views and autograd graphs that share it keep it. */
+  dispose(): void {
+    if (this.#handle === disposed) return;
+    addon.releaseTensor(this.#handle);
+    this.#handle = disposed;
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+}
+
+export function checkTensor(parameter: string, value: unknown): asserts value is Tensor {
+  if (!isTensor(value)) throw invalidArgument(parameter, "a Tensor", value);
+}
+
+function optionalHandle(parameter: string, value: unknown): Handle | null {
+  if (value === null || value === undefined) return null;
+  checkTensor(parameter, value);
+  return handleOf(value);
+}

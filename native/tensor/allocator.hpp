@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+namespace td {
+
+// Puts our allocator behind every CPU tensor. It counts what libtorch holds, which JavaScript cannot see:
+// a scalar loss may keep a whole graph of activations alive.
+void installAllocator();
+
+int64_t allocatedCpuBytes();
+
+}  // namespace td

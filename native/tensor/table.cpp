@@ -1,0 +1,110 @@
+#include "tensor/table.hpp"
+
+#include "edge/values.hpp"
+#include "tensor/allocator.hpp"
+
+#ifdef TD_WITH_CUDA
+#include <c10/cuda/CUDACachingAllocator.h>
+#endif
+
+namespace td {
+namespace {
+
+constexpr int64_t kBytesPerHandle = 1024;  // TensorImpl, storage, autograd node and weak reference
+constexpr uint8_t kSweepsUntilOld = 3;     // V8 promotes what survives two minor collections
+
+int64_t allocatedDeviceBytes() {
+  int64_t bytes = 0;
+#ifdef TD_WITH_CUDA
+  auto* allocator = c10::cuda::CUDACachingAllocator::get();
+  if (!allocator->initialized()) return 0;
+  for (c10::DeviceIndex device = 0; device < c10::cuda::device_count(); ++device) {
+    bytes += allocator->getDeviceStats(device).allocated_bytes[0].current;
+  }
+#endif
+  return bytes;
+}
+
+}  // namespace
+
+TensorTable& TensorTable::of(Napi::Env env) {
+  auto* table = env.GetInstanceData<TensorTable>();
+  if (!table) env.SetInstanceData(table = new TensorTable(env));
+  return *table;
+}
+
+TensorTable::~TensorTable() {
+  for (const Slot& slot : slots_) {
+    if (slot.owner) napi_delete_reference(env_, slot.owner);
+  }
+}
+
+TensorTable::Slot& TensorTable::slot(int handle) {
+  if (static_cast<size_t>(handle) >= slots_.size() || !slots_[handle].tensor.defined()) {
+    throw std::invalid_argument("This tensor has been disposed, by dispose(), `using` or torch.scope().");
+  }
+  return slots_[handle];
+}
+
+int TensorTable::add(at::Tensor tensor) {
+  // Asking CUDA's allocator is too slow for every operator: estimate here, and ask at each sweep.
+  if (tensor.is_cuda()) deviceBytes_ += tensor.numel() * tensor.element_size();
+  if (free_.empty()) {
+    free_.push_back(static_cast<int>(slots_.size()));
+    slots_.emplace_back();
+  }
+  const int handle = free_.back();
+  free_.pop_back();
+  slots_[handle].tensor = std::move(tensor);
+  return handle;
+}
+
+void TensorTable::watch(int handle, Napi::Value owner) {
+  Slot& watched = slot(handle);
+  if (watched.owner || napi_create_reference(env_, owner, 0, &watched.owner) != napi_ok) {
+    throw std::invalid_argument("A tensor's handle takes one owner, which must be an object.");
+  }
+  watched.sweepsSurvived = 0;
+  if (!std::exchange(watched.listedAsYoung, true)) young_.push_back(handle);
+}
+
+void TensorTable::release(int handle) {
+  Slot& released = slot(handle);
+  if (released.owner) napi_delete_reference(env_, std::exchange(released.owner, nullptr));
+  released.tensor.reset();
+  free_.push_back(handle);
+}
+
+void TensorTable::releaseIfOwnerless(int handle) {
+  if (!slots_[handle].owner) return;
+  napi_value owner = nullptr;
+  napi_get_reference_value(env_, slots_[handle].owner, &owner);
+  if (!owner) release(handle);
+}
+
+void TensorTable::sweep(bool full) {
+  if (full) {
+    for (size_t handle = 0; handle < slots_.size(); ++handle) releaseIfOwnerless(static_cast<int>(handle));
+  }
+  std::erase_if(young_, [&](int handle) {
+    releaseIfOwnerless(handle);
+    Slot& slot = slots_[handle];
+    slot.listedAsYoung = slot.owner && ++slot.sweepsSurvived < kSweepsUntilOld;
+    return !slot.listedAsYoung;
+  });
+  deviceBytes_ = allocatedDeviceBytes();
+}
+
+int64_t TensorTable::heldBytes() const {
+  const auto handles = static_cast<int64_t>(slots_.size() - free_.size());
+  return allocatedCpuBytes() + deviceBytes_ + handles * kBytesPerHandle;
+}
+
+at::Tensor toTensor(Napi::Value handle) { return TensorTable::of(handle.Env()).get(toInt(handle)); }
+
+Napi::Value fromTensor(Napi::Env env, at::Tensor tensor) {
+  if (!tensor.defined()) return env.Null();
+  return Napi::Number::New(env, TensorTable::of(env).add(std::move(tensor)));
+}
+
+}  // namespace td

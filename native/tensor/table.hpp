@@ -1,0 +1,57 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <napi.h>
+
+#include <vector>
+
+namespace td {
+
+// The tensors that one JavaScript thread holds, by integer handle.
+//
+// Node-API runs finalizers only when the event loop turns, which a training loop may never let it do. Weak
+// references are cleared at once, so each handle has one to its owner and `sweep` frees the ownerless.
+// lib/torch/memory.ts decides when.
+class TensorTable {
+ public:
+  static TensorTable& of(Napi::Env env);
+
+  explicit TensorTable(napi_env env) : env_(env) {}
+  ~TensorTable();
+
+  int add(at::Tensor tensor);
+  const at::Tensor& get(int handle) { return slot(handle).tensor; }
+  void watch(int handle, Napi::Value owner);
+  void release(int handle);
+
+  // A partial sweep looks only at young handles: those whose owners a minor collection can reach.
+  void sweep(bool full);
+
+  // All that libtorch has allocated, and an estimate of the bookkeeping behind each handle.
+  int64_t heldBytes() const;
+
+ private:
+  struct Slot {
+    at::Tensor tensor;
+    napi_ref owner = nullptr;
+    uint8_t sweepsSurvived = 0;
+    bool listedAsYoung = false;
+  };
+
+  Slot& slot(int handle);
+  void releaseIfOwnerless(int handle);
+
+  napi_env env_;
+  std::vector<Slot> slots_;
+  std::vector<int> free_;
+  std::vector<int> young_;
+  int64_t deviceBytes_ = 0;
+};
+
+// By value, since adding a tensor may move the others.
+at::Tensor toTensor(Napi::Value handle);
+
+// A new handle, or null for an undefined tensor.
+Napi::Value fromTensor(Napi::Env env, at::Tensor tensor);
+
+}  // namespace td
