@@ -5,7 +5,8 @@ import { checkOptions } from "../../validation/options.js";
 import { makeRoom } from "../memory.js";
 import { isTensor } from "../tensor.js";
 import { mismatch } from "./codecs.js";
-import { camelCase, type Keywords, Overload } from "./overload.js";
+import { type Keywords, Overload } from "./overload.js";
+import { byPreference, camelCase, isPublic } from "./signature.js";
 
 export type Operator = (...args: unknown[]) => unknown;
 
@@ -13,12 +14,6 @@ function isKeywords(value: unknown): value is Keywords {
   if (typeof value !== "object" || value === null || isTensor(value)) return false;
   const prototype: unknown = Object.getPrototypeOf(value);
   return prototype === null || Object.getPrototypeOf(prototype) === null;
-}
-
-/** The dispatcher lists overloads in no order. The plainest comes first, which is also the commonest. */
-function byPreference(a: OperatorSchema, b: OperatorSchema): number {
-  const rank = ({ overload }: OperatorSchema) => (overload === "" ? 0 : overload === "Tensor" ? 1 : 2);
-  return rank(a) - rank(b) || a.parameters.length - b.parameters.length || (a.overload < b.overload ? -1 : 1);
 }
 
 function noOverloadFits(name: string, overloads: Overload[], args: unknown[], keywords?: Keywords): Error {
@@ -54,4 +49,9 @@ export function operator(name: string, include: (schema: OperatorSchema) => bool
     }
     throw noOverloadFits(name, overloads, args, keywords);
   };
+}
+
+/** The safe overloads of `name`, as the type that the caller declares for them. */
+export function publicOperator<Typed = Operator>(name: string): Typed {
+  return operator(name, isPublic) as Typed;
 }

@@ -3,13 +3,9 @@ import type { OperatorSchema } from "../../native/tensor-api.js";
 import { retryingOutOfMemory } from "../memory.js";
 import type { Tensor } from "../tensor.js";
 import { type Decoder, decoderFor, type Encoder, encoderFor, mismatch } from "./codecs.js";
+import { camelCase, signatureOf } from "./signature.js";
 
 export type Keywords = Record<string, unknown>;
-
-/** `zero_grad` is `zeroGrad`; the underscores of `add_` and `_foreach_add` stay at the ends. */
-export function camelCase(name: string): string {
-  return name.replaceAll(/(?<=[a-zA-Z\d])_([a-zA-Z\d])/g, (_, letter: string) => letter.toUpperCase());
-}
 
 /** One signature of an operator. */
 export class Overload {
@@ -24,19 +20,14 @@ export class Overload {
   readonly #spreadFrom: number;
 
   constructor(schema: OperatorSchema) {
-    const { parameters, results } = schema;
-    const positional = parameters.filter(({ keywordOnly }) => !keywordOnly);
+    const { parameters, positionalCount, spreadFrom, isFactory } = signatureOf(schema);
     this.schema = schema;
-    this.keywords = parameters.map(({ name }) => (name === "self" ? "input" : camelCase(name)));
-    if (this.keywords.includes("pinMemory")) this.keywords.push("requiresGrad");
+    this.keywords = [...parameters.map(({ keyword }) => keyword), ...(isFactory ? ["requiresGrad"] : [])];
     this.#encoders = parameters.map(({ type, length }) => encoderFor(type, length));
-    this.#decoders = results.map(({ type }) => decoderFor(type));
-    this.#positionalCount = positional.length;
+    this.#decoders = schema.results.map(({ type }) => decoderFor(type));
+    this.#positionalCount = positionalCount;
     this.#requiredCount = parameters.findLastIndex(({ hasDefault }) => !hasDefault) + 1;
-    const first = positional[0]?.name === "self" ? 1 : 0;
-    const onlyTakesSizes =
-      positional.length === first + 1 && /^(SymInt|int)\[\]$/.test(positional[first]!.type);
-    this.#spreadFrom = onlyTakesSizes ? first : -1;
+    this.#spreadFrom = spreadFrom;
   }
 
   /** Calls the operator, or returns `mismatch` if the arguments do not fit this signature. */

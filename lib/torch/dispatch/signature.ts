@@ -1,0 +1,79 @@
+// An operator's schema as JavaScript sees it. Calls, error messages and the generated types all read this.
+
+import type { OperatorSchema, ParameterSchema } from "../../native/tensor-api.js";
+
+export interface Parameter extends ParameterSchema {
+  /** Its name as an option. */
+  keyword: string;
+}
+
+export interface Signature {
+  schema: OperatorSchema;
+  parameters: Parameter[];
+  positionalCount: number;
+  /** Where `x.view(2, 3)` starts to stand for `x.view([2, 3])`, or -1. */
+  spreadFrom: number;
+  /** A factory, such as `zeros`, also takes `requiresGrad`. */
+  isFactory: boolean;
+}
+
+/** `zero_grad` is `zeroGrad`; the underscores of `add_` and `_foreach_add` stay at the ends. */
+export function camelCase(name: string): string {
+  return name.replaceAll(/(?<=[a-zA-Z\d])_([a-zA-Z\d])/g, (_, letter: string) => letter.toUpperCase());
+}
+
+export function signatureOf(schema: OperatorSchema): Signature {
+  const parameters = schema.parameters.map((parameter) => ({
+    ...parameter,
+    keyword: parameter.name === "self" ? "input" : camelCase(parameter.name),
+  }));
+  const positional = parameters.filter(({ keywordOnly }) => !keywordOnly);
+  const first = positional[0]?.name === "self" ? 1 : 0;
+  const onlyTakesSizes =
+    positional.length === first + 1 && /^(SymInt|int)\[\]$/.test(positional[first]!.type);
+  return {
+    schema,
+    parameters,
+    positionalCount: positional.length,
+    spreadFrom: onlyTakesSizes ? first : -1,
+    isFactory: parameters.some(({ name }) => name === "pin_memory"),
+  };
+}
+
+const typeNames: Record<string, string> = {
+  Tensor: "Tensor",
+  int: "Int",
+  SymInt: "Int",
+  float: "number",
+  bool: "boolean",
+  Scalar: "Scalar",
+  str: "string",
+  Device: "Device",
+  ScalarType: "DType",
+  Layout: "Layout",
+  MemoryFormat: "MemoryFormat",
+  Generator: "Generator",
+};
+
+/** A schema's type in TypeScript's notation, with the names of ../types.ts. */
+export function typeName(type: string, length = 0): string {
+  if (type.endsWith("?")) return `${typeName(type.slice(0, -1), length)} | null`;
+  if (!type.endsWith("[]")) return typeNames[type] ?? type;
+  const item = typeName(type.slice(0, -2));
+  const list = item.includes("|") ? `(${item})[]` : `${item}[]`;
+  return length > 0 ? `${item} | ${list}` : list;
+}
+
+/** An `out=` tensor is resized to fit, which would move memory from under a pending collective. */
+export function isPublic({ parameters }: OperatorSchema): boolean {
+  return parameters.every(
+    ({ type, keywordOnly, written }) =>
+      !(keywordOnly && written) && Object.hasOwn(typeNames, type.replaceAll(/[?[\]]/g, "")),
+  );
+}
+
+/** The dispatcher lists overloads in no order. The plainest comes first, which is also the commonest. */
+export function byPreference(a: OperatorSchema, b: OperatorSchema): number {
+  const rank = ({ overload }: OperatorSchema) => (overload === "" ? 0 : overload === "Tensor" ? 1 : 2);
+  return rank(a) - rank(b) || a.parameters.length - b.parameters.length || (a.overload < b.overload ? -1 : 1);
+}

@@ -1,0 +1,35 @@
+// Written by `npm run generate`. Do not edit.
+import type { Args, DType, Int, Ints, NamedTuple, Scalar, Tensor } from "../types.js";
+import { publicOperator as op } from "../dispatch/operator.js";
+
+export const cholesky: { (input: Tensor, ...args: Args<{ upper?: boolean }>): Tensor } = op("linalg_cholesky");
+export const cond: { (input: Tensor, ...args: Args<{ p?: Scalar | null }, ["p"]>): Tensor; (input: Tensor, ...args: Args<{ p: string }, ["p"]>): Tensor } = op("linalg_cond");
+export const cross: { (input: Tensor, other: Tensor, ...args: Args<{ dim?: Int }>): Tensor } = op("linalg_cross");
+export const det: { (A: Tensor): Tensor } = op("linalg_det");
+export const diagonal: { (A: Tensor, ...args: Args<{ offset?: Int; dim1?: Int; dim2?: Int }>): Tensor } = op("linalg_diagonal");
+export const eig: { (input: Tensor): NamedTuple<[Tensor, Tensor], "eigenvalues" | "eigenvectors"> } = op("linalg_eig");
+export const eigh: { (input: Tensor, ...args: Args<{ UPLO?: string }, ["UPLO"]>): NamedTuple<[Tensor, Tensor], "eigenvalues" | "eigenvectors"> } = op("linalg_eigh");
+export const eigvals: { (input: Tensor): Tensor } = op("linalg_eigvals");
+export const eigvalsh: { (input: Tensor, ...args: Args<{ UPLO?: string }, ["UPLO"]>): Tensor } = op("linalg_eigvalsh");
+export const inv: { (A: Tensor): Tensor } = op("linalg_inv");
+export const lstsq: { (input: Tensor, b: Tensor, ...args: Args<{ rcond?: number | null; driver?: string | null }, ["rcond"]>): NamedTuple<[Tensor, Tensor, Tensor, Tensor], "solution" | "residuals" | "rank" | "singularValues"> } = op("linalg_lstsq");
+export const lu: { (A: Tensor, ...args: Args<{ pivot?: boolean }>): NamedTuple<[Tensor, Tensor, Tensor], "P" | "L" | "U"> } = op("linalg_lu");
+export const matmul: { (input: Tensor, other: Tensor): Tensor } = op("linalg_matmul");
+export const matrixExp: { (input: Tensor): Tensor } = op("linalg_matrix_exp");
+export const matrixNorm: { (input: Tensor, ...args: Args<{ ord: Scalar; dim?: Ints; keepdim?: boolean; dtype?: DType | null }, ["ord", "dim", "keepdim"]>): Tensor; (input: Tensor, ...args: Args<{ ord?: string; dim?: Ints; keepdim?: boolean; dtype?: DType | null }, ["ord", "dim", "keepdim"]>): Tensor } = op("linalg_matrix_norm");
+export const matrixPower: { (input: Tensor, ...args: Args<{ n: Int }, ["n"]>): Tensor } = op("linalg_matrix_power");
+export const matrixRank: { (input: Tensor, ...args: Args<{ tol: number; hermitian?: boolean }, ["tol", "hermitian"]>): Tensor; (input: Tensor, tol: Tensor, ...args: Args<{ hermitian?: boolean }, ["hermitian"]>): Tensor; (input: Tensor, ...args: Args<{ atol?: number | null; rtol?: number | null; hermitian?: boolean }>): Tensor; (input: Tensor, ...args: Args<{ atol?: Tensor | null; rtol?: Tensor | null; hermitian?: boolean }>): Tensor } = op("linalg_matrix_rank");
+export const multiDot: { (tensors: readonly Tensor[]): Tensor } = op("linalg_multi_dot");
+export const norm: { (input: Tensor, ...args: Args<{ ord?: Scalar | null; dim?: Int | Ints | null; keepdim?: boolean; dtype?: DType | null }, ["ord", "dim", "keepdim"]>): Tensor; (input: Tensor, ...args: Args<{ ord: string; dim?: Int | Ints | null; keepdim?: boolean; dtype?: DType | null }, ["ord", "dim", "keepdim"]>): Tensor } = op("linalg_norm");
+export const pinv: { (input: Tensor, ...args: Args<{ rcond: number; hermitian?: boolean }, ["rcond", "hermitian"]>): Tensor; (input: Tensor, rcond: Tensor, ...args: Args<{ hermitian?: boolean }, ["hermitian"]>): Tensor; (input: Tensor, ...args: Args<{ atol?: number | null; rtol?: number | null; hermitian?: boolean }>): Tensor; (input: Tensor, ...args: Args<{ atol?: Tensor | null; rtol?: Tensor | null; hermitian?: boolean }>): Tensor } = op("linalg_pinv");
+export const qr: { (A: Tensor, ...args: Args<{ mode?: string }, ["mode"]>): NamedTuple<[Tensor, Tensor], "Q" | "R"> } = op("linalg_qr");
+export const slogdet: { (A: Tensor): NamedTuple<[Tensor, Tensor], "sign" | "logabsdet"> } = op("linalg_slogdet");
+export const solve: { (A: Tensor, B: Tensor, ...args: Args<{ left?: boolean }>): Tensor } = op("linalg_solve");
+export const solveTriangular: { (input: Tensor, B: Tensor, ...args: Args<{ upper: boolean; left?: boolean; unitriangular?: boolean }>): Tensor } = op("linalg_solve_triangular");
+export const svd: { (A: Tensor, ...args: Args<{ fullMatrices?: boolean; driver?: string | null }, ["fullMatrices"]>): NamedTuple<[Tensor, Tensor, Tensor], "U" | "S" | "Vh"> } = op("linalg_svd");
+export const svdvals: { (A: Tensor, ...args: Args<{ driver?: string | null }>): Tensor } = op("linalg_svdvals");
+export const tensorinv: { (input: Tensor, ...args: Args<{ ind?: Int }, ["ind"]>): Tensor } = op("linalg_tensorinv");
+export const tensorsolve: { (input: Tensor, other: Tensor, ...args: Args<{ dims?: Ints | null }, ["dims"]>): Tensor } = op("linalg_tensorsolve");
+export const vander: { (x: Tensor, ...args: Args<{ N?: Int | null }>): Tensor } = op("linalg_vander");
+export const vecdot: { (x: Tensor, y: Tensor, ...args: Args<{ dim?: Int }>): Tensor } = op("linalg_vecdot");
+export const vectorNorm: { (input: Tensor, ...args: Args<{ ord?: Scalar; dim?: Int | Ints | null; keepdim?: boolean; dtype?: DType | null }, ["ord", "dim", "keepdim"]>): Tensor } = op("linalg_vector_norm");

@@ -1,0 +1,38 @@
+// Written by `npm run generate`. Do not edit.
+import type { Args, DType, Int, Ints, Scalar, Tensor } from "../types.js";
+import { publicOperator as op } from "../dispatch/operator.js";
+
+export const besselJ0: { (input: Tensor): Tensor } = op("special_bessel_j0");
+export const besselJ1: { (input: Tensor): Tensor } = op("special_bessel_j1");
+export const besselY0: { (input: Tensor): Tensor } = op("special_bessel_y0");
+export const besselY1: { (input: Tensor): Tensor } = op("special_bessel_y1");
+export const digamma: { (input: Tensor): Tensor } = op("special_digamma");
+export const entr: { (input: Tensor): Tensor } = op("special_entr");
+export const erf: { (input: Tensor): Tensor } = op("special_erf");
+export const erfc: { (input: Tensor): Tensor } = op("special_erfc");
+export const erfcx: { (input: Tensor): Tensor } = op("special_erfcx");
+export const erfinv: { (input: Tensor): Tensor } = op("special_erfinv");
+export const exp2: { (input: Tensor): Tensor } = op("special_exp2");
+export const expit: { (input: Tensor): Tensor } = op("special_expit");
+export const expm1: { (input: Tensor): Tensor } = op("special_expm1");
+export const gammainc: { (input: Tensor, other: Tensor): Tensor } = op("special_gammainc");
+export const gammaincc: { (input: Tensor, other: Tensor): Tensor } = op("special_gammaincc");
+export const gammaln: { (input: Tensor): Tensor } = op("special_gammaln");
+export const i0: { (input: Tensor): Tensor } = op("special_i0");
+export const i0e: { (input: Tensor): Tensor } = op("special_i0e");
+export const i1: { (input: Tensor): Tensor } = op("special_i1");
+export const i1e: { (input: Tensor): Tensor } = op("special_i1e");
+export const log1p: { (input: Tensor): Tensor } = op("special_log1p");
+export const logNdtr: { (input: Tensor): Tensor } = op("special_log_ndtr");
+export const logSoftmax: { (input: Tensor, ...args: Args<{ dim: Int; dtype?: DType | null }, ["dim"]>): Tensor } = op("special_log_softmax");
+export const logit: { (input: Tensor, ...args: Args<{ eps?: number | null }, ["eps"]>): Tensor } = op("special_logit");
+export const logsumexp: { (input: Tensor, ...args: Args<{ dim: Int | Ints; keepdim?: boolean }, ["dim", "keepdim"]>): Tensor } = op("special_logsumexp");
+export const multigammaln: { (input: Tensor, ...args: Args<{ p: Int }, ["p"]>): Tensor } = op("special_multigammaln");
+export const ndtr: { (input: Tensor): Tensor } = op("special_ndtr");
+export const ndtri: { (input: Tensor): Tensor } = op("special_ndtri");
+export const polygamma: { (...args: Args<{ n: Int; input: Tensor }, ["n", "input"]>): Tensor } = op("special_polygamma");
+export const sinc: { (input: Tensor): Tensor } = op("special_sinc");
+export const softmax: { (input: Tensor, ...args: Args<{ dim: Int; dtype?: DType | null }, ["dim", "dtype"]>): Tensor } = op("special_softmax");
+export const xlog1py: { (input: Tensor, other: Tensor): Tensor; (input: Tensor, ...args: Args<{ other: Scalar }, ["other"]>): Tensor; (...args: Args<{ input: Scalar; other: Tensor }, ["input", "other"]>): Tensor } = op("special_xlog1py");
+export const xlogy: { (input: Tensor, other: Tensor): Tensor; (input: Tensor, ...args: Args<{ other: Scalar }, ["other"]>): Tensor; (...args: Args<{ input: Scalar; other: Tensor }, ["input", "other"]>): Tensor } = op("special_xlogy");
+export const zeta: { (input: Tensor, other: Tensor): Tensor; (input: Tensor, ...args: Args<{ other: Scalar }, ["other"]>): Tensor; (...args: Args<{ input: Scalar; other: Tensor }, ["input", "other"]>): Tensor } = op("special_zeta");

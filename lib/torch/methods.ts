@@ -1,0 +1,151 @@
+// Gives Tensor its operators. They cannot be in the class itself, since calling one needs the class.
+
+import { checkInteger, checkType } from "../validation/arguments.js";
+import { checkOptions } from "../validation/options.js";
+import { operator, publicOperator } from "./dispatch/operator.js";
+import { camelCase } from "./dispatch/signature.js";
+import { checkDType, dtypes, type TypedArray } from "./dtype.js";
+import "./generated/methods.js";
+import { methodNames } from "./generated/methods.js";
+import { isTensor, Tensor } from "./tensor.js";
+import { item, type NestedArray, toArray, toTypedArray } from "./to-js.js";
+import type { Device, DType, MemoryFormat } from "./types.js";
+
+export interface ToOptions {
+  dtype?: DType;
+  device?: Device;
+  nonBlocking?: boolean;
+  copy?: boolean;
+  memoryFormat?: MemoryFormat;
+}
+
+const to = operator("to", ({ overload }) => overload === "dtype_layout");
+const where = publicOperator("where");
+const variableData = operator("data");
+const view = (name: string) => publicOperator<(tensor: Tensor) => Tensor>(name);
+const [reversed, transposed, real, imag] = [view("numpy_T"), view("mT"), view("real"), view("imag")];
+
+function targetOf(value: unknown): ToOptions {
+  if (isTensor(value)) return { dtype: value.dtype, device: value.device };
+  if (typeof value !== "string") {
+    checkOptions("to()", value, ["dtype", "device", "nonBlocking", "copy", "memoryFormat"]);
+    return value as ToOptions;
+  }
+  if (!Object.hasOwn(dtypes, value) && /^(cpu|cuda|meta)\b/.test(value)) return { device: value };
+  checkDType("the argument of to(), unless it is a device,", value);
+  return { dtype: value };
+}
+
+/** What Python's Tensor has beside ATen's operators. */
+abstract class WrittenMethods {
+  /** The only element: a number, or a boolean for bool. Throws beyond the safe integers. */
+  item<Value extends number | boolean = number>(this: Tensor): NoInfer<Value> {
+    return item(this) as Value;
+  }
+
+  /** Nested arrays of numbers, or of booleans for bool. Name the nesting if you know it: `<number[][]>`. */
+  toArray<Nested extends NestedArray = NestedArray>(this: Tensor): Nested {
+    return toArray(this) as Nested;
+  }
+
+  /** A flat copy in row-major order. Floats narrower than float32 are widened to it. */
+  toTypedArray<Flat extends TypedArray = TypedArray>(this: Tensor): Flat {
+    return toTypedArray(this) as Flat;
+  }
+
+  /** Takes a dtype, a device, a tensor to match or options, in any mix. Copies only if it must. */
+  to(this: Tensor, ...targets: (DType | Device | Tensor | ToOptions)[]): Tensor {
+    return to(this, Object.assign({}, ...targets.map(targetOf))) as Tensor;
+  }
+
+  size(): number[];
+  size(dim: number): number;
+  size(this: Tensor, dim?: number): number | number[] {
+    const { shape } = this;
+    if (dim === undefined) return shape;
+    checkInteger("dim", dim, -shape.length, shape.length - 1);
+    return shape.at(dim)!;
+  }
+
+  /** This tensor where `condition` holds, and `other` elsewhere. */
+  where(this: Tensor, condition: Tensor, other: Tensor | number | bigint | boolean): Tensor {
+    return where(condition, this, other) as Tensor;
+  }
+
+  requiresGrad_<Self extends Tensor>(this: Self, requiresGrad = true): Self {
+    checkType("requiresGrad", requiresGrad, "boolean");
+    this.requiresGrad = requiresGrad;
+    return this;
+  }
+
+  elementSize(this: Tensor): number {
+    return dtypes[this.dtype].bytes;
+  }
+}
+
+const casts = {
+  bool: "bool",
+  byte: "uint8",
+  char: "int8",
+  short: "int16",
+  int: "int32",
+  long: "int64",
+  half: "float16",
+  bfloat16: "bfloat16",
+  float: "float32",
+  double: "float64",
+  cpu: "cpu",
+  cuda: "cuda",
+} as const;
+
+const getters = {
+  ndim: (tensor: Tensor) => tensor.dim(),
+  isCuda: (tensor: Tensor) => tensor.device.startsWith("cuda"),
+  data: (tensor: Tensor) => variableData(tensor) as Tensor,
+  T: reversed,
+  mT: transposed,
+  real,
+  imag,
+};
+
+type Casts = Record<keyof typeof casts, () => Tensor>;
+
+declare module "./tensor.js" {
+  interface Tensor extends WrittenMethods, Casts {
+    readonly ndim: number;
+    readonly isCuda: boolean;
+    /** The same memory, unseen by autograd. To replace the values, call `data.copy_(values)`. */
+    readonly data: Tensor;
+    /** A view with the dimensions reversed. */
+    readonly T: Tensor;
+    /** A view with the last two dimensions swapped. */
+    readonly mT: Tensor;
+    readonly real: Tensor;
+    readonly imag: Tensor;
+  }
+}
+
+function defineMethod(name: string, value: (this: Tensor, ...args: unknown[]) => unknown): void {
+  Object.defineProperty(Tensor.prototype, name, { value, writable: true, configurable: true });
+}
+
+for (const name of methodNames) {
+  const call = publicOperator(name);
+  defineMethod(camelCase(name), function (...args) {
+    return call(this, ...args);
+  });
+}
+for (const [name, target] of Object.entries(casts)) {
+  defineMethod(name, function () {
+    return this.to(target);
+  });
+}
+for (const [name, get] of Object.entries(getters)) {
+  Object.defineProperty(Tensor.prototype, name, {
+    get(this: Tensor) {
+      return get(this);
+    },
+  });
+}
+const { constructor: _, ...written } = Object.getOwnPropertyDescriptors(WrittenMethods.prototype);
+Object.defineProperties(Tensor.prototype, written);

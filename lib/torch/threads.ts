@@ -1,0 +1,15 @@
+import { addon } from "../native/addon.js";
+import { checkInteger } from "../validation/arguments.js";
+
+/** OpenMP ends the process if it cannot start a thread. */
+const mostThreads = 1024;
+
+/** Sets how many threads one operator may use. */
+export function setNumThreads(count: number): void {
+  checkInteger("the number of threads", count, 1, mostThreads);
+  addon.setNumThreads(count);
+}
+
+export function getNumThreads(): number {
+  return addon.getNumThreads();
+}
