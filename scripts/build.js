@@ -10,10 +10,11 @@ if (!hasDependencies()) {
   run("npm", "install", "--no-save", "--include=dev");
 }
 run("node_modules/.bin/tsc");
-if (existsSync("native")) {
-  const { setup } = await import(new URL("../dist/native/setup/setup.js", import.meta.url).href);
-  await setup();
-}
+const { setup } = await import("#lib/native/setup/setup.js");
+await setup().catch((error) => {
+  console.error(error.message);
+  process.exit(1);
+});
 
 /** npm records what it installed in the format of the lock file, so the two can be compared. */
 function hasDependencies() {

@@ -1,7 +1,6 @@
-import { existsSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
-import { addonName, buildRoot, currentLink, libtorchLinkName } from "./layout.js";
-import { buildName, inspectLibtorch, type Libtorch, type Variant } from "./libtorch.js";
+import { addonName, currentLink, libtorchInUse, locateAddon } from "./layout.js";
+import type { Variant } from "./libtorch.js";
 import { checkPlatform } from "./platform.js";
 
 let addon: unknown;
@@ -26,28 +25,7 @@ export function loadAddon(): unknown {
 
 /** Which build of libtorch the addon uses, or undefined if there is no usable addon. Loads nothing. */
 export function addonVariant(): Variant | undefined {
-  try {
-    return locateAddon().libtorch.variant;
-  } catch {
-    return undefined;
-  }
-}
-
-function locateAddon(): { path: string; libtorch: Libtorch } {
-  if (!existsSync(join(currentLink, addonName))) throw new Error("it has not been built");
-  const builtFor = readlinkSync(currentLink);
-  const root = readlinkSync(join(buildRoot, builtFor, libtorchLinkName));
-  let libtorch: Libtorch;
-  try {
-    libtorch = inspectLibtorch(root);
-  } catch (cause) {
-    throw new Error(`its libtorch is gone from ${root} (${(cause as Error).message})`, { cause });
-  }
-  // An upgrade in place, as pip makes, could otherwise load and then crash.
-  if (buildName(libtorch) !== builtFor) {
-    throw new Error(`it was built for libtorch ${builtFor}, but ${root} now holds ${buildName(libtorch)}`);
-  }
-  return { path: join(buildRoot, builtFor, addonName), libtorch };
+  return libtorchInUse()?.variant;
 }
 
 function advice({ message }: Error): string {

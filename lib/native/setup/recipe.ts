@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { libtorchLinkName, packageRoot } from "../layout.js";
 import type { Libtorch } from "../libtorch.js";
+import { cudaIncludeFolders } from "./cuda-headers.js";
 
 export interface Recipe {
   /** Relative to the package. */
@@ -42,6 +43,7 @@ function compileFlags({ root, variant }: Libtorch): string[] {
     join(root, "include/torch/csrc/api/include"),
     join(folderOf("node-api-headers"), "include"),
     folderOf("node-addon-api"),
+    ...(variant === "cuda" ? cudaIncludeFolders(root) : []),
   ];
   return [
     "-std=c++20",
@@ -68,6 +70,8 @@ function linkFlags({ root, variant }: Libtorch): string[] {
   return [
     // libtorch's threads and allocator hooks point into the addon, so it must outlive a worker thread.
     "-Wl,-z,nodelete",
+    // A missing symbol is then an error at load. Bound lazily, it would end the process at the first call.
+    "-Wl,-z,now",
     `-L${join(root, "lib")}`,
     // Loading a library registers its kernels, so it is needed even when no symbol of it is named.
     "-Wl,--no-as-needed",

@@ -1,11 +1,15 @@
-import { homedir } from "node:os";
-import { join } from "node:path";
-import { inspectLibtorch } from "../libtorch.js";
+import type { Libtorch, Variant } from "../libtorch.js";
 import { checkPlatform } from "../platform.js";
-import { buildAddon } from "./build.js";
+import { buildAddon, selectAddon } from "./build.js";
+import { checkBuildTools } from "./compile.js";
+import { findLibtorch } from "./find.js";
 
-export async function setup(): Promise<void> {
+/** Gets libtorch and builds the addon against it. Quick and silent when both are done already. */
+export async function setup(variant?: Variant): Promise<Libtorch> {
   checkPlatform();
-  const cached = join(homedir(), ".cache/torch-distributor/libtorch/2.13.0-cpu/torch");
-  await buildAddon(inspectLibtorch(process.env.LIBTORCH || cached));
+  checkBuildTools();
+  const libtorch = await findLibtorch(variant);
+  await buildAddon(libtorch);
+  selectAddon(libtorch);
+  return libtorch;
 }

@@ -1,0 +1,11 @@
+import { findProgram } from "#lib/native/setup/command.js";
+import { aptInstall } from "../install/apt.js";
+import type { Engine } from "../install/engine.js";
+
+/** `ip netns` makes several hosts out of one machine. */
+export default {
+  neededFor: ["test"],
+  provide() {
+    if (!findProgram("ip")) aptInstall("iproute2");
+  },
+} satisfies Engine;

@@ -1,0 +1,16 @@
+// Prints one part of the build recipe for binding.gyp, against the libtorch that `npm run build` chose.
+import { locateAddon } from "#lib/native/layout.js";
+import { recipeFor } from "#lib/native/setup/recipe.js";
+
+/** @param {string} word */
+const quote = (word) => `'${word.replaceAll("'", `'\\''`)}'`;
+/** gyp pastes flags into a Makefile as they are, where make and then the shell read them. */
+const forMake = (/** @type {string} */ flag) => quote(flag).replaceAll("$", "$$$$").replaceAll("#", "\\#");
+
+const { sources, compileFlags, linkFlags, rpath } = recipeFor(locateAddon().libtorch);
+const parts = {
+  sources,
+  compileFlags: compileFlags.map(forMake),
+  linkFlags: [...linkFlags, `-Wl,-rpath,${rpath}`].map(forMake),
+};
+console.log(parts[/** @type {keyof typeof parts} */ (process.argv[2])].map(quote).join(" "));

@@ -1,0 +1,31 @@
+import { createHash } from "node:crypto";
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { cachePath } from "#lib/native/setup/cache.js";
+import { runCommand } from "#lib/native/setup/command.js";
+import { exclusively } from "#lib/native/setup/lock.js";
+import { announce } from "#lib/native/setup/progress.js";
+
+/**
+ * Gives the bin/ folder of a cached Python environment with these requirements. pip tries the user's own
+ * settings first, and only then `extraIndex` as well.
+ */
+export async function venv(name: string, requirements: string[], extraIndex?: string): Promise<string> {
+  const key = createHash("sha256").update(requirements.join("\n")).digest("hex").slice(0, 8);
+  const folder = cachePath("engines", `${name}-${key}`);
+  const python = join(folder, "bin/python");
+  // An environment cannot be renamed into place, so a file written last marks it as whole.
+  const marker = join(folder, "requirements.txt");
+  await exclusively(folder, async () => {
+    if (existsSync(marker) && existsSync(python)) return;
+    announce(`Installing ${requirements.join(", ")} into ${folder}`);
+    await runCommand("python3", ["-m", "venv", "--clear", folder], announce);
+    const install = ["-m", "pip", "install", "--quiet", "--no-input", "--retries=0", ...requirements];
+    await runCommand(python, install, () => {}).catch((error: unknown) => {
+      if (!extraIndex) throw error;
+      return runCommand(python, [...install, `--extra-index-url=${extraIndex}`], announce);
+    });
+    writeFileSync(marker, `${requirements.join("\n")}\n`);
+  });
+  return join(folder, "bin");
+}

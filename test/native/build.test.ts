@@ -1,0 +1,45 @@
+import { readFileSync, renameSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { locateAddon, packageRoot } from "#lib/native/layout.js";
+import { expect, test } from "vitest";
+import { expectedReport, load, probePackage, setUp } from "./support/probe.js";
+import { runNode, writeFiles } from "./support/sandbox.js";
+
+test("set-up builds with plain make, and then does only what is left to do", async () => {
+  const root = probePackage();
+  const addon = join(root, "build/current/torch_distributor.node");
+  const atOnce = await Promise.all([setUp(root), setUp(root)]);
+  expect(atOnce).toMatchObject([{ ok: true }, { ok: true }]);
+  expect(atOnce.filter(({ progress }) => progress.includes("probe.cpp"))).toHaveLength(1);
+  expect((await load(root)).output).toBe(expectedReport);
+
+  const { ino } = statSync(addon);
+  expect(await setUp(root)).toEqual({ ok: true, output: "", progress: "" });
+  expect(statSync(addon).ino).toBe(ino);
+
+  writeFiles(root, { "native/added.cpp": "int broken = nonsense;" });
+  const failed = await setUp(root);
+  expect(failed.output).toContain("The addon did not build");
+  expect(failed.progress).toMatch(/added\.cpp.*error.*nonsense/);
+  expect(failed.progress).not.toContain("probe.cpp");
+  expect((await load(root)).output).toBe(expectedReport);
+
+  writeFiles(root, { "native/added.cpp": "" });
+  const moved = `${root} moved`;
+  renameSync(root, moved);
+  expect((await load(moved)).output).toBe(expectedReport);
+  expect(await setUp(moved)).toMatchObject({ ok: true });
+});
+
+test("set-up names the build tools that are missing", async () => {
+  const code = `await (await import("#lib/native/setup/setup.js")).setup();`;
+  const { output } = await runNode(probePackage(), code, { PATH: "" });
+  expect(output).toMatch(/a C\+\+ compiler, CMake, make or Ninja\..*apt-get install/);
+});
+
+test("the addon holds no path of this machine", () => {
+  const { path, libtorch } = locateAddon();
+  const bytes = readFileSync(path);
+  expect(bytes.includes("$ORIGIN/libtorch/lib")).toBe(true);
+  expect([`${packageRoot}/`, libtorch.root].filter((folder) => bytes.includes(folder))).toEqual([]);
+});

@@ -1,0 +1,37 @@
+import { locateAddon } from "#lib/native/layout.js";
+import { copyPackage, runNode, writeFiles } from "./sandbox.js";
+
+// A real addon on the real libtorch, but one that compiles in a second. It reports how it was compiled.
+const source = `
+#include <node_api.h>
+#include <string>
+
+#define QUOTE(text) #text
+#define VALUE(macro) QUOTE(macro)
+namespace c10::detail { void torchCheckFail(const char*, const char*, unsigned, const char*); }
+
+NAPI_MODULE_INIT() {
+  std::string report = __FILE__ " " VALUE(__cplusplus NAPI_VERSION __OPTIMIZE__ __GXX_RTTI USE_C10D_GLOO);
+  try {
+    c10::detail::torchCheckFail("function", "file", 1, "message");
+  } catch (const std::exception&) {
+    report += " caught";
+  }
+  napi_create_string_utf8(env, report.data(), report.size(), &exports);
+  return exports;
+}`;
+export const expectedReport = "native/deep/probe.cpp 202002L 9 1 1 1 caught";
+
+export const probePackage = () => writeFiles(copyPackage(), { "native/deep/probe.cpp": source });
+
+export function setUp(root: string) {
+  const env = {
+    PATH: process.env.PATH,
+    LIBTORCH: locateAddon().libtorch.root,
+    CMAKE_GENERATOR: "Unix Makefiles",
+  };
+  return runNode(root, `await (await import("#lib/native/setup/setup.js")).setup();`, env);
+}
+
+export const load = (root: string) =>
+  runNode(root, `console.log((await import("#lib/native/load.js")).loadAddon());`, {});
