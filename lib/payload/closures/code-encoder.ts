@@ -1,0 +1,127 @@
+import { checkNotExotic } from "../encode/advice.js";
+import {
+  constructorOf,
+  encodeError,
+  encodeOpaque,
+  encodeProperties,
+  isError,
+  isNative,
+  isShapedPrototype,
+  shapeOf,
+} from "../encode/objects.js";
+import type { Encoder, GraphWriter } from "../encode/writer.js";
+import type { CodeNode, GraphNode, Link } from "../format.js";
+import { receivedClassId } from "../identity.js";
+import { FunctionEncoder } from "./functions.js";
+import { checkInstance } from "./instances.js";
+import { ModuleTable } from "./module-table.js";
+import { Provenance } from "./provenance.js";
+import { isNamespace, peek, type Whereabouts } from "./references.js";
+
+const ITS_CLASS = { variable: "its class" };
+
+/** Encodes any value. What another process can import goes by reference, and all else by value. */
+export class CodeEncoder implements Encoder, Disposable {
+  readonly modules: ModuleTable;
+  readonly #writer: GraphWriter;
+  readonly #isReply: boolean;
+  readonly #checkedPrototypes = new Set<object>();
+  // Plain data needs neither of these.
+  #provenance: Provenance | undefined;
+  #functions: FunctionEncoder | undefined;
+
+  constructor(writer: GraphWriter, projectRoot: string, isReply: boolean) {
+    this.modules = new ModuleTable(writer, projectRoot);
+    this.#writer = writer;
+    this.#isReply = isReply;
+  }
+
+  encode(value: object): GraphNode {
+    const known = this.#provenance?.index.find(value);
+    if (known) return this.#reference(known);
+    checkNotExotic(value);
+    return typeof value === "function" ? this.#encodeFunction(value) : this.#encodeObject(value);
+  }
+
+  finish(): void {
+    this.#functions?.finish();
+  }
+
+  [Symbol.dispose](): void {
+    this.#provenance?.[Symbol.dispose]();
+  }
+
+  #encodeFunction(callable: Function): GraphNode {
+    const classId = this.#isReply ? receivedClassId(callable) : undefined;
+    if (classId !== undefined) return { kind: "returned-class", classId, name: callable.name };
+    const provenance = (this.#provenance ??= new Provenance());
+    const where = provenance.whereExported(callable);
+    if (where) return this.#reference(where);
+    // One of JavaScript's own classes, from a `vm` context.
+    if (isNative(callable) && callable.prototype && Object.hasOwn(globalThis, callable.name)) {
+      return this.#reference({ path: [callable.name] });
+    }
+    this.#functions ??= new FunctionEncoder(provenance, {
+      writer: this.#writer,
+      modules: this.modules,
+      index: provenance.index,
+      linkTo: (target) => this.#linkTo(target),
+    });
+    return this.#functions.encode(callable);
+  }
+
+  #encodeObject(value: object): GraphNode {
+    const writer = this.#writer;
+    const prototype = Object.getPrototypeOf(value) as object | null;
+    if (value === process.env) return this.#reference({ path: ["process", "env"] });
+    if (isNamespace(value)) {
+      const properties = Object.keys(value).map(
+        (key) => [key, writer.link(peek(value, key), key)] as [string, Link],
+      );
+      return { kind: "object", prototype: null, properties };
+    }
+    const constructor = constructorOf(value);
+    if (constructor) return { kind: "member", of: writer.link(constructor, ITS_CLASS), key: "prototype" };
+    const opaque = encodeOpaque(value, writer);
+    if (opaque) return opaque;
+
+    const hasClass = prototype !== null && !isShapedPrototype(prototype);
+    if (hasClass && !this.#checkedPrototypes.has(prototype)) {
+      const stream = (["stdout", "stderr"] as const).find((name) => "fd" in value && value === process[name]);
+      if (stream) return this.#reference({ path: ["process", stream] });
+      checkInstance(value, (this.#provenance ??= new Provenance()));
+      this.#checkedPrototypes.add(prototype);
+    }
+    if (isError(value)) {
+      const errorClass = prototype && constructorOf(prototype);
+      const keepsClass = errorClass && this.#provenance?.authorOf(errorClass) !== "runtime";
+      return {
+        ...encodeError(value, writer),
+        ...(keepsClass && { prototype: writer.link(prototype, { label: "" }) }),
+      };
+    }
+
+    const { node, keys } = shapeOf(value, writer);
+    if (keys.length > 0) node.properties = encodeProperties(value, keys, writer);
+    if (hasClass || prototype === null) node.prototype = writer.link(prototype, { label: "" });
+    if (!Object.isExtensible(value)) node.inextensible = true;
+    return node;
+  }
+
+  #linkTo(where: Whereabouts): Link {
+    const { module, interop, path } = where;
+    return module && path.length === 0
+      ? this.modules.link(module, interop)
+      : this.#writer.add(this.#reference(where));
+  }
+
+  #reference({ module, interop, path }: Whereabouts): CodeNode {
+    if (path.length > 0)
+      return {
+        kind: "member",
+        of: this.#linkTo({ module, interop, path: path.slice(0, -1) }),
+        key: path.at(-1),
+      };
+    return module ? { kind: "module", address: this.modules.store(module), interop } : { kind: "global" };
+  }
+}

@@ -1,0 +1,134 @@
+import type { AnyNode } from "acorn";
+import type { Slot } from "../format.js";
+import type { Literal, Script } from "./script.js";
+import { contains, type Reference, walk } from "./syntax.js";
+
+interface Edit {
+  start: number;
+  end: number;
+  text: string;
+}
+
+/** The names that we add to a function's text. */
+export const PREFIX = "__travel_";
+
+/** A function's text on its way to becoming a program that rebuilds it. */
+export class Draft {
+  readonly script: Script;
+  readonly literal: Literal;
+  /** Values that the text needs as it is evaluated: a base class, a computed key. */
+  readonly early: Slot[] = [];
+  /** Variables that are set afterwards, and so may lead back to the function. */
+  readonly captured = new Map<string, Slot>();
+  /** Runs once the variables are set. */
+  epilogue = "";
+  readonly #edits: Edit[] = [];
+  readonly #dropped: Edit[] = [];
+
+  constructor(script: Script, literal: Literal) {
+    this.script = script;
+    this.literal = literal;
+  }
+
+  get node(): AnyNode {
+    return this.literal.scope.block;
+  }
+
+  /** Replaces a node, keeping the lines after it where they were. What it referred to no longer travels. */
+  replace(node: AnyNode, text: string): void {
+    const edit = {
+      start: node.start,
+      end: node.end,
+      text: text + this.script.textOf(node).replaceAll(/[^\n]/g, ""),
+    };
+    this.#edits.push(edit);
+    this.#dropped.push(edit);
+  }
+
+  splice(start: number, end: number, text: string): void {
+    this.#edits.push({ start, end, text });
+  }
+
+  /** Gives the name under which the text can use the value. */
+  addEarly(value: Slot): string {
+    return PREFIX + (this.early.push(value) - 1);
+  }
+
+  /** Visits what is left of the function. */
+  walk(visit: (node: AnyNode, parent?: AnyNode) => boolean | void): void {
+    walk(this.node, (node, parent) => this.#isKept(node) && visit(node, parent));
+  }
+
+  freeVariables(): Map<string, Reference[]> {
+    const byName = new Map<string, Reference[]>();
+    for (const reference of this.literal.scope.through) {
+      const { name } = reference.identifier;
+      if (this.#isKept(reference.identifier)) byName.set(name, [...(byName.get(name) ?? []), reference]);
+    }
+    return byName;
+  }
+
+  /** Has each use of a variable go to a property of it instead, where others see the same value. */
+  redirect(references: Reference[], key: string): void {
+    for (const identifier of new Set(references.map((reference) => reference.identifier))) {
+      const parent = this.script.parentOf(identifier);
+      const holder =
+        parent?.type === "AssignmentPattern" && parent.left === identifier
+          ? this.script.parentOf(parent)
+          : parent;
+      let text = identifier.name + (/^[a-z_$][\w$]*$/i.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`);
+      if (holder?.type === "Property" && holder.shorthand) text = `${identifier.name}: ${text}`;
+      // A call must not get the holder as its `this`; `(0, f)()` could join a line above that has no semicolon.
+      if (parent?.type === "CallExpression" && parent.callee === identifier) text += "?.bind(undefined)";
+      this.splice(identifier.start, identifier.end, text);
+    }
+  }
+
+  /** The function starts on the program's second line, at the column where the user wrote it. */
+  toProgram(): { program: string; lineOffset: number } {
+    const { node, literal } = this;
+    const origin = this.script.originalPosition(node.start);
+    const names = [...this.captured.keys()].join(", ");
+    const isGenerator = "generator" in node && node.generator;
+    const method = `{ ${"async" in node && node.async ? "async " : ""}${isGenerator ? "*" : ""}method`;
+    const program = [
+      `(function (${this.early.map((_, index) => PREFIX + index).join(", ")}) { `,
+      literal.scope.isStrict ? '"use strict"; ' : "",
+      `let ${names ? `${names}, ` : ""}${PREFIX}restore; return [${literal.isMethod ? method : ""}\n`,
+      " ".repeat(origin.column),
+      this.#render(origin.line),
+      `${literal.isMethod ? " }.method" : ""}, (${PREFIX}values) => { [${names}] = ${PREFIX}values; ${this.epilogue} }]; })`,
+    ];
+    return { program: program.join(""), lineOffset: origin.line - 1 };
+  }
+
+  /** Compilers join lines. Putting each statement back on its own gives true stack traces with no source map. */
+  #render(firstLine: number): string {
+    const anchors: Edit[] = [];
+    this.walk((node) => {
+      if (node !== this.node && /(?<!Block)Statement$|Declaration$|^Property$|Definition$/.test(node.type)) {
+        anchors.push({ start: node.start, end: node.start, text: "" });
+      }
+    });
+    let text = "";
+    let line = firstLine;
+    let cursor = this.node.start;
+    for (const edit of [...anchors, ...this.#edits].sort((a, b) => a.start - b.start)) {
+      let piece = this.script.source.slice(cursor, edit.start) + edit.text;
+      line += piece.split("\n").length - 1;
+      const wanted =
+        edit.start === edit.end && !edit.text ? this.script.originalPosition(edit.start) : undefined;
+      if (wanted && wanted.line > line) {
+        piece += "\n".repeat(wanted.line - line) + " ".repeat(wanted.column);
+        line = wanted.line;
+      }
+      text += piece;
+      cursor = edit.end;
+    }
+    return text + this.script.source.slice(cursor, this.node.end);
+  }
+
+  #isKept(node: AnyNode): boolean {
+    return !this.#dropped.some((edit) => contains(edit, node));
+  }
+}

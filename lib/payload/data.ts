@@ -1,0 +1,24 @@
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { invalidArgument } from "../validation/arguments.js";
+import { parseFrame } from "./decode/frame.js";
+import { GraphReader, missingProviders } from "./decode/reader.js";
+import { dataOnly } from "./encode/data-only.js";
+import { GraphWriter } from "./encode/writer.js";
+import { OWN_ROOT } from "./project.js";
+
+/** Structured-clone data and tensors, as bytes. Throws a TypeError for code and for instances of other classes. */
+export function serializeData(value: unknown): Uint8Array {
+  const writer = new GraphWriter();
+  writer.write({ value }, dataOnly(writer));
+  return Buffer.concat(writer.toChunks());
+}
+
+/** Reads what `serializeData()` wrote. Whatever the bytes hold, none of it is run or imported. */
+export function deserializeData(bytes: Uint8Array): unknown {
+  if (!ArrayBuffer.isView(bytes)) throw invalidArgument("bytes", "a Uint8Array", bytes);
+  const frame = parseFrame(bytes);
+  for (const provider of missingProviders(frame.graph))
+    createRequire(import.meta.url)(join(OWN_ROOT, provider));
+  return new GraphReader(frame).read().value;
+}

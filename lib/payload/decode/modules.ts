@@ -1,0 +1,130 @@
+import { existsSync } from "node:fs";
+import Module, { createRequire, isBuiltin } from "node:module";
+import { join, sep } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import type { ModuleAddress } from "../format.js";
+import { importableModules, viteModules } from "../identity.js";
+import { findPackage, isInstalled, isTypeScript, OWN_PACKAGE, OWN_ROOT, packageNameOf } from "../project.js";
+
+type Importer = (specifier: string, options?: ImportCallOptions) => Promise<unknown>;
+
+/** What to load on this host, and on behalf of which file. */
+interface Request {
+  target: string;
+  from: string;
+  typeScript: boolean;
+}
+
+const OWN_FILE = fileURLToPath(import.meta.url);
+const ownRequire = createRequire(OWN_FILE);
+
+/** Boxed, because awaiting a CommonJS module that has a `then` would call it. */
+export async function loadModule(address: ModuleAddress): Promise<{ exports: unknown }> {
+  if ("file" in address && viteModules.has(address.file)) return { exports: viteModules.get(address.file) };
+  const isRequired = "loader" in address && address.loader === "require";
+  return { exports: isRequired ? requireModule(address) : await importModule(address) };
+}
+
+export async function importModule(address: ModuleAddress, options?: ImportCallOptions): Promise<unknown> {
+  const { target, from, typeScript } = requestFor(address);
+  if (typeScript) await enableTypeScriptImports();
+  if (target.endsWith(".json")) options ??= { with: { type: "json" } };
+  try {
+    const exports = await importerAt(from)(
+      "specifier" in address ? target : pathToFileURL(target).href,
+      options,
+    );
+    importableModules.set(exports, address);
+    return exports;
+  } catch (error) {
+    throw explain(error, address);
+  }
+}
+
+export function requireModule(address: ModuleAddress): unknown {
+  const { target, from, typeScript } = requestFor(address);
+  if (typeScript) enableTypeScriptRequires();
+  try {
+    const exports: unknown = createRequire(from)(target);
+    importableModules.set(exports, address);
+    return exports;
+  } catch (error) {
+    throw explain(error, address);
+  }
+}
+
+function requestFor(address: ModuleAddress): Request {
+  if ("own" in address) return { target: join(OWN_ROOT, address.own), from: OWN_FILE, typeScript: false };
+  if ("file" in address)
+    return { target: locateFile(address.file), from: OWN_FILE, typeScript: isTypeScript(address.file) };
+
+  const { specifier, from } = address;
+  if (/^(?:[./#]|file:)/.test(specifier)) {
+    // In a TypeScript file, "./model.js" may well mean model.ts.
+    const mayBeCompiled = isTypeScript(from) && !existsSync(new URL(specifier, pathToFileURL(from)));
+    return { target: specifier, from, typeScript: isTypeScript(specifier) || mayBeCompiled };
+  }
+  // A job's folder on another host may have no packages of its own; those installed beside ours then serve.
+  const name = packageNameOf(specifier);
+  const useOurs =
+    isBuiltin(specifier) || name === OWN_PACKAGE || (!findPackage(name, from) && findPackage(name, OWN_FILE));
+  return { target: specifier, from: useOurs ? OWN_FILE : from, typeScript: false };
+}
+
+/** A file of a package is looked for in that package, wherever this host has installed it. */
+function locateFile(file: string): string {
+  if (existsSync(file)) return file;
+  if (!isInstalled(file)) {
+    throw new Error(
+      `The job imports ${file}, which is not on this host. Send it along with the "files" option.`,
+    );
+  }
+  const inPackages = file.split(`${sep}node_modules${sep}`).at(-1)!;
+  const name = packageNameOf(inPackages);
+  const folder = findPackage(name, file) ?? findPackage(name, OWN_FILE);
+  if (folder === undefined) throw new Error(missingPackage(name));
+  return join(folder, inPackages.slice(name.length));
+}
+
+function missingPackage(name: string): string {
+  return `The job imports the package "${name}", which is not installed on this host. Run "npm install ${name}" there.`;
+}
+
+/** Keeps the code of Node's error, by which programs tell that an optional package is absent. */
+function explain(error: unknown, address: ModuleAddress): unknown {
+  const { code, message } = Object(error) as NodeJS.ErrnoException;
+  if (
+    !("specifier" in address) ||
+    !/^[@\w]/.test(address.specifier) ||
+    !String(code).endsWith("MODULE_NOT_FOUND")
+  )
+    return error;
+  const name = packageNameOf(address.specifier);
+  const isAbsent = message.includes(`'${name}`) && !findPackage(name, address.from);
+  return isAbsent ? Object.assign(new Error(missingPackage(name), { cause: error }), { code }) : error;
+}
+
+/**
+ * An `import()` that resolves as it would in that file, which is neither read nor run. The public ways to get one
+ * cost a thread for loader hooks or print an experimental warning.
+ */
+function importerAt(file: string): Importer {
+  if (file === OWN_FILE) return (specifier, options) => import(specifier, options);
+  const standIn = new Module(file) as Module & { _compile(source: string, file: string): void };
+  standIn._compile("module.exports = (specifier, options) => import(specifier, options);", file);
+  return standIn.exports as Importer;
+}
+
+const startedUnderTsx = [...process.execArgv, process.env.NODE_OPTIONS ?? ""].some((flag) =>
+  /\btsx(?:$|[\s/])/.test(flag),
+);
+let importHooks: Promise<unknown> | undefined;
+
+async function enableTypeScriptImports(): Promise<void> {
+  enableTypeScriptRequires();
+  if (!startedUnderTsx) await (importHooks ??= import("tsx/esm/api").then(({ register }) => register()));
+}
+
+function enableTypeScriptRequires(): void {
+  if (!(".ts" in ownRequire.extensions)) (ownRequire("tsx/cjs/api") as { register(): void }).register();
+}

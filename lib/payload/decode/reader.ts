@@ -1,0 +1,150 @@
+import { codecNamed, providerOf } from "../codecs.js";
+import {
+  type CodeNode,
+  type Contents,
+  ERROR_TYPES,
+  type Graph,
+  type GraphNode,
+  isLink,
+  type Slot,
+  type ViewNode,
+} from "../format.js";
+import { damaged, type Frame } from "./frame.js";
+
+/** Builds the nodes that are code. A reader without one builds data alone. */
+export interface CodeBuilder {
+  build(node: CodeNode, reader: GraphReader): unknown;
+}
+
+/** Our modules that have to be loaded before the graph's codecs are all known. */
+export function missingProviders(graph: Graph): Set<string> {
+  const providers = new Set<string>();
+  for (const node of graph.nodes) {
+    if (node.kind !== "codec" || codecNamed(node.codec)) continue;
+    const provider = providerOf(node.codec);
+    if (provider !== undefined) providers.add(provider);
+  }
+  return providers;
+}
+
+/** Makes each value empty when it is first needed, and fills it later, which lets values refer to each other. */
+export class GraphReader {
+  readonly #frame: Frame;
+  readonly #code: CodeBuilder | undefined;
+  readonly #values: unknown[];
+  readonly #fillers: (() => void)[] = [];
+
+  constructor(frame: Frame, code?: CodeBuilder) {
+    this.#frame = frame;
+    this.#code = code;
+    this.#values = Array.from({ length: frame.graph.nodes.length });
+  }
+
+  read(): Record<string, unknown> {
+    const roots = Object.fromEntries(this.#frame.graph.roots.map(([name, slot]) => [name, this.get(slot)]));
+    for (let fill; (fill = this.#fillers.pop());) fill();
+    return roots;
+  }
+
+  readonly get = (slot: Slot): unknown => {
+    if (!isLink(slot)) return slot;
+    const node = this.#frame.graph.nodes[slot.node];
+    if (node === undefined) throw damaged("it refers to a value that it does not hold");
+    return (this.#values[slot.node] ??= this.#create(node));
+  };
+
+  later(fill: () => void): void {
+    this.#fillers.push(fill);
+  }
+
+  fill(target: object, { prototype, properties = [], inextensible }: Contents): void {
+    if (prototype !== undefined) Object.setPrototypeOf(target, this.get(prototype) as object | null);
+    for (const [key, value, special] of properties) {
+      const descriptor: PropertyDescriptor = special
+        ? { enumerable: special.enumerable, configurable: special.configurable }
+        : { enumerable: true, configurable: true };
+      if (special && special.writable === undefined) {
+        Object.assign(descriptor, { get: this.get(special.get), set: this.get(special.set) });
+      } else {
+        descriptor.value = this.get(value);
+        descriptor.writable = special?.writable ?? true;
+      }
+      Object.defineProperty(target, this.get(key) as PropertyKey, descriptor);
+    }
+    if (inextensible) Object.preventExtensions(target);
+  }
+
+  #create(node: GraphNode): unknown {
+    const filled = <Value extends object>(value: Value, addItems?: (value: Value) => void): Value => {
+      this.later(() => {
+        addItems?.(value);
+        this.fill(value, node);
+      });
+      return value;
+    };
+
+    switch (node.kind) {
+      case "object":
+        return filled({});
+      case "error":
+        return filled(new Error(), (error) => delete error.stack);
+      case "array":
+        // The decoded list becomes the array, so one that holds only primitives is complete at once.
+        return filled<unknown[]>(node.items, (items) => {
+          node.items.forEach((item, index) => isLink(item) && (items[index] = this.get(item)));
+        });
+      case "sparse-array":
+        return filled(Object.assign([], { length: node.length }));
+      case "map":
+        return filled(new Map(), (map) =>
+          node.entries.forEach(([key, value]) => map.set(this.get(key), this.get(value))),
+        );
+      case "set":
+        return filled(new Set(), (set) => node.items.forEach((item) => set.add(this.get(item))));
+      case "cloned":
+        return filled(node.value);
+      case "url":
+        return new URL(node.href);
+      case "buffer":
+        return this.#frame.buffers[node.buffer];
+      case "view":
+        return filled(createView(node, this.#frame.buffers[node.buffer]!));
+      case "symbol":
+        if (node.scope === "unique") return Symbol(node.name);
+        return node.scope === "registry" ? Symbol.for(node.name!) : wellKnownSymbol(node.name!);
+      case "error-prototype":
+        return ownEntry(ERROR_TYPES, node.type).prototype;
+      case "codec": {
+        const codec = codecNamed(node.codec);
+        if (!codec) throw new Error(`The payload holds a ${node.codec}, which this process cannot rebuild.`);
+        return filled(
+          codec.decode(Object.fromEntries(node.fields.map(([name, slot]) => [name, this.get(slot)]))),
+        );
+      }
+      default:
+        if (!this.#code) throw new TypeError("Expected only data, but the bytes hold code.");
+        return this.#code.build(node, this);
+    }
+  }
+}
+
+function ownEntry<Value>(table: Record<string, Value>, name: string): Value {
+  if (!Object.hasOwn(table, name)) throw damaged(`it names an unknown type, ${name}`);
+  return table[name]!;
+}
+
+/** A newer Node has well-known symbols that an older one lacks. */
+function wellKnownSymbol(name: string): symbol {
+  const symbol: unknown = Reflect.get(Symbol, name);
+  return typeof symbol === "symbol" ? symbol : Symbol.for(`Symbol.${name}`);
+}
+
+function createView({ type, byteOffset, length }: ViewNode, buffer: ArrayBuffer): ArrayBufferView {
+  if (type === "Buffer") return Buffer.from(buffer, byteOffset, length);
+  if (type === "DataView") return new DataView(buffer, byteOffset, length);
+  const View: unknown = Reflect.get(globalThis, type);
+  if (typeof View !== "function" || Object.getPrototypeOf(View) !== Object.getPrototypeOf(Uint8Array)) {
+    throw new Error(`The payload holds a ${type}, which Node ${process.versions.node} does not have.`);
+  }
+  return new (View as Uint8ArrayConstructor)(buffer, byteOffset, length);
+}

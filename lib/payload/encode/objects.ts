@@ -1,0 +1,144 @@
+import { types } from "node:util";
+import { codecFor } from "../codecs.js";
+import { type DataNode, type Descriptor, ERROR_TYPES, type Property } from "../format.js";
+import type { GraphWriter } from "./writer.js";
+
+/** An object's built-in state, and the own keys that this leaves to be sent as properties. */
+export interface Shape {
+  node: DataNode;
+  keys: (string | symbol)[];
+}
+
+const ENTRY_KEY = { label: ".keys()" };
+
+/** For a value whose codec, or whose text, says all that there is to it. */
+export function encodeOpaque(value: object, writer: GraphWriter): DataNode | undefined {
+  if (value instanceof URL) return { kind: "url", href: value.href };
+  if (types.isAnyArrayBuffer(value)) return writer.buffers.addBuffer(value);
+  const codec = codecFor(value);
+  if (!codec) return undefined;
+  const fields = Object.entries(codec.encode(value));
+  return {
+    kind: "codec",
+    codec: codec.name,
+    fields: fields.map(([name, field]) => [name, writer.link(field, name)]),
+  };
+}
+
+export function shapeOf(value: object, writer: GraphWriter): Shape {
+  if (ArrayBuffer.isView(value)) return { node: writer.buffers.addView(value), keys: [] };
+  const keys = Reflect.ownKeys(value);
+  if (Array.isArray(value)) return arrayShape(value, keys, writer);
+  if (types.isMap(value)) {
+    const entries = [...Map.prototype.entries.call(value)] as [unknown, unknown][];
+    const step = (key: unknown) => ({
+      label: `.get(${typeof key === "string" ? JSON.stringify(key) : Object(key) === key ? "…" : String(key)})`,
+    });
+    return {
+      node: {
+        kind: "map",
+        entries: entries.map(([key, item]) => [writer.link(key, ENTRY_KEY), writer.link(item, step(key))]),
+      },
+      keys,
+    };
+  }
+  if (types.isSet(value)) {
+    const items = Array.from(Set.prototype.values.call(value), (item, index) => writer.link(item, index));
+    return { node: { kind: "set", items }, keys };
+  }
+  if (
+    types.isDate(value) ||
+    types.isRegExp(value) ||
+    (types.isBoxedPrimitive(value) && !types.isSymbolObject(value))
+  ) {
+    return { node: { kind: "cloned", value }, keys: types.isStringObject(value) ? [] : keys };
+  }
+  return { node: { kind: "object" }, keys };
+}
+
+function arrayShape(array: unknown[], keys: Shape["keys"], writer: GraphWriter): Shape {
+  // Indices come first, then "length", then whatever else was put on the array.
+  if (keys[array.length] !== "length" || !Object.isExtensible(array)) {
+    return { node: { kind: "sparse-array", length: array.length }, keys };
+  }
+  const items = Array.from({ length: array.length }, (_, index) => writer.link(array[index], index));
+  return { node: { kind: "array", items }, keys: keys.slice(array.length + 1) };
+}
+
+/** Reads no getter: an accessor travels as its functions. */
+export function encodeProperties(holder: object, keys: Shape["keys"], writer: GraphWriter): Property[] {
+  return keys.map((key) => {
+    const own = Object.getOwnPropertyDescriptor(holder, key)! as Record<keyof PropertyDescriptor, unknown> &
+      Descriptor;
+    const { writable, enumerable, configurable } = own;
+    const name = writer.link(key, key);
+    if (writable && enumerable && configurable) return [name, writer.link(own.value, key)];
+    if (writable !== undefined)
+      return [name, writer.link(own.value, key), { writable, enumerable, configurable }];
+    return [
+      name,
+      undefined,
+      { get: writer.link(own.get, key), set: writer.link(own.set, key), enumerable, configurable },
+    ];
+  });
+}
+
+export function isError(value: object): value is Error {
+  return types.isNativeError(value) || value instanceof Error;
+}
+
+/** An error as the nearest of JavaScript's own types, with its name, message, stack and own fields. */
+export function encodeError(error: Error, writer: GraphWriter): DataNode {
+  const type =
+    prototypeChain(error)
+      .map(classNameOf)
+      .find((name) => Object.hasOwn(ERROR_TYPES, name)) ?? "Error";
+  // Some errors keep these behind accessors, as every error does its stack from Node 22 on.
+  const inherited = error.name === type ? ["stack", "message"] : ["stack", "message", "name"];
+  const keys = new Set([
+    ...inherited,
+    ...Object.getOwnPropertyNames(error),
+    ...("code" in error ? ["code"] : []),
+  ]);
+  const properties = [...keys].map((key): Property => {
+    const enumerable = Object.prototype.propertyIsEnumerable.call(error, key);
+    return [
+      key,
+      writer.link(Reflect.get(error, key), key),
+      { enumerable, writable: true, configurable: true },
+    ];
+  });
+  return { kind: "error", prototype: writer.add({ kind: "error-prototype", type }), properties };
+}
+
+export function prototypeChain(value: object): object[] {
+  const chain: object[] = [];
+  for (let at: unknown = Object.getPrototypeOf(value); at !== null; at = Object.getPrototypeOf(at))
+    chain.push(at as object);
+  return chain;
+}
+
+/** The class or constructor function whose `prototype` this is. */
+export function constructorOf(prototype: object): Function | undefined {
+  const constructor: unknown = Object.getOwnPropertyDescriptor(prototype, "constructor")?.value;
+  return typeof constructor === "function" && constructor.prototype === prototype ? constructor : undefined;
+}
+
+export function classNameOf(prototype: object): string {
+  return constructorOf(prototype)?.name ?? "";
+}
+
+export function isNative(callable: Function): boolean {
+  return /^function [^(]*\(\) \{ \[native code\] \}$/.test(Function.prototype.toString.call(callable));
+}
+
+const SHAPED_CLASSES =
+  /^(?:Object|Array|Map|Set|Date|RegExp|Boolean|Number|String|BigInt|DataView|TypedArray|(?:Big)?(?:Int|Uint|Float)\d+(?:Clamped)?Array)$/;
+
+/** Whether `shapeOf()` captures all that this built-in class gives an instance. Goes by name, to suit any realm. */
+export function isShapedPrototype(prototype: object): boolean {
+  if (prototype === Object.prototype || prototype === Array.prototype || prototype === Buffer.prototype)
+    return true;
+  const constructor = constructorOf(prototype);
+  return constructor !== undefined && SHAPED_CLASSES.test(constructor.name) && isNative(constructor);
+}

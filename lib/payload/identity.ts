@@ -1,0 +1,41 @@
+// What this process has sent and received, so that a class which makes a round trip is still the same class.
+import type { ModuleAddress } from "./format.js";
+
+const classIds = new WeakMap<object, string>();
+const sentClasses = new Map<string, WeakRef<object>>();
+const forgetWhenCollected = new FinalizationRegistry<string>((id) => sentClasses.delete(id));
+
+export function identifyClass(constructor: object): string {
+  let id = classIds.get(constructor);
+  if (id === undefined) {
+    id = crypto.randomUUID();
+    classIds.set(constructor, id);
+    sentClasses.set(id, new WeakRef(constructor));
+    forgetWhenCollected.register(constructor, id);
+  }
+  return id;
+}
+
+export function sentClass(id: string): object | undefined {
+  return sentClasses.get(id)?.deref();
+}
+
+export function noteReceivedClass(constructor: object, id: string): void {
+  classIds.set(constructor, id);
+}
+
+export function receivedClassId(constructor: object): string | undefined {
+  const id = classIds.get(constructor);
+  return id === undefined || sentClasses.has(id) ? undefined : id;
+}
+
+/** The exports of modules that can be loaded anywhere, so that their functions and classes go by reference. */
+export const importableModules = new Map<unknown, ModuleAddress>();
+
+/** Vite keeps its modules apart from Node's, where importing the same file would give other classes. */
+export const viteModules = new Map<string, unknown>();
+
+/** Has the exports of one of our own modules, given by its path under lib/, go by reference. */
+export function registerOwnModule(path: string, exports: object): void {
+  importableModules.set(exports, { own: path });
+}

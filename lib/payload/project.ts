@@ -1,0 +1,57 @@
+import { existsSync } from "node:fs";
+import { dirname, join, relative, resolve, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { ModuleAddress } from "./format.js";
+
+export const OWN_PACKAGE = "torch-distributor";
+/** The folder of our compiled modules. */
+export const OWN_ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
+
+export interface ProjectOptions {
+  /** What stored paths are relative to. By default, the nearest folder with a package.json. */
+  projectRoot?: string;
+}
+
+/** A folder, then each folder above it. */
+export function ancestors(folder: string): string[] {
+  const parent = dirname(folder);
+  return parent === folder ? [folder] : [folder, ...ancestors(parent)];
+}
+
+export function findProjectRoot(start = process.cwd()): string {
+  return (
+    ancestors(resolve(start)).find((folder) => existsSync(join(folder, "package.json"))) ?? resolve(start)
+  );
+}
+
+export function projectRootOf(options: ProjectOptions): string {
+  return resolve(options.projectRoot ?? findProjectRoot());
+}
+
+export function isTypeScript(file: string): boolean {
+  return /\.(?:[cm]?ts|[jt]sx)$/.test(file);
+}
+
+export function isInstalled(file: string): boolean {
+  return file.includes(`${sep}node_modules${sep}`);
+}
+
+/** The path of one of our own modules within this package, which is the same wherever that is installed. */
+export function ownPath(file: string): string | undefined {
+  return file.startsWith(OWN_ROOT + sep) ? relative(OWN_ROOT, file) : undefined;
+}
+
+export function packageNameOf(specifier: string): string {
+  return specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
+}
+
+export function findPackage(name: string, from: string): string | undefined {
+  return ancestors(dirname(from))
+    .map((folder) => join(folder, "node_modules", name))
+    .find((folder) => existsSync(folder));
+}
+
+export function mapPaths(address: ModuleAddress, convert: (path: string) => string): ModuleAddress {
+  if ("file" in address) return { ...address, file: convert(address.file) };
+  return "from" in address ? { ...address, from: convert(address.from) } : address;
+}

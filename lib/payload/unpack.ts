@@ -1,0 +1,17 @@
+import { CodeDecoder } from "./decode/code-decoder.js";
+import { readFrame } from "./decode/frame.js";
+import { importModule } from "./decode/modules.js";
+import { GraphReader, missingProviders } from "./decode/reader.js";
+import { type ProjectOptions, projectRootOf } from "./project.js";
+
+/** Rebuilds the roots that `pack()` was given, importing the modules that they refer to. */
+export async function unpackFile(
+  path: string,
+  options: ProjectOptions = {},
+): Promise<Record<string, unknown>> {
+  const frame = await readFrame(path);
+  for (const own of missingProviders(frame.graph)) await importModule({ own });
+  const code = new CodeDecoder(projectRootOf(options));
+  await code.loadModules(frame.graph);
+  return new GraphReader(frame, code).read();
+}
