@@ -1,0 +1,116 @@
+import { mkdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import type { AgentCommand, HostSettings, LauncherChannel } from "../protocol/messages.js";
+import type { RankReply, RankRequest } from "../protocol/rank.js";
+import { Attempt } from "./attempt.js";
+import { CheckpointStore } from "./checkpoints.js";
+import { hostEnvironment } from "./environment.js";
+import { type PortReservation, reservePort } from "./port.js";
+import { type RequestServer, serveRequests } from "./requests.js";
+import { describeHost } from "./resources.js";
+
+/** Looks after one host's ranks, from `configure` until the channel closes. */
+class Agent {
+  readonly #launcher: LauncherChannel;
+  readonly #workspace: string;
+  readonly #settings: HostSettings;
+  readonly #checkpoints: CheckpointStore;
+  #requests?: RequestServer;
+  #port?: PortReservation;
+  #attempt?: Attempt;
+
+  constructor(launcher: LauncherChannel, workspace: string, settings: HostSettings) {
+    this.#launcher = launcher;
+    this.#workspace = workspace;
+    this.#settings = settings;
+    this.#checkpoints = settings.storagePath
+      ? new CheckpointStore(settings.storagePath)
+      : new CheckpointStore(join(workspace, "checkpoints"), { keep: 3 });
+  }
+
+  async serve(): Promise<never> {
+    const { env, findGpus } = this.#settings;
+    this.#requests = await serveRequests(this.#workspace, (request) => this.#answer(request));
+    const hostEnv = hostEnvironment(env, this.#workspace, this.#requests.path);
+    void this.#launcher.send({ type: "ready", host: await describeHost(this.#workspace, hostEnv, findGpus) });
+    for (;;) await this.#obey(await this.#launcher.receive(), hostEnv);
+  }
+
+  async close(): Promise<void> {
+    this.#attempt?.stop("SIGTERM");
+    await this.#attempt?.finished;
+    await this.#checkpoints.idle();
+    this.#requests?.close();
+    this.#port?.release();
+  }
+
+  async #obey(command: AgentCommand, env: NodeJS.ProcessEnv): Promise<void> {
+    switch (command.type) {
+      case "prepare": {
+        // A commit can outlast the rank that asked for it, and the next attempt's ranks must agree on the latest.
+        await this.#checkpoints.idle();
+        const previous = this.#port;
+        if (command.port !== undefined) this.#port = await reservePort(command.port);
+        previous?.release();
+        return void this.#launcher.send({ type: "prepared", port: this.#port?.port });
+      }
+      case "start": {
+        const { cwd, shutdownTimeoutMs, logFolder = this.#workspace } = this.#settings;
+        this.#attempt = new Attempt({
+          cwd,
+          env,
+          shutdownTimeoutMs,
+          workspace: this.#workspace,
+          folder: join(logFolder, `attempt_${command.attempt}`),
+          send: (event) => this.#launcher.send(event),
+        });
+        return this.#attempt.start(command.processes);
+      }
+      case "stop":
+        return this.#attempt?.stop(command.signal);
+      case "signal":
+        return this.#attempt?.signal(command.signal);
+      default:
+        throw new Error(`The agent did not expect the command "${command.type}".`);
+    }
+  }
+
+  async #answer(request: RankRequest): Promise<RankReply> {
+    switch (request.type) {
+      case "report": {
+        const { rank, metrics } = request;
+        let checkpoint;
+        if (typeof request.checkpoint === "string") {
+          if (rank !== 0)
+            throw new Error(`Only rank 0 may report a checkpoint, but rank ${rank} passed one.`);
+          checkpoint = await this.#checkpoints.commit(request.checkpoint);
+        }
+        await this.#launcher.send({ type: "report", rank, metrics, checkpoint });
+        return {};
+      }
+      case "get-checkpoint":
+        return { checkpoint: this.#checkpoints.latest() };
+      case "exiting":
+        this.#attempt?.expectExit(request.pid);
+        return {};
+    }
+  }
+}
+
+/** Creates `workspace` and serves the launcher. However that ends, no process, port or temporary file is left. */
+export async function runAgent(launcher: LauncherChannel, workspace: string): Promise<void> {
+  let agent: Agent | undefined;
+  try {
+    const first = await launcher.receive();
+    if (first.type !== "configure") throw new Error(`The agent did not expect the command "${first.type}".`);
+    mkdirSync(workspace, { mode: 0o700 });
+    agent = new Agent(launcher, workspace, first.settings);
+    await agent.serve();
+  } catch (error) {
+    // The usual way out is a closed channel, and then this goes nowhere.
+    await launcher.send({ type: "error", message: (error as Error).message });
+  } finally {
+    await agent?.close();
+    rmSync(workspace, { recursive: true, force: true, maxRetries: 3 });
+  }
+}

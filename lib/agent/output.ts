@@ -1,0 +1,80 @@
+import { closeSync, openSync, writeFileSync } from "node:fs";
+import type { Readable } from "node:stream";
+import { LineSplitter } from "./lines.js";
+
+const FRAME_DELAY_MS = 100;
+/** A dead rank's pipe ends at once, unless a descendant holds it open. Then we wait no longer than this. */
+const CATCH_UP_MS = 200;
+/** More than a pipe holds. What comes after that is from a descendant, which can wait its turn. */
+const CATCH_UP_BYTES = 2 * 2 ** 20;
+
+/** Reads one of a rank's streams into its log file and into `deliver`. While `deliver` is busy, the rank waits. */
+export class OutputRelay {
+  readonly #source: Readable;
+  readonly #deliver: (text: string) => Promise<void>;
+  readonly #splitter = new LineSplitter();
+  readonly #ended: Promise<void>;
+  #logFd?: number;
+  #frameTimer?: NodeJS.Timeout;
+  #readAheadBytes = 0;
+
+  constructor(source: Readable, logFile: string | undefined, deliver: (text: string) => Promise<void>) {
+    this.#source = source;
+    this.#deliver = deliver;
+    if (logFile) this.#logFd = openSync(logFile, "a");
+    source.on("data", (chunk: Buffer) => this.#read(chunk)).on("error", () => {});
+    this.#ended = new Promise<void>((resolve) => source.on("close", resolve)).then(() => {
+      clearTimeout(this.#frameTimer);
+      this.#closeLog();
+      this.#emit(this.#splitter.end());
+    });
+  }
+
+  /** Reads what a rank that has exited left in the pipe. */
+  async catchUp(): Promise<void> {
+    this.#readAheadBytes = CATCH_UP_BYTES;
+    this.#source.resume();
+    let timer;
+    // After the timer, one more turn of the event loop: on a busy machine it may fire before the pipe is polled.
+    const patience = new Promise((resolve) => (timer = setTimeout(() => setImmediate(resolve), CATCH_UP_MS)));
+    await Promise.race([this.#ended, patience]);
+    clearTimeout(timer);
+  }
+
+  async close(): Promise<void> {
+    await this.catchUp();
+    this.#source.destroy();
+    await this.#ended;
+  }
+
+  #read(chunk: Buffer): void {
+    this.#readAheadBytes -= chunk.length;
+    this.#writeLog(chunk);
+    this.#emit(this.#splitter.push(chunk.toString("latin1")));
+    this.#frameTimer ??= setTimeout(() => {
+      this.#frameTimer = undefined;
+      this.#emit(this.#splitter.currentFrame());
+    }, FRAME_DELAY_MS);
+  }
+
+  #emit(text: string): void {
+    if (text === "") return;
+    if (this.#readAheadBytes <= 0) this.#source.pause();
+    void this.#deliver(text).then(() => this.#source.resume());
+  }
+
+  /** A full disk costs the log, but not the training. */
+  #writeLog(chunk: Buffer): void {
+    try {
+      if (this.#logFd !== undefined) writeFileSync(this.#logFd, chunk);
+    } catch (error) {
+      this.#closeLog();
+      this.#emit(`torch-distributor: this stream's log file stops here: ${(error as Error).message}\n`);
+    }
+  }
+
+  #closeLog(): void {
+    if (this.#logFd !== undefined) closeSync(this.#logFd);
+    this.#logFd = undefined;
+  }
+}

@@ -1,0 +1,48 @@
+#!/usr/bin/env node
+import { readFileSync } from "node:fs";
+import { Command, CommanderError } from "commander";
+
+interface Subcommand {
+  summary: string;
+  /** The module's default export makes the command, with its flags and its action. */
+  load(): Promise<{ default: () => Command }>;
+}
+
+const SUBCOMMANDS: Record<string, Subcommand> = {
+  run: {
+    summary: "start a script on several processes, as torchrun does",
+    load: () => import("./run/index.js"),
+  },
+};
+
+const BAD_COMMAND_LINE = 2;
+
+async function createProgram(args: string[]): Promise<Command> {
+  const manifest = readFileSync(new URL("../../package.json", import.meta.url), "utf8");
+  const { version, description } = JSON.parse(manifest) as { version: string; description: string };
+  const program = new Command("torch-distributor")
+    .description(description)
+    .version(version)
+    .enablePositionalOptions()
+    .exitOverride();
+
+  // Only the subcommand that is asked for is loaded, so none pays for another's imports.
+  const wanted = args[0] === "help" ? args[1] : args[0];
+  for (const [name, subcommand] of Object.entries(SUBCOMMANDS)) {
+    const command = name === wanted ? (await subcommand.load()).default() : new Command();
+    program.addCommand(command.name(name).summary(subcommand.summary).exitOverride());
+  }
+  return program;
+}
+
+try {
+  const args = process.argv.slice(2);
+  await (await createProgram(args)).parseAsync(args, { from: "user" });
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : BAD_COMMAND_LINE;
+  } else {
+    console.error(`torch-distributor: ${error instanceof Error ? error.message : String(error)}`);
+    process.exitCode = 1;
+  }
+}

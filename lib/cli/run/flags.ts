@@ -1,0 +1,144 @@
+import { Option } from "commander";
+import { type FrameworkName, FRAMEWORK_NAMES } from "../../frameworks/index.js";
+import * as read from "./values.js";
+
+export interface RunFlags {
+  nnodes?: number;
+  nprocPerNode?: number | "auto" | "cpu" | "gpu";
+  nodeRank?: number;
+  masterAddr?: string;
+  masterPort?: number;
+  standalone?: boolean;
+  rdzvBackend?: "static" | "c10d";
+  rdzvEndpoint?: read.Endpoint | false;
+  rdzvId?: string;
+  rdzvConf?: read.RendezvousConfig;
+  localAddr?: string;
+  module?: boolean;
+  /** False after --no-python. */
+  python: boolean;
+  runPath?: boolean;
+  startMethod?: string;
+  role?: string;
+  virtualLocalRank?: boolean;
+  framework?: FrameworkName;
+  maxRestarts?: number;
+  storagePath?: string;
+  /** In milliseconds. */
+  shutdownTimeout?: number;
+  signalsToHandle?: NodeJS.Signals[];
+  logDir?: string;
+  redirects?: read.StreamChoice;
+  tee?: read.StreamChoice;
+  localRanksFilter?: number[];
+  duplicateStdoutFilters?: string[];
+  duplicateStderrFilters?: string[];
+}
+
+/** A flag whose default comes from torchrun's PET_ variable for it. */
+function flag(spelling: string, help: string, parse?: (text: string) => unknown): Option {
+  const option = new Option(spelling, help);
+  const variable = `PET_${option.name().toUpperCase().replaceAll("-", "_")}`;
+  const value = process.env[variable]?.trim();
+  // To commander any value turns a switch on, even 0.
+  if (value && (option.required || !/^(0|false)$/i.test(value))) option.env(variable);
+  return parse ? option.argParser((text) => parse(text)) : option;
+}
+
+const unsupported = (spelling: string, advice: string) =>
+  new Option(spelling).argParser(() => read.refuse(advice)).hideHelp();
+
+/** The flags of `run`, under their headings in the help. */
+export function runFlags(): Record<string, Option[]> {
+  return {
+    "What to run:": [
+      flag(
+        "--nproc-per-node <count>",
+        "ranks on this node: a number, auto, cpu or gpu (default: 1)",
+        read.processCount,
+      ),
+      flag("-m, --module", "FILE is a Python module, as with python -m"),
+      flag("--no-python", "FILE is a program that runs by itself"),
+      flag("--run-path", "FILE is a Python script, whatever --no-python says"),
+      flag("--role <name>", "the ranks' ROLE_NAME (default: default)"),
+      flag("--virtual-local-rank", "give each rank LOCAL_RANK=0, and only its own GPU"),
+      flag("--framework <name>", "the framework wrapper (default: pytorch)").choices(FRAMEWORK_NAMES),
+      flag("--start-method <method>", "", read.only("spawn", "fork", "forkserver")).hideHelp(),
+      unsupported("--numa-binding <mode>", "NUMA binding is not supported. Use --no-python numactl."),
+      unsupported("--cluster <kind>", "Clusters are not available in this version."),
+    ],
+    "Several nodes:": [
+      flag("--nnodes <count>", "nodes in all, each running this command (default: 1)", read.nodeCount),
+      flag("--node-rank <rank>", "this node's rank (default: 0)", read.integer),
+      flag("--master-addr <host>", "the address of node 0 (default: 127.0.0.1)", read.withoutBrackets),
+      flag("--master-port <port>", "its port (default: 29500; for one node, a free one)", read.port),
+      flag(
+        "--rdzv-backend <name>",
+        "static, or c10d to rank nodes as they arrive",
+        read.only("static", "c10d"),
+      ),
+      flag("--rdzv-endpoint <host:port>", "replaces --master-addr and --master-port", read.endpoint),
+      flag("--rdzv-id <id>", "the job's name, the same on every node"),
+      flag("--rdzv-conf <pairs>", "timeout=SECONDS to wait for the nodes; is_host=1", read.rendezvousConfig),
+      flag(
+        "--local-addr <host>",
+        "the address of this node that the others should use",
+        read.withoutBrackets,
+      ),
+      flag("--standalone", "one node, on a free port"),
+    ],
+    "Failures and signals:": [
+      flag("--max-restarts <count>", "how often a failure restarts all ranks (default: 0)", read.integer),
+      flag("--storage-path <folder>", "keep reported checkpoints here, and resume from the latest"),
+      flag("--shutdown-timeout <seconds>", "the wait before SIGKILL (default: 30)", read.secondsToMs),
+      flag(
+        "--signals-to-handle <names>",
+        "signals that end the job (default: SIGTERM,SIGINT,SIGHUP,SIGQUIT)",
+        read.signalNames,
+      ),
+      // Exits are noticed as they happen, which is within any interval.
+      flag("--monitor-interval <seconds>", "", read.secondsToMs).hideHelp(),
+    ],
+    "Logs:": [
+      flag("--log-dir <folder>", "keep log files and error files here"),
+      flag(
+        "-r, --redirects <streams>",
+        "send to files: 1 stdout, 2 stderr, 3 both, or 0:1,1:3",
+        read.streams,
+      ),
+      flag("-t, --tee <streams>", "send to files and to the console", read.streams),
+      flag("--local-ranks-filter <ranks>", "show only these local ranks, such as 0,1", read.localRanks),
+      flag(
+        "--duplicate-stdout-filters <texts>",
+        "copy tee'd lines with these to filtered_stdout.log",
+        read.substrings,
+      ),
+      flag("--duplicate-stderr-filters <texts>", "the same for stderr", read.substrings),
+      flag("--event-log-handler <name>", "", read.only("null")).hideHelp(),
+      new Option("--logs-specs <name>").argParser(read.only("default")).hideHelp(),
+    ],
+  };
+}
+
+/**
+ * Rewrites our flags as commander knows them, for torchrun also takes underscores and unambiguous prefixes.
+ * A `--` goes before the script, so that nothing after it can be taken for a flag.
+ */
+export function normalizeArguments(args: string[], options: readonly Option[]): string[] {
+  const flags: string[] = [];
+  const rest = [...args];
+  while (rest[0]?.startsWith("-")) {
+    const word = rest.shift()!;
+    if (word === "--") break;
+    const [, given = word, value] = /^([^=]+)=(.*)$/s.exec(word) ?? [];
+    const name = given.replaceAll("_", "-");
+    const byPrefix = options.filter(({ long }) => name.startsWith("--") && long!.startsWith(name));
+    const option =
+      options.find(({ long, short }) => name === long || name === short) ??
+      (byPrefix.length === 1 ? byPrefix[0] : undefined);
+    if (!option) flags.push(word);
+    else if (value !== undefined) flags.push(`${option.long}=${value}`);
+    else flags.push(option.long!, ...(option.required ? rest.splice(0, 1) : []));
+  }
+  return rest.length > 0 ? [...flags, "--", ...rest] : flags;
+}

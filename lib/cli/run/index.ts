@@ -1,0 +1,70 @@
+import { existsSync } from "node:fs";
+import { constants } from "node:os";
+import { inspect } from "node:util";
+import { Command, InvalidArgumentError, type ParseOptionsResult } from "commander";
+import { Job } from "../../launcher/job.js";
+import { TrainingError } from "../../launcher/training-error.js";
+import { toErrorRecord, writeErrorFile } from "../../protocol/error-file.js";
+import { normalizeArguments, type RunFlags, runFlags } from "./flags.js";
+import { planRun } from "./plan.js";
+import { forwardSignals } from "./signals.js";
+
+class TorchrunCommand extends Command {
+  override parseOptions(args: string[]): ParseOptionsResult {
+    return super.parseOptions(normalizeArguments(args, this.options));
+  }
+}
+
+const note = (text: string) => console.error(`torch-distributor: ${text}`);
+
+const signalExitCode = (signal: NodeJS.Signals) => 128 + constants.signals[signal];
+
+/** Prints the failure, passes it on to a launcher above us, and gives the exit code. */
+function reportFailure(error: TrainingError): number {
+  const { cause, exitCode, signal, message } = error;
+  const hasStack = cause instanceof Error && cause.stack?.includes("\n");
+  const details = hasStack && (cause.cause === undefined ? cause.stack : inspect(cause));
+  note(details ? `${message}\n\n${details}` : message);
+
+  const errorFile = process.env.TORCHELASTIC_ERROR_FILE;
+  if (errorFile)
+    writeErrorFile(errorFile, toErrorRecord(cause ?? error), signal ? -constants.signals[signal] : exitCode);
+  return signal ? signalExitCode(signal) : exitCode || 1;
+}
+
+async function run(file: string, args: string[], flags: RunFlags, command: Command): Promise<void> {
+  const { plan, logs } = await planRun(file, args, flags).catch((error: Error) => {
+    if (error instanceof InvalidArgumentError) command.error(`error: ${error.message}`);
+    throw error;
+  });
+  const job = new Job(plan);
+  const endingSignal = forwardSignals(job, flags.signalsToHandle, note);
+  logs.duplicateLines(job);
+  job.on("restart", ({ restartCount, error }) =>
+    note(`restart ${restartCount} of ${plan.maxRestarts}. ${error.message}`),
+  );
+  try {
+    await job.result;
+  } catch (error) {
+    if (!(error instanceof TrainingError)) throw error;
+    const signal = endingSignal();
+    process.exitCode = signal ? signalExitCode(signal) : reportFailure(error);
+  } finally {
+    if (logs.folder && !flags.logDir && existsSync(logs.folder)) note(`the logs are in ${logs.folder}`);
+  }
+}
+
+export default function runCommand(): Command {
+  const command = new TorchrunCommand()
+    .description(
+      "Start a script on several processes. Takes torchrun's flags, with dashes or underscores, " +
+        "and its PET_ variables.",
+    )
+    .argument("<file>", "a .js, .mjs, .cjs, .ts or .mts file for Node; any other for Python")
+    .argument("[args...]", "passed to it untouched")
+    .action(run);
+  for (const [heading, options] of Object.entries(runFlags())) {
+    for (const option of options) command.addOption(option.helpGroup(heading));
+  }
+  return command;
+}

@@ -1,0 +1,65 @@
+import { appendFileSync } from "node:fs";
+import { devNull, tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import type { Job } from "../../launcher/job.js";
+import { type JobPlan, type LineSource, logFolderName, rankPrefix } from "../../launcher/plan.js";
+import type { RunFlags } from "./flags.js";
+
+/** What torchrun's log flags ask for. */
+export class LogSettings {
+  /** The run's own folder, if any of it is to be kept. */
+  readonly folder?: string;
+  readonly #flags: RunFlags;
+  readonly #role: string;
+  readonly #localRanks = new Map<number, number>();
+
+  constructor(flags: RunFlags, runId: string, role: string) {
+    this.#flags = flags;
+    this.#role = role;
+    const { logDir, redirects, tee } = flags;
+    const parent = logDir || (redirects || tee ? join(tmpdir(), logFolderName("torchelastic")) : devNull);
+    if (parent !== devNull) this.folder = resolve(parent, logFolderName(runId));
+  }
+
+  readonly route: JobPlan["route"] = (localRank, stream) => {
+    const { redirects, tee, localRanksFilter } = this.#flags;
+    const [redirected, teed] = [redirects?.(localRank, stream), tee?.(localRank, stream)];
+    const shown = !localRanksFilter?.length || localRanksFilter.includes(localRank);
+    return {
+      relay: shown && Boolean(teed || !redirected),
+      file: Boolean(this.folder && (teed || redirected)),
+    };
+  };
+
+  readonly prefix = (source: LineSource): string => {
+    const { rank, localRank, stream } = source;
+    this.#localRanks.set(rank, localRank);
+    const teed = this.#flags.tee?.(localRank, stream);
+    const template = process.env.TORCHELASTIC_LOG_LINE_PREFIX_TEMPLATE;
+    if (!template) return teed ? `[${this.#role}${localRank}]:` : rankPrefix(source);
+    const values: Record<string, string> = {
+      role_name: this.#role,
+      rank: `${rank}`,
+      local_rank: `${localRank}`,
+    };
+    return template.replaceAll(/\$(?:\{(\w+)\}|(\w+))/g, (text, braced?: string, bare?: string) => {
+      const name = (braced ?? bare)!;
+      return Object.hasOwn(values, name) ? values[name]! : text;
+    });
+  };
+
+  /** Copies the tee'd lines that match a filter into the attempt's filtered_stdout.log or filtered_stderr.log. */
+  duplicateLines(job: Job): void {
+    const { tee, duplicateStdoutFilters: stdout, duplicateStderrFilters: stderr } = this.#flags;
+    const { folder } = this;
+    if (!folder || !tee || !(stdout || stderr)) return;
+    let attempt = 0;
+    job.on("restart", ({ restartCount }) => (attempt = restartCount));
+    job.on("log", ({ rank, stream, line }) => {
+      const localRank = this.#localRanks.get(rank)!;
+      if (!tee(localRank, stream) || !{ stdout, stderr }[stream]?.some((text) => line.includes(text))) return;
+      const prefix = this.prefix({ rank, localRank, stream });
+      appendFileSync(join(folder, `attempt_${attempt}`, `filtered_${stream}.log`), `${prefix}${line}\n`);
+    });
+  }
+}

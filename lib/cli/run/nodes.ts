@@ -1,0 +1,52 @@
+import { randomUUID } from "node:crypto";
+import { countCpus, findGpus } from "../../agent/resources.js";
+import { localCluster } from "../../clusters/local.js";
+import type { JobPlan } from "../../launcher/plan.js";
+import type { RunFlags } from "./flags.js";
+import { refuse } from "./values.js";
+
+const DEFAULT_PORTS = { static: 29500, c10d: 29400 };
+const DEFAULT_TIMEOUTS_MS = { static: 900_000, c10d: 600_000 };
+
+async function countProcesses({ nprocPerNode = 1 }: RunFlags): Promise<number> {
+  if (typeof nprocPerNode === "number") return nprocPerNode;
+  const gpus = nprocPerNode === "cpu" ? 0 : (await findGpus(process.env)).length;
+  if (nprocPerNode === "gpu" && gpus === 0) refuse("--nproc-per-node is gpu, but no GPU is visible.");
+  return gpus || countCpus();
+}
+
+/** Where the ranks run and how they meet, by torchrun's rules for its rendezvous flags. */
+export async function planNodes(flags: RunFlags): Promise<Pick<JobPlan, "cluster" | "masterPort" | "runId">> {
+  const { nnodes = 1, nodeRank = 0, rdzvBackend = "static", rdzvId = "none", localAddr } = flags;
+  const endpoint = flags.rdzvEndpoint || undefined;
+  const local = { numProcesses: await countProcesses(flags), inheritStdin: true };
+  const isStatic = rdzvBackend === "static";
+
+  if (flags.standalone && nnodes > 1) refuse(`--standalone is for one node, but --nnodes is ${nnodes}.`);
+  if (flags.standalone || (nnodes === 1 && isStatic && !endpoint && flags.masterPort === undefined)) {
+    return { cluster: localCluster({ ...local, address: localAddr }), runId: randomUUID() };
+  }
+  if (isStatic && nodeRank >= nnodes)
+    refuse(`--node-rank is ${nodeRank}, but must be below --nnodes, ${nnodes}.`);
+  if (!isStatic && nnodes === 1)
+    return { cluster: localCluster({ ...local, address: localAddr }), runId: rdzvId };
+  if (!isStatic && !endpoint) refuse("--rdzv-backend c10d needs --rdzv-endpoint HOST:PORT.");
+
+  const host = endpoint?.host ?? (flags.masterAddr || "127.0.0.1");
+  const port = (endpoint ? endpoint.port : flags.masterPort) ?? DEFAULT_PORTS[rdzvBackend];
+  if (nnodes === 1)
+    return { cluster: localCluster({ ...local, address: host }), masterPort: port, runId: rdzvId };
+  if (port === 0) refuse("The port cannot be 0 with several nodes, for the others could not know it.");
+
+  const { torchrunCluster } = await import("../../clusters/torchrun/index.js");
+  const cluster = torchrunCluster(local, {
+    host,
+    port,
+    nodeRank: isStatic ? nodeRank : undefined,
+    isHost: flags.rdzvConf?.isHost,
+    localAddress: localAddr,
+    timeoutMs: flags.rdzvConf?.timeoutMs ?? DEFAULT_TIMEOUTS_MS[rdzvBackend],
+    terms: { nnodes, "rdzv-id": rdzvId, "rdzv-backend": rdzvBackend, "max-restarts": flags.maxRestarts ?? 0 },
+  });
+  return { cluster, masterPort: port, runId: rdzvId };
+}

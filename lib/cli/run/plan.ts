@@ -1,0 +1,106 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { resolveFramework } from "../../frameworks/index.js";
+import type { FrameworkWrapper, Place } from "../../frameworks/wrapper.js";
+import { DEFAULT_ROLE, DEFAULT_SHUTDOWN_TIMEOUT_MS, type JobPlan } from "../../launcher/plan.js";
+import { findFile, isNodeFile, type Target } from "../../launcher/target.js";
+import { type Context, Variable } from "../../protocol/rank.js";
+import type { RunFlags } from "./flags.js";
+import { LogSettings } from "./logs.js";
+import { planNodes } from "./nodes.js";
+import { DEFAULT_ENDING_SIGNALS } from "./signals.js";
+import { refuse, secondsToMs } from "./values.js";
+
+function findTarget(
+  path: string,
+  args: string[],
+  { module, python, runPath, startMethod }: RunFlags,
+): Target {
+  if (runPath && startMethod && startMethod !== "spawn") {
+    refuse(`--start-method ${startMethod} is not supported: each rank is a fresh process.`);
+  }
+  if (module && !python) refuse("--module and --no-python cannot be used together.");
+  if (module && !runPath) return { kind: "python-module", path, args };
+  if (!python && !runPath) return { kind: "program", path, args };
+  // Python also runs a folder that has a __main__.py.
+  if (!existsSync(resolve(path, "__main__.py"))) findFile(path, ".");
+  return {
+    kind: isNodeFile(path) ? "node" : "python",
+    path: path.startsWith("-") ? `./${path}` : path,
+    args,
+  };
+}
+
+/** The rank sees one GPU, as if it were alone on its host. */
+function virtualRankVariables(place: Place): Record<string, string> {
+  const { rank, localRank, worldSize, localWorldSize, nodeRank, restartCount } = place;
+  const visible = process.env.CUDA_VISIBLE_DEVICES?.split(",");
+  const gpu = visible ? visible[localRank]?.trim() : String(localRank);
+  if (gpu === undefined) {
+    throw new Error(
+      `--virtual-local-rank needs a GPU for each rank, but CUDA_VISIBLE_DEVICES has ${visible!.length}.`,
+    );
+  }
+  const device = place.device === "cpu" ? "cpu" : "cuda:0";
+  const context: Context = { rank, localRank: 0, worldSize, localWorldSize, nodeRank, restartCount, device };
+  return { LOCAL_RANK: "0", CUDA_VISIBLE_DEVICES: gpu, [Variable.context]: JSON.stringify(context) };
+}
+
+/** Adds what torchrun does to a command beyond its variables. */
+function withTorchrunExtras(framework: FrameworkWrapper, flags: RunFlags): FrameworkWrapper {
+  return {
+    name: framework.name,
+    command(place, entry) {
+      const { argv, env } = framework.command(place, entry);
+      return {
+        argv: argv.map((word) => word.replaceAll("${local_rank}", String(place.localRank))),
+        env: { ...env, ...(flags.virtualLocalRank && virtualRankVariables(place)) },
+      };
+    },
+  };
+}
+
+function shutdownTimeoutMs({ shutdownTimeout }: RunFlags): number {
+  const inherited = process.env.TORCH_ELASTIC_SHUTDOWN_TIMEOUT;
+  try {
+    return shutdownTimeout ?? (inherited ? secondsToMs(inherited) : DEFAULT_SHUTDOWN_TIMEOUT_MS);
+  } catch {
+    return refuse(`TORCH_ELASTIC_SHUTDOWN_TIMEOUT is "${inherited}", but must be a number of seconds.`);
+  }
+}
+
+export async function planRun(
+  file: string,
+  args: string[],
+  flags: RunFlags,
+): Promise<{ plan: JobPlan; logs: LogSettings }> {
+  const {
+    role = DEFAULT_ROLE,
+    maxRestarts = 0,
+    storagePath,
+    signalsToHandle = DEFAULT_ENDING_SIGNALS,
+  } = flags;
+  const target = findTarget(file, args, flags);
+  const nodes = await planNodes(flags);
+  const logs = new LogSettings(flags, nodes.runId, role);
+  const plan: JobPlan = {
+    ...nodes,
+    target,
+    framework: withTorchrunExtras(resolveFramework(flags.framework), flags),
+    host: {
+      cwd: process.cwd(),
+      env: { TORCHELASTIC_SIGNALS_TO_HANDLE: signalsToHandle.join(",") },
+      shutdownTimeoutMs: shutdownTimeoutMs(flags),
+      logFolder: logs.folder,
+      storagePath: storagePath && resolve(storagePath),
+    },
+    role,
+    maxRestarts,
+    threadsPerRank: 1,
+    signals: [],
+    allResults: false,
+    route: logs.route,
+    prefix: logs.prefix,
+  };
+  return { plan, logs };
+}

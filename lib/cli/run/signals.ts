@@ -1,0 +1,36 @@
+import { isatty } from "node:tty";
+import type { Job } from "../../launcher/job.js";
+
+export const DEFAULT_ENDING_SIGNALS: NodeJS.Signals[] = ["SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"];
+const WARNING_SIGNALS: NodeJS.Signals[] = ["SIGUSR1", "SIGUSR2"];
+
+/**
+ * Passes the command's signals on to its ranks. `chosen` is --signals-to-handle.
+ * Returns a function that gives the signal that ended the job, if one did.
+ */
+export function forwardSignals(
+  job: Job,
+  chosen: NodeJS.Signals[] | undefined,
+  note: (text: string) => void,
+): () => NodeJS.Signals | undefined {
+  // Node undoes nohup's "ignore SIGHUP" as it starts. What nohup leaves to go by is that no stream is a terminal.
+  const detached = ![0, 1, 2].some(isatty);
+  const ending = new Set(
+    chosen ?? DEFAULT_ENDING_SIGNALS.filter((signal) => signal !== "SIGHUP" || !detached),
+  );
+  let received: NodeJS.Signals | undefined;
+
+  function end(signal: NodeJS.Signals): void {
+    // A scheduler, a shell and npm may each pass the same signal on. Only a person's second Ctrl-C means "now".
+    if (received && signal !== "SIGINT") return;
+    note(received ? "killing the ranks" : `stopping the ranks after ${signal}. Ctrl-C kills them at once`);
+    job.cancel(received ? "SIGKILL" : signal);
+    received ??= signal;
+  }
+
+  for (const signal of ending) process.on(signal, () => end(signal));
+  for (const signal of WARNING_SIGNALS)
+    if (!ending.has(signal)) process.on(signal, () => job.sendSignal(signal));
+  if (!ending.has("SIGHUP")) process.on("SIGHUP", () => note("ignoring SIGHUP; see --signals-to-handle"));
+  return () => received;
+}

@@ -1,0 +1,47 @@
+import { basename, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { Entry } from "../frameworks/wrapper.js";
+import type { HostInfo } from "../protocol/messages.js";
+import { payloadFile } from "./payload-files.js";
+import type { JobPlan } from "./plan.js";
+import { isTypeScriptFile } from "./target.js";
+
+const importFlag = (host: HostInfo, file: string) =>
+  `--import=${pathToFileURL(join(host.workerFolder, file)).href}`;
+
+/** Whether a command, as a framework wrapper left it, still runs a Node entry. */
+export function runsNode(argv: readonly string[], host: HostInfo): boolean {
+  return argv.includes(importFlag(host, "preload.js"));
+}
+
+/** The job's target as a command for one host. */
+export function entryOn(host: HostInfo, plan: JobPlan): Entry {
+  const { target, nodePath = host.nodePath } = plan;
+  const preload = importFlag(host, "preload.js");
+  const nodeEntry = (path: string, args: string[], typescript: boolean): Entry => {
+    const flags = typescript ? [preload, importFlag(host, "typescript.js")] : [preload];
+    return { kind: "node", path, args, argv: [nodePath, ...flags, path, ...args] };
+  };
+  if (target.kind === "call") {
+    return nodeEntry(
+      join(host.workerFolder, "main.js"),
+      [payloadFile(host), target.projectRoot],
+      target.typescript,
+    );
+  }
+
+  const { path, args } = target;
+  const python = plan.pythonPath ?? (plan.host.env.PYTHON_EXEC || process.env.PYTHON_EXEC || "python3");
+  switch (target.kind) {
+    case "node":
+      return nodeEntry(path, args, isTypeScriptFile(path));
+    case "python":
+      return { kind: "python", path, args, argv: [python, "-u", path, ...args] };
+    case "python-module":
+      return { kind: "python", path, args, argv: [python, "-u", "-m", path, ...args] };
+    case "program":
+      // `--no-python node train.js` is how torchrun starts Node ranks.
+      if (basename(path) === "node") return { kind: "node", path, args, argv: [path, preload, ...args] };
+      return { kind: "program", path, args, argv: [path, ...args] };
+  }
+}

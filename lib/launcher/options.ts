@@ -1,0 +1,120 @@
+import { resolveFramework, type FrameworkName } from "../frameworks/index.js";
+import type { FrameworkWrapper } from "../frameworks/wrapper.js";
+import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validation/arguments.js";
+import { checkOptions } from "../validation/options.js";
+import { toEnvChanges } from "./environment.js";
+import { MAX_DURATION_MS, MAX_PROCESSES_PER_HOST } from "./plan.js";
+
+export interface DistributorOptions {
+  /** Ranks in all. The default is 1. */
+  numProcesses?: number;
+  /** Whether the ranks run on this host. */
+  localMode?: boolean;
+  /** By default, true if each rank can have a usable GPU. True with too few GPUs is an error. */
+  useGpu?: boolean;
+  /** Says how each process is started. The default is `"pytorch"`. */
+  framework?: FrameworkName | FrameworkWrapper;
+  /** How often a failure restarts all ranks. The default is 0. */
+  maxRestarts?: number;
+  /** A deadline for each job, restarts included. */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+  /** Between SIGTERM and SIGKILL. The default is 30 seconds. */
+  shutdownTimeoutMs?: number;
+  /** `"inherit"` prints each line with its rank. `"silent"` prints nothing, and events still fire. */
+  stdio?: "inherit" | "silent";
+  /** More files and folders that the ranks need. Local ranks find them where they are. */
+  files?: readonly string[];
+  /** Added to the ranks' environment. `undefined` removes a variable. */
+  env?: Record<string, string | undefined>;
+  /** The ranks' working directory, from which a file to run is also found. */
+  cwd?: string;
+  /** Keeps each rank's output and error file, in torchrun's layout. */
+  logDir?: string;
+  /** Keeps checkpoints. A later job with the same path resumes from the latest. */
+  storagePath?: string;
+  nodePath?: string;
+  /** The default is `PYTHON_EXEC`, or else `python3`. */
+  pythonPath?: string;
+}
+
+export interface StartOptions<Args extends readonly unknown[] = unknown[]> {
+  args?: Args;
+  /** Ends this job, as does the distributor's own signal. */
+  signal?: AbortSignal;
+  /** Replaces the distributor's `timeoutMs`. */
+  timeoutMs?: number;
+}
+
+type Check = (name: string, value: unknown) => void;
+
+const checkPath: Check = (name, value) => {
+  if (typeof value !== "string" || value === "" || value.includes("\0"))
+    throw invalidArgument(name, "a path", value);
+};
+
+const checkArray: Check = (name, value) => {
+  if (!Array.isArray(value)) throw invalidArgument(name, "an array", value);
+};
+
+const checkDuration: Check = (name, value) => {
+  if (typeof value === "number" && value >= 0 && value <= MAX_DURATION_MS) return;
+  const Kind = typeof value === "number" ? RangeError : TypeError;
+  throw invalidArgument(name, `a number of milliseconds from 0 to ${MAX_DURATION_MS}`, value, Kind);
+};
+
+const checkSignal: Check = (name, value) => {
+  if (!(value instanceof AbortSignal)) throw invalidArgument(name, "an AbortSignal", value);
+};
+
+const refuseClusters: Check = (name) => {
+  throw new Error(
+    `Clusters are not available in this version, so ${name} cannot be used. Jobs run on this host.`,
+  );
+};
+
+const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions | "cluster" | "processesPerNode", Check> = {
+  numProcesses: (name, value) => checkInteger(name, value, 1, MAX_PROCESSES_PER_HOST),
+  localMode(name, value) {
+    checkType(name, value, "boolean");
+    if (!value) refuseClusters("localMode: false", value);
+  },
+  useGpu: (name, value) => checkType(name, value, "boolean"),
+  cluster: refuseClusters,
+  processesPerNode: refuseClusters,
+  framework: (_, value) => resolveFramework(value as FrameworkWrapper),
+  maxRestarts: (name, value) => checkInteger(name, value, 0),
+  timeoutMs: checkDuration,
+  signal: checkSignal,
+  shutdownTimeoutMs: checkDuration,
+  stdio: (name, value) => checkOneOf(name, value, ["inherit", "silent"]),
+  files(name, value) {
+    checkArray(name, value);
+    (value as unknown[]).forEach((file, index) => checkPath(`${name}[${index}]`, file));
+  },
+  env: toEnvChanges,
+  cwd: checkPath,
+  logDir: checkPath,
+  storagePath: checkPath,
+  nodePath: checkPath,
+  pythonPath: checkPath,
+};
+
+const START_CHECKS: Record<keyof StartOptions, Check> = {
+  args: checkArray,
+  signal: checkSignal,
+  timeoutMs: checkDuration,
+};
+
+function checkEach(owner: string, options: object, checks: Record<string, Check>): void {
+  checkOptions(owner, options, Object.keys(checks));
+  for (const [name, value] of Object.entries(options)) if (value !== undefined) checks[name]!(name, value);
+}
+
+export function checkDistributorOptions(options: DistributorOptions): void {
+  checkEach("TorchDistributor", options, DISTRIBUTOR_CHECKS);
+}
+
+export function checkStartOptions(options: StartOptions<readonly unknown[]>): void {
+  checkEach("start()", options, START_CHECKS);
+}

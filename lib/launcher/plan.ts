@@ -1,0 +1,49 @@
+import type { Cluster } from "../clusters/cluster.js";
+import type { FrameworkWrapper } from "../frameworks/wrapper.js";
+import type { HostSettings, Route, StreamName } from "../protocol/messages.js";
+import type { Target } from "./target.js";
+
+/** All that the supervisor needs to know of a job. `TorchDistributor` and the command line each make one. */
+export interface JobPlan {
+  target: Target;
+  cluster: Cluster;
+  framework: FrameworkWrapper;
+  host: Omit<HostSettings, "findGpus">;
+  runId: string;
+  role: string;
+  maxRestarts: number;
+  /** Left out, GPUs are used if each rank can have one. */
+  useGpu?: boolean;
+  /** Left out, each attempt gets a free port. */
+  masterPort?: number;
+  /** OMP_NUM_THREADS for ranks that share a host. Left out, they get equal shares of its cores. */
+  threadsPerRank?: number;
+  nodePath?: string;
+  pythonPath?: string;
+  timeoutMs?: number;
+  signals: AbortSignal[];
+  /** Whether the job resolves to every rank's value, or to rank 0's. */
+  allResults: boolean;
+  route(localRank: number, stream: StreamName): Route;
+  /** What goes before each line that is printed. Left out, nothing is printed. */
+  prefix?: (source: LineSource) => string;
+}
+
+export interface LineSource {
+  rank: number;
+  localRank: number;
+  stream: StreamName;
+}
+
+export const DEFAULT_ROLE = "default";
+export const DEFAULT_SHUTDOWN_TIMEOUT_MS = 30_000;
+/** The longest that a Node timer can wait: 24 days. */
+export const MAX_DURATION_MS = 2 ** 31 - 1;
+export const MAX_PROCESSES_PER_HOST = 1024;
+
+export const rankPrefix = ({ rank }: LineSource): string => `[rank ${rank}] `;
+
+/** The name that torchrun gives to a run's folder inside the log directory. */
+export function logFolderName(runId: string): string {
+  return `${runId.replaceAll("/", "_")}_${Math.random().toString(36).slice(2, 10)}`;
+}

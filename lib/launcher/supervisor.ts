@@ -1,0 +1,157 @@
+import { setMaxListeners } from "node:events";
+import type { Host } from "../clusters/cluster.js";
+import type { AgentCommand, AgentEvent, ProcessSpec } from "../protocol/messages.js";
+import { decodeMetrics } from "../protocol/metrics.js";
+import { unlessAborted } from "./abort.js";
+import { expectEvent, nextEvent } from "./agent-events.js";
+import { blame, type HostedExit, isBystander } from "./blame.js";
+import type { JobEvents } from "./events.js";
+import { collectResult, deliverPayload } from "./payload-files.js";
+import { placeRanks, type ReadyHost } from "./placement.js";
+import { type JobPlan, MAX_DURATION_MS } from "./plan.js";
+import { Printer } from "./printer.js";
+import type { TrainingError } from "./training-error.js";
+
+export type Emit = <Name extends keyof JobEvents>(name: Name, event: JobEvents[Name][0]) => void;
+
+/** After a bystander's failure, how long the rank that caused it gets to exit with a code of its own. */
+const CAUSE_WAIT_MS = 3000;
+/** Past the shutdown timeout, how long an interrupted job waits for an agent that does not answer. */
+const AGENT_WAIT_MS = 15_000;
+
+/** Takes a job through its attempts, on any cluster. */
+export class Supervisor {
+  readonly #plan: JobPlan;
+  readonly #emit: Emit;
+  readonly #printer = new Printer();
+  readonly #interruption = new AbortController();
+  #running: Host[] = [];
+  #giveUpTimer?: NodeJS.Timeout;
+
+  constructor(plan: JobPlan, emit: Emit) {
+    this.#plan = plan;
+    this.#emit = emit;
+    setMaxListeners(0, this.#interruption.signal);
+  }
+
+  /** Resolves to the ranks' values. Either way, it settles only when nothing of the job is left. */
+  async run(): Promise<unknown[]> {
+    const { signal } = this.#interruption;
+    signal.throwIfAborted();
+    const allocation = await this.#plan.cluster.allocate(signal);
+    try {
+      const hosts = await this.#askAll(allocation.hosts, (host) => this.#configure(host));
+      for (let restartCount = 0; ; restartCount++) {
+        const specs = placeRanks(this.#plan, hosts, restartCount, await this.#prepare(hosts));
+        const error = await this.#attempt(hosts, specs, restartCount);
+        if (!error) return await this.#collect(specs.flat());
+        if (restartCount >= this.#plan.maxRestarts) throw error;
+        this.#emit("restart", { restartCount: restartCount + 1, error });
+      }
+    } finally {
+      this.#printer.finish();
+      await allocation.release();
+    }
+  }
+
+  /** Ends the job for good. `run` rejects with the first such error. */
+  interrupt(error: unknown, signal: NodeJS.Signals = "SIGTERM"): void {
+    this.#interruption.abort(error);
+    this.tellAgents({ type: "stop", signal });
+    if (this.#running.length === 0) return;
+    this.#giveUpTimer ??= setTimeout(
+      () => this.#running.forEach(({ agent }) => agent.close()),
+      Math.min(this.#plan.host.shutdownTimeoutMs + AGENT_WAIT_MS, MAX_DURATION_MS),
+    );
+  }
+
+  /** Reaches the agents only while ranks are running. */
+  tellAgents(command: AgentCommand): void {
+    for (const { agent } of this.#running) void agent.send(command);
+  }
+
+  #askAll<Answer>(hosts: Host[], ask: (host: Host, index: number) => Promise<Answer>): Promise<Answer[]> {
+    return unlessAborted(Promise.all(hosts.map(ask)), this.#interruption.signal);
+  }
+
+  async #configure(host: Host): Promise<ReadyHost> {
+    const { target, useGpu } = this.#plan;
+    await host.agent.send({
+      type: "configure",
+      settings: { ...this.#plan.host, findGpus: useGpu !== false },
+    });
+    const info = (await expectEvent(host, "ready")).host;
+    if (target.kind === "call") await deliverPayload(info, target.payload);
+    return { ...host, info };
+  }
+
+  /** Resolves to the port for the attempt's store. */
+  async #prepare(hosts: Host[]): Promise<number> {
+    const [first] = await this.#askAll(hosts, async (host, index) => {
+      await host.agent.send({
+        type: "prepare",
+        port: index === 0 ? (this.#plan.masterPort ?? 0) : undefined,
+      });
+      return expectEvent(host, "prepared");
+    });
+    return first!.port!;
+  }
+
+  /** Resolves to the ranks' failure, if any, and rejects with what no restart could mend. */
+  async #attempt(hosts: Host[], specs: ProcessSpec[][], attempt: number): Promise<TrainingError | undefined> {
+    const { signal } = this.#interruption;
+    signal.throwIfAborted();
+    const exits: HostedExit[] = [];
+    const stopAll = () => this.tellAgents({ type: "stop", signal: "SIGTERM" });
+    let causeTimer: NodeJS.Timeout | undefined;
+
+    const follow = async (host: Host, processes: ProcessSpec[]) => {
+      void host.agent.send({ type: "start", attempt, processes });
+      for (let event = await nextEvent(host); event.type !== "finished"; event = await nextEvent(host)) {
+        if (event.type !== "exit") {
+          await this.#publish(event, processes).catch((error: unknown) => this.interrupt(error));
+          continue;
+        }
+        exits.push({ ...event.exit, host: host.name });
+        if (event.exit.succeeded) continue;
+        if (isBystander(event.exit)) causeTimer ??= setTimeout(stopAll, CAUSE_WAIT_MS);
+        else stopAll();
+      }
+    };
+
+    this.#running = hosts;
+    await Promise.all(
+      hosts.map((host, index) =>
+        follow(host, specs[index]!).catch((error: unknown) => this.interrupt(error)),
+      ),
+    );
+    this.#running = [];
+    clearTimeout(causeTimer);
+    clearTimeout(this.#giveUpTimer);
+    signal.throwIfAborted();
+    return exits.every((exit) => exit.succeeded) ? undefined : blame(exits, hosts.length);
+  }
+
+  async #publish(event: AgentEvent, processes: ProcessSpec[]): Promise<void> {
+    if (event.type === "report") {
+      const { rank, metrics, checkpoint } = event;
+      this.#emit("report", { rank, metrics: decodeMetrics(metrics), ...(checkpoint && { checkpoint }) });
+    } else if (event.type === "output") {
+      const { rank, stream, text } = event;
+      const prefix = this.#plan.prefix?.({ rank, stream, localRank: rank - processes[0]!.rank });
+      const printed = prefix === undefined ? undefined : this.#printer.print(stream, prefix, text);
+      const lines = Buffer.from(text.slice(0, -1), "latin1").toString();
+      for (const line of lines.split(/[\r\n]/)) this.#emit("log", { rank, stream, line });
+      if (printed) await unlessAborted(printed, this.#interruption.signal).catch(() => {});
+    }
+  }
+
+  async #collect(specs: ProcessSpec[]): Promise<unknown[]> {
+    const { target } = this.#plan;
+    if (target.kind !== "call") return specs.map(() => undefined);
+    const values = [];
+    for (const { resultFile } of specs)
+      values.push(resultFile && (await collectResult(resultFile, target.projectRoot)));
+    return values;
+  }
+}

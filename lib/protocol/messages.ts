@@ -1,0 +1,97 @@
+/**
+ * What a launcher and an agent say to each other:
+ *
+ *     configure → ready
+ *     prepare   → prepared                                ⎫ once for
+ *     start     → output, report and exit…, then finished ⎭ each attempt
+ *
+ * Closing the channel ends the job: the agent stops its ranks, removes its workspace and exits.
+ */
+import type { Channel } from "./channel.js";
+import type { ErrorRecord } from "./error-file.js";
+
+export type AgentChannel = Channel<AgentCommand, AgentEvent>;
+export type LauncherChannel = Channel<AgentEvent, AgentCommand>;
+
+export type AgentCommand =
+  | { type: "configure"; settings: HostSettings }
+  /** Only the first host is asked for a port. 0 means any free one. */
+  | { type: "prepare"; port?: number }
+  | { type: "start"; attempt: number; processes: ProcessSpec[] }
+  /** Signals the ranks and their descendants, and kills what is left after the shutdown timeout. */
+  | { type: "stop"; signal: NodeJS.Signals }
+  /** Signals the ranks alone, and lets the job go on. */
+  | { type: "signal"; signal: NodeJS.Signals };
+
+export type AgentEvent =
+  | { type: "ready"; host: HostInfo }
+  | { type: "prepared"; port?: number }
+  /** Whole lines, a character to a byte. Each ends in "\n", or in "\r" if the next one redraws it. */
+  | { type: "output"; rank: number; stream: StreamName; text: string }
+  /** `metrics` is the text that `encodeMetrics` makes. */
+  | { type: "report"; rank: number; metrics: string; checkpoint?: string }
+  | { type: "exit"; exit: RankExit }
+  /** No process of the attempt is left, and all its output has been sent. */
+  | { type: "finished" }
+  /** The agent cannot go on. */
+  | { type: "error"; message: string };
+
+/** Variables to set. `null` removes an inherited one. */
+export type EnvChanges = Record<string, string | null>;
+
+export type StreamName = "stdout" | "stderr";
+
+/** Where one of a rank's streams goes: to the launcher, to a file in the log folder, both or neither. */
+export interface Route {
+  relay: boolean;
+  file: boolean;
+}
+
+export interface HostSettings {
+  cwd: string;
+  env: EnvChanges;
+  shutdownTimeoutMs: number;
+  findGpus: boolean;
+  /** Gets `attempt_<n>/<local rank>/`. The default is inside the workspace. */
+  logFolder?: string;
+  /** Gets the checkpoints. The default is inside the workspace. */
+  storagePath?: string;
+}
+
+export interface HostInfo {
+  /** A private folder that lasts as long as the agent. */
+  workspace: string;
+  /** This host's Node executable, and its copy of our `worker` folder. */
+  nodePath: string;
+  workerFolder: string;
+  cpus: number;
+  /** The GPUs that ranks can see, named as in CUDA_VISIBLE_DEVICES. */
+  gpus: string[];
+  /** Whether Node ranks could use those GPUs. */
+  addonHasCuda: boolean;
+}
+
+export interface ProcessSpec {
+  rank: number;
+  localRank: number;
+  argv: string[];
+  env: EnvChanges;
+  /** Variables to set only where the host has no value of its own. */
+  envDefaults: Record<string, string>;
+  routes: Record<StreamName, Route>;
+  /** A file that the process must have written for an exit code of 0 to be a success. */
+  resultFile?: string;
+}
+
+export interface RankExit {
+  rank: number;
+  exitCode: number | null;
+  signal: NodeJS.Signals | null;
+  succeeded: boolean;
+  /** It was running until the agent told it to stop. */
+  stopped: boolean;
+  /** When it failed or ended, in epoch milliseconds by its host's clock. */
+  time: number;
+  error?: ErrorRecord;
+  logTail: string[];
+}

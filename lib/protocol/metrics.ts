@@ -1,0 +1,41 @@
+export type Metrics = Record<string, unknown>;
+
+const MAX_LENGTH = 16 * 2 ** 20;
+
+function isPlainObject(value: object): boolean {
+  const prototype = Object.getPrototypeOf(value) as object | null;
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+function encodeValue(key: string, value: unknown): unknown {
+  if (typeof value === "number" && !Number.isFinite(value)) return { $number: String(value) };
+  if (typeof value === "bigint") return { $bigint: String(value) };
+  if (typeof value !== "function" && typeof value !== "symbol") {
+    if (typeof value !== "object" || value === null) return value;
+    if (Array.isArray(value) || isPlainObject(value)) return value;
+    if (ArrayBuffer.isView(value)) return Array.from(value as Uint8Array);
+    if ("item" in value && typeof value.item === "function") return encodeValue(key, value.item());
+  }
+  throw new TypeError(
+    `The metric "${key}" cannot be reported. Use numbers, strings, booleans, one-element tensors, ` +
+      "and arrays or plain objects of those.",
+  );
+}
+
+function decodeValue(_key: string, value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if ("$number" in value) return Number(value.$number);
+  if ("$bigint" in value) return BigInt(value.$bigint as string);
+  return value;
+}
+
+/** JSON, with tags for the numbers that it lacks: a loss of NaN is the report that matters most. */
+export function encodeMetrics(metrics: Metrics): string {
+  const text = JSON.stringify(metrics, encodeValue);
+  if (text.length <= MAX_LENGTH) return text;
+  throw new RangeError("The metrics of one report are limited to 16 MiB. Put bulk data in a checkpoint.");
+}
+
+export function decodeMetrics(text: string): Metrics {
+  return JSON.parse(text, decodeValue) as Metrics;
+}

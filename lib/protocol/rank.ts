@@ -1,0 +1,47 @@
+/** How a rank learns of its job and talks to its agent. python/torch_distributor speaks the same protocol. */
+
+export const Variable = {
+  /** The rank's `Context`, as JSON. */
+  context: "TORCH_DISTRIBUTOR_CONTEXT",
+  /** The agent's Unix socket, which answers each line of `RankRequest` with a line of `RankReply`. */
+  socket: "TORCH_DISTRIBUTOR_SOCKET",
+  /** The agent's workspace. It also marks a process as one of the job's. */
+  workspace: "TORCH_DISTRIBUTOR_WORKSPACE",
+  /** Where a callable's value goes. Unset where nobody wants it. */
+  resultFile: "TORCH_DISTRIBUTOR_RESULT_FILE",
+  allNode: "TORCH_DISTRIBUTOR_ALL_NODE",
+  /** Carries NODE_OPTIONS past the agent, which has no use for the driver's loaders or debugger. */
+  nodeOptions: "TORCH_DISTRIBUTOR_NODE_OPTIONS",
+  /** How many jobs this process is inside. */
+  depth: "TORCH_DISTRIBUTOR_DEPTH",
+} as const;
+
+/** A rank's place in its job. */
+export interface Context {
+  rank: number;
+  /** The rank's index on its host. */
+  localRank: number;
+  worldSize: number;
+  localWorldSize: number;
+  nodeRank: number;
+  /** 0 in the first attempt. */
+  restartCount: number;
+  /** `"cpu"`, or this rank's own GPU, such as `"cuda:1"`. */
+  device: string;
+}
+
+export type RankRequest =
+  | { type: "report"; rank: number; metrics: string; checkpoint?: string }
+  | { type: "get-checkpoint" }
+  /** The process has its outcome on disk, and only has to exit. */
+  | { type: "exiting"; pid: number };
+
+export interface RankReply {
+  checkpoint?: string;
+  error?: string;
+}
+
+/** What the payload file of a callable holds. */
+export type Call = { args: unknown[] } & (
+  { callable: (...args: unknown[]) => unknown } | { moduleUrl: string; exportName: string }
+);

@@ -1,0 +1,51 @@
+import { readSync, writeFileSync } from "node:fs";
+import { connect, type Socket } from "node:net";
+import { type RankReply, type RankRequest, Variable } from "../protocol/rank.js";
+import { makeBlocking } from "./blocking.js";
+
+let socket: Socket | undefined;
+
+export function hasAgent(): boolean {
+  return Boolean(process.env[Variable.socket]);
+}
+
+function readLine(fd: number): string {
+  let line = Buffer.alloc(0);
+  while (line.at(-1) !== 0x0a) {
+    const chunk = Buffer.allocUnsafe(1024);
+    const length = readSync(fd, chunk);
+    if (length === 0) throw new Error("The connection closed.");
+    line = Buffer.concat([line, chunk.subarray(0, length)]);
+  }
+  return line.toString();
+}
+
+/** Asks the agent and waits for its answer, without the event loop. */
+export function askAgent(request: RankRequest): RankReply {
+  let reply: RankReply;
+  try {
+    // A Unix socket is connected by the time that `connect` returns.
+    socket ??= connect(process.env[Variable.socket]!)
+      .on("error", () => {})
+      .pause()
+      .unref();
+    const fd = makeBlocking(socket)!;
+    writeFileSync(fd, `${JSON.stringify(request)}\n`);
+    reply = JSON.parse(readLine(fd)) as RankReply;
+  } catch (cause) {
+    throw new Error("This rank cannot reach the agent that started it. The job has probably ended.", {
+      cause,
+    });
+  }
+  if (reply.error !== undefined) throw new Error(reply.error);
+  return reply;
+}
+
+/** Tells the agent that only the exit is left, so that a thread stuck in native code cannot hang the job. */
+export function announceExit(): void {
+  try {
+    if (hasAgent()) askAgent({ type: "exiting", pid: process.pid });
+  } catch {
+    // With the agent gone there is nobody to keep waiting.
+  }
+}

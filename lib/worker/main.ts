@@ -1,0 +1,34 @@
+/** The program that a rank runs for a callable: `node main.js PAYLOAD PROJECT_ROOT`. */
+import { writeFile } from "node:fs/promises";
+import { pack, unpackFile } from "../payload/index.js";
+import { type Call, Variable } from "../protocol/rank.js";
+import { announceExit } from "./agent-link.js";
+
+async function findFunction(call: Call): Promise<(...args: unknown[]) => unknown> {
+  if ("callable" in call) return call.callable;
+  const { moduleUrl, exportName } = call;
+  const exports = (await import(moduleUrl)) as Record<string, unknown> & {
+    default?: Record<string, unknown>;
+  };
+  // Node cannot see every name that a CommonJS module exports.
+  const found = exports[exportName] ?? exports.default?.[exportName];
+  if (typeof found === "function") return found as (...args: unknown[]) => unknown;
+  const names = Object.keys(exports).join(", ") || "nothing";
+  throw new TypeError(`${moduleUrl} exports no function named "${exportName}". It exports ${names}.`);
+}
+
+function refuseToEndEarly(): never {
+  throw new Error("The function's promise can never settle: nothing is left running that could resolve it.");
+}
+
+const [payloadFile, projectRoot] = process.argv.slice(2) as [string, string];
+const resultFile = process.env[Variable.resultFile];
+process.on("beforeExit", () => setImmediate(() => refuseToEndEarly()));
+
+const call = (await unpackFile(payloadFile, { projectRoot })) as Call;
+const result = await (await findFunction(call))(...call.args);
+if (resultFile) await writeFile(resultFile, pack({ result }, { projectRoot, reply: true }).chunks);
+
+// The function has returned, so a timer or a process group that it left open must not keep the job alive.
+process.on("exit", announceExit);
+process.exit(0);

@@ -1,0 +1,112 @@
+"""What a Python rank can ask of torch-distributor, which puts this module on its path."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+__all__ = ["Context", "get_checkpoint", "get_context", "report"]
+
+# The other side of these is lib/protocol/rank.ts and lib/protocol/metrics.ts.
+_CONTEXT_VARIABLE = "TORCH_DISTRIBUTOR_CONTEXT"
+_SOCKET_VARIABLE = "TORCH_DISTRIBUTOR_SOCKET"
+_MAX_SAFE_INTEGER = 2**53 - 1
+_MAX_METRICS_LENGTH = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Context:
+    """A rank's place in its job."""
+
+    rank: int
+    local_rank: int
+    world_size: int
+    local_world_size: int
+    node_rank: int
+    restart_count: int
+    device: str
+
+
+def get_context() -> Context:
+    """This process's place in its job, ours or torchrun's. Outside a job it is a world of one."""
+    ours = json.loads(os.environ.get(_CONTEXT_VARIABLE) or "{}")
+
+    def read(key: str, torchrun_variable: str, default: int) -> int:
+        return int(ours.get(key, os.environ.get(torchrun_variable) or default))
+
+    return Context(
+        rank=read("rank", "RANK", 0),
+        local_rank=read("localRank", "LOCAL_RANK", 0),
+        world_size=read("worldSize", "WORLD_SIZE", 1),
+        local_world_size=read("localWorldSize", "LOCAL_WORLD_SIZE", 1),
+        node_rank=read("nodeRank", "GROUP_RANK", 0),
+        restart_count=read("restartCount", "TORCHELASTIC_RESTART_COUNT", 0),
+        device=ours.get("device", "cpu"),
+    )
+
+
+def report(metrics: Mapping[str, object], *, checkpoint: str | os.PathLike[str] | None = None) -> None:
+    """Sends metrics to the driver, as a "report" event. Outside a job it does nothing.
+
+    `checkpoint` is a folder to copy as the job's latest checkpoint, and only rank 0 may pass one.
+    It may be reused as soon as the call returns.
+    """
+    if not isinstance(metrics, Mapping):
+        raise TypeError(f'Expected metrics to be a dict such as {{"loss": 0.25}}, but received {metrics!r}.')
+    if not os.environ.get(_SOCKET_VARIABLE):
+        return
+    text = json.dumps(_encode("", metrics))
+    if len(text) > _MAX_METRICS_LENGTH:
+        raise ValueError("The metrics of one report are limited to 16 MiB. Put bulk data in a checkpoint.")
+    request = {"type": "report", "rank": get_context().rank, "metrics": text}
+    if checkpoint is not None:
+        request["checkpoint"] = checkpoint and os.path.abspath(checkpoint)
+    _ask_agent(request)
+
+
+def get_checkpoint() -> str | None:
+    """The folder of the latest checkpoint, to read from, or None if there is none."""
+    if not os.environ.get(_SOCKET_VARIABLE):
+        return None
+    return _ask_agent({"type": "get-checkpoint"}).get("checkpoint")
+
+
+def _encode(key: str, value: Any) -> object:
+    if hasattr(value, "tolist"):  # tensors, and NumPy's arrays and scalars
+        value = value.tolist()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"$number": json.dumps(value)}
+    if isinstance(value, int) and abs(value) > _MAX_SAFE_INTEGER:
+        return {"$bigint": str(value)}
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    if isinstance(value, Mapping):
+        return {str(name): _encode(str(name), item) for name, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_encode(key, item) for item in value]
+    raise TypeError(
+        f'The metric "{key}" cannot be reported. Use numbers, strings, booleans, tensors, '
+        "and lists or dicts of those."
+    )
+
+
+def _ask_agent(request: Mapping[str, object]) -> dict[str, str]:
+    # A connection for each request needs no lock, so threads, forks and signal handlers can all report.
+    try:
+        with socket.socket(socket.AF_UNIX) as agent, agent.makefile("rb") as replies:
+            agent.settimeout(None)
+            agent.connect(os.environ[_SOCKET_VARIABLE])
+            agent.sendall(json.dumps(request).encode() + b"\n")
+            reply: dict[str, str] = json.loads(replies.readline())
+    except (OSError, ValueError) as error:
+        raise RuntimeError(
+            "This rank cannot reach the agent that started it. The job has probably ended."
+        ) from error
+    if "error" in reply:
+        raise RuntimeError(reply["error"])
+    return reply
