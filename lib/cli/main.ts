@@ -13,6 +13,10 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     summary: "start a script on several processes, as torchrun does",
     load: () => import("./run/index.js"),
   },
+  setup: {
+    summary: "get libtorch and build the native addon",
+    load: () => import("./setup.js"),
+  },
 };
 
 const BAD_COMMAND_LINE = 2;
