@@ -13,3 +13,6 @@ export type { Device, DType } from "./dtype.js";
 export { enableGrad, isGradEnabled, noGrad } from "./grad-mode.js";
 export { Generator, manualSeed } from "./random.js";
 export { isTensor, Tensor } from "./tensor.js";
+export * as data from "./data/index.js";
+export * as nn from "./nn/index.js";
+export * as optim from "./optim/index.js";

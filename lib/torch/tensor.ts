@@ -35,7 +35,7 @@ export class Tensor {
 
   static {
     handleOf = (tensor) => tensor.#handle;
-    isTensor = (value) => typeof value === "object" && value !== null && #handle in value;
+    isTensor = (value): value is Tensor => typeof value === "object" && value !== null && #handle in value;
   }
 
   constructor(key: typeof internal, handle: Handle) {

@@ -1,0 +1,127 @@
+import { checkInteger, invalidArgument } from "../../validation/arguments.js";
+import { tensor } from "../from-js.js";
+import { optionalGenerator, type Options, readSettings } from "../settings.js";
+import { checkTensor, type Tensor } from "../tensor.js";
+import { lengthOf, permutation } from "./samplers.js";
+
+/** Anything with a length whose samples can be read by index. An array is one. */
+export interface Dataset<Sample = unknown, Batch = unknown> {
+  readonly length: number;
+  at(index: number): Sample | undefined;
+  /** A whole batch at once. A loader prefers this to joining the samples one by one. */
+  getBatch?(indices: readonly number[]): Batch;
+}
+
+function positionOf(index: number, length: number): number {
+  checkInteger("the index", index, -length, length - 1);
+  return index < 0 ? index + length : index;
+}
+
+/** Sample `i` is row `i` of each tensor. */
+export class TensorDataset<Tensors extends Tensor[] = Tensor[]> implements Dataset<Tensors, Tensors> {
+  readonly tensors: Tensors;
+  readonly length: number;
+
+  constructor(...tensors: Tensors) {
+    for (const column of tensors) checkTensor("each argument of TensorDataset", column);
+    const lengths = tensors.map(({ shape }) => shape[0]);
+    if (lengths[0] === undefined || new Set(lengths).size > 1) {
+      throw invalidArgument("the tensors' numbers of rows", "the same", lengths, RangeError);
+    }
+    this.tensors = tensors;
+    this.length = lengths[0];
+  }
+
+  at(index: number): Tensors {
+    const row = positionOf(index, this.length);
+    return this.tensors.map((column) => column.select(0, row)) as Tensors;
+  }
+
+  getBatch(indices: readonly number[]): Tensors {
+    const rows = tensor(BigInt64Array.from(indices, (index) => BigInt(positionOf(index, this.length))));
+    return this.tensors.map((column) => column.indexSelect(0, rows.to(column.device))) as Tensors;
+  }
+}
+
+export class Subset<Sample, Batch = unknown> implements Dataset<Sample, Batch> {
+  constructor(
+    readonly dataset: Dataset<Sample, Batch>,
+    readonly indices: readonly number[],
+  ) {
+    const length = lengthOf(dataset);
+    for (const index of indices) positionOf(index, length);
+  }
+
+  get length(): number {
+    return this.indices.length;
+  }
+
+  at(index: number): Sample | undefined {
+    return this.dataset.at(this.outer(index));
+  }
+
+  /** Only if the whole data set has it. */
+  get getBatch(): Dataset<Sample, Batch>["getBatch"] {
+    const { dataset } = this;
+    return dataset.getBatch && ((indices) => dataset.getBatch!(indices.map((index) => this.outer(index))));
+  }
+
+  private outer(index: number): number {
+    return this.indices[positionOf(index, this.length)]!;
+  }
+}
+
+export class ConcatDataset<Sample> implements Dataset<Sample> {
+  readonly datasets: Dataset<Sample>[];
+  readonly length: number;
+
+  constructor(datasets: Iterable<Dataset<Sample>>) {
+    this.datasets = [...datasets];
+    this.length = this.datasets.reduce((total, dataset) => total + lengthOf(dataset), 0);
+  }
+
+  at(index: number): Sample | undefined {
+    let position = positionOf(index, this.length);
+    for (const dataset of this.datasets) {
+      if (position < dataset.length) return dataset.at(position);
+      position -= dataset.length;
+    }
+    return undefined;
+  }
+}
+
+const splitSettings = { generator: optionalGenerator };
+
+/** The counts that fractions of `total` stand for. What rounding leaves over goes to the first ones. */
+function countsOf(fractions: readonly number[], total: number): number[] {
+  const counts = fractions.map((fraction) => Math.floor(total * fraction));
+  const left = total - counts.reduce((sum, count) => sum + count, 0);
+  return counts.map((count, index) => count + Math.ceil(Math.max(left - index, 0) / counts.length));
+}
+
+/** Deals the samples into parts. `lengths` holds their sizes, or fractions that add up to 1. */
+export function randomSplit<Sample, Batch, const Lengths extends readonly number[]>(
+  dataset: Dataset<Sample, Batch>,
+  lengths: Lengths,
+  options?: Options<typeof splitSettings>,
+): { [Part in keyof Lengths]: Subset<Sample, Batch> } {
+  const { generator } = readSettings("randomSplit()", splitSettings, [options]);
+  const total = lengthOf(dataset);
+  const sum = lengths.reduce((a, b) => a + b, 0);
+  const counts = Math.abs(sum - 1) < 1e-9 ? countsOf(lengths, total) : lengths;
+  if (
+    !counts.every((count) => Number.isInteger(count) && count >= 0) ||
+    (counts === lengths && sum !== total)
+  ) {
+    throw invalidArgument(
+      "lengths",
+      `counts that add up to ${total}, or fractions of 1`,
+      lengths,
+      RangeError,
+    );
+  }
+  const order = permutation(total, generator);
+  let end = 0;
+  const parts = counts.map((count) => new Subset(dataset, [...order.subarray(end, (end += count))]));
+  return parts as { [Part in keyof Lengths]: Subset<Sample, Batch> };
+}

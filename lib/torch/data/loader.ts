@@ -1,0 +1,77 @@
+import { checkType, invalidArgument } from "../../validation/arguments.js";
+import type { Generator } from "../random.js";
+import { flag, integer, optional, optionalGenerator, type Options, readSettings } from "../settings.js";
+import { type Collated, defaultCollate } from "./collate.js";
+import type { Dataset } from "./datasets.js";
+import { drawSeed, RandomSampler, type Sampler, SequentialSampler } from "./samplers.js";
+
+const settings = {
+  batchSize: integer(1, 1),
+  shuffle: flag(false),
+  sampler: optional<Sampler>((name, value) => {
+    if (!(Symbol.iterator in Object(value))) throw invalidArgument(name, "an iterable of indices", value);
+  }),
+  collateFn: optional<unknown>((name, value) => checkType(name, value, "function")),
+  dropLast: flag(false),
+  generator: optionalGenerator,
+};
+
+export type LoaderOptions<Sample, Batch> = Omit<Options<typeof settings>, "collateFn"> & {
+  collateFn?: (samples: Sample[]) => Batch;
+};
+
+/** Goes through a data set in batches. With the same seed, it shuffles as PyTorch's does. */
+export class DataLoader<Sample, Batch = Collated<Sample>> implements Iterable<Batch> {
+  readonly batchSize: number;
+  readonly sampler: Sampler;
+  readonly dropLast: boolean;
+  readonly collateFn: ((samples: Sample[]) => Batch) | undefined;
+  readonly generator: Generator | null;
+
+  constructor(
+    readonly dataset: Dataset<Sample>,
+    options?: LoaderOptions<Sample, Batch>,
+  ) {
+    if (typeof dataset?.at !== "function") {
+      throw invalidArgument(
+        "the data set",
+        "something with length and at(), such as a TensorDataset",
+        dataset,
+      );
+    }
+    const { batchSize, shuffle, sampler, dropLast, generator } = readSettings("DataLoader", settings, [
+      options,
+    ]);
+    if (shuffle && sampler) throw new TypeError("A sampler sets the order itself. Leave out shuffle.");
+    this.batchSize = batchSize;
+    this.sampler =
+      sampler ?? (shuffle ? new RandomSampler(dataset, { generator }) : new SequentialSampler(dataset));
+    this.dropLast = dropLast;
+    this.collateFn = options?.collateFn;
+    this.generator = generator;
+  }
+
+  /** The number of batches in an epoch. */
+  get length(): number {
+    return (this.dropLast ? Math.floor : Math.ceil)(this.sampler.length / this.batchSize);
+  }
+
+  *[Symbol.iterator](): IterableIterator<Batch> {
+    // PyTorch draws a seed for its workers here. Drawing it too keeps later random numbers the same as Python's.
+    drawSeed(this.generator);
+    let indices: number[] = [];
+    for (const index of this.sampler) {
+      if (indices.push(index) < this.batchSize) continue;
+      yield this.load(indices);
+      indices = [];
+    }
+    if (indices.length > 0 && !this.dropLast) yield this.load(indices);
+  }
+
+  private load(indices: number[]): Batch {
+    const { dataset, collateFn } = this;
+    if (!collateFn && dataset.getBatch) return dataset.getBatch(indices) as Batch;
+    const samples = indices.map((index) => dataset.at(index) as Sample);
+    return collateFn ? collateFn(samples) : (defaultCollate(samples) as Batch);
+  }
+}

@@ -1,0 +1,87 @@
+// The layers whose functional form is an ATen operator as it stands.
+
+import { publicOperator } from "../../dispatch/operator.js";
+import type { Tensor } from "../../tensor.js";
+import type { Args } from "../../types.js";
+
+export { cosineSimilarity } from "../../generated/functions.js";
+
+/** One size for every dimension, or one for each. */
+export type Size = number | readonly number[];
+
+type Affine = { weight?: Tensor | null; bias?: Tensor | null; eps?: number };
+type Window = { stride?: Size; padding?: Size; ceilMode?: boolean };
+type Filter = { bias?: Tensor | null; stride?: Size; dilation?: Size; groups?: number };
+
+type Layer<Required extends unknown[], Named = {}, Order = []> = (
+  input: Tensor,
+  ...args: [...Required, ...Args<Named, Order>]
+) => Tensor;
+
+export const linear = publicOperator<Layer<[weight: Tensor], { bias?: Tensor | null }, ["bias"]>>("linear");
+
+type Convolution = Layer<
+  [weight: Tensor],
+  Filter & { padding?: Size | "same" | "valid" },
+  ["bias", "stride", "padding", "dilation", "groups"]
+>;
+export const conv1d = publicOperator<Convolution>("conv1d");
+export const conv2d = publicOperator<Convolution>("conv2d");
+export const conv3d = publicOperator<Convolution>("conv3d");
+
+type TransposedConvolution = Layer<
+  [weight: Tensor],
+  Filter & { padding?: Size; outputPadding?: Size },
+  ["bias", "stride", "padding", "outputPadding", "groups", "dilation"]
+>;
+export const convTranspose1d = publicOperator<TransposedConvolution>("conv_transpose1d");
+export const convTranspose2d = publicOperator<TransposedConvolution>("conv_transpose2d");
+
+type MaxPool = Layer<[kernelSize: Size], Window & { dilation?: Size }, ["stride", "padding", "dilation"]>;
+export const maxPool1d = publicOperator<MaxPool>("max_pool1d");
+export const maxPool2d = publicOperator<MaxPool>("max_pool2d");
+
+type AvgPool = Layer<[kernelSize: Size], Window & { countIncludePad?: boolean }, ["stride", "padding"]>;
+export const avgPool1d = publicOperator<AvgPool>("avg_pool1d");
+export const avgPool2d = publicOperator<AvgPool>("avg_pool2d");
+
+type AdaptivePool = Layer<[outputSize: Size]>;
+export const adaptiveAvgPool1d = publicOperator<AdaptivePool>("adaptive_avg_pool1d");
+export const adaptiveAvgPool2d = publicOperator<AdaptivePool>("adaptive_avg_pool2d");
+
+function withoutIndices(name: string): AdaptivePool {
+  const pool = publicOperator(name);
+  return (input, outputSize) => (pool(input, outputSize) as [Tensor, Tensor])[0];
+}
+export const adaptiveMaxPool1d = withoutIndices("adaptive_max_pool1d");
+export const adaptiveMaxPool2d = withoutIndices("adaptive_max_pool2d");
+
+type Shape = [normalizedShape: readonly number[]];
+export const layerNorm = publicOperator<Layer<Shape, Affine, ["weight", "bias", "eps"]>>("layer_norm");
+export const rmsNorm =
+  publicOperator<Layer<Shape, { weight?: Tensor | null; eps?: number | null }, ["weight", "eps"]>>(
+    "rms_norm",
+  );
+
+export const oneHot = publicOperator<Layer<[], { numClasses?: number }, ["numClasses"]>>("one_hot");
+
+export type PaddingMode = "constant" | "reflect" | "replicate" | "circular";
+
+/** `pad` holds the amounts before and after the last dimension, then those of the one before it, and so on. */
+export const pad =
+  publicOperator<Layer<[pad: readonly number[]], { mode?: PaddingMode; value?: number }, ["mode", "value"]>>(
+    "pad",
+  );
+
+type Attention = {
+  attnMask?: Tensor | null;
+  dropoutP?: number;
+  isCausal?: boolean;
+  scale?: number;
+  enableGqa?: boolean;
+};
+
+/** In a boolean `attnMask`, true marks the keys that take part. */
+export const scaledDotProductAttention = publicOperator<
+  Layer<[key: Tensor, value: Tensor], Attention, ["attnMask", "dropoutP", "isCausal"]>
+>("scaled_dot_product_attention");

@@ -1,0 +1,16 @@
+export * as functional from "./functional/index.js";
+export * as init from "./init.js";
+export * from "./layers/activations.js";
+export * from "./layers/batch-norm.js";
+export * from "./layers/containers.js";
+export * from "./layers/convolution.js";
+export * from "./layers/dropout.js";
+export * from "./layers/embedding.js";
+export { Linear } from "./layers/linear.js";
+export * from "./layers/losses.js";
+export * from "./layers/normalization.js";
+export * from "./layers/pooling.js";
+export * from "./layers/shapes.js";
+export { Module } from "./module.js";
+export { Parameter } from "./parameter.js";
+export type { StateDict } from "./state.js";

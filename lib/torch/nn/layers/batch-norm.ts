@@ -1,0 +1,88 @@
+import { checkInteger, checkOneOf } from "../../../validation/arguments.js";
+import { ones, zeros } from "../../generated/functions.js";
+import { flag, optional, placement, readSettings, real, type Trailing } from "../../settings.js";
+import { checkTensor, type Tensor } from "../../tensor.js";
+import { batchNorm } from "../functional/normalization.js";
+import { ones_, zeros_ } from "../init.js";
+import { Module } from "../module.js";
+import { emptyParameter, type Parameter } from "../parameter.js";
+
+const settings = {
+  eps: real(1e-5, 0),
+  momentum: optional(real(0, 0, 1).check, 0.1),
+  affine: flag(true),
+  trackRunningStats: flag(true),
+  ...placement,
+};
+
+abstract class BatchNorm extends Module {
+  eps: number;
+  /** `null` keeps the plain average of all batches. */
+  momentum: number | null;
+  weight: Parameter | null;
+  bias: Parameter | null;
+  runningMean: Tensor | null = null;
+  runningVar: Tensor | null = null;
+  numBatchesTracked: Tensor | null = null;
+
+  constructor(
+    readonly numFeatures: number,
+    ...args: Trailing<typeof settings, ["eps", "momentum"]>
+  ) {
+    super();
+    checkInteger("numFeatures", numFeatures, 1);
+    const { eps, momentum, affine, trackRunningStats, ...where } = readSettings(
+      new.target.name,
+      settings,
+      args,
+    );
+    this.eps = eps;
+    this.momentum = momentum;
+    this.weight = affine ? ones_(emptyParameter([numFeatures], where)) : null;
+    this.bias = affine ? zeros_(emptyParameter([numFeatures], where)) : null;
+    if (!trackRunningStats) return;
+    this.registerBuffer("runningMean", zeros([numFeatures], where));
+    this.registerBuffer("runningVar", ones([numFeatures], where));
+    this.registerBuffer("numBatchesTracked", zeros([], { ...where, dtype: "int64" }));
+  }
+
+  resetRunningStats(): void {
+    this.runningMean?.zero_();
+    this.runningVar?.fill_(1);
+    this.numBatchesTracked?.zero_();
+  }
+
+  resetParameters(): void {
+    this.resetRunningStats();
+    if (this.weight) ones_(this.weight);
+    if (this.bias) zeros_(this.bias);
+  }
+
+  protected normalize(input: Tensor, dimensions: number[]): Tensor {
+    checkTensor("the input", input);
+    checkOneOf(`the number of dimensions of the input to ${this.constructor.name}`, input.ndim, dimensions);
+    const { runningMean, runningVar, weight, bias } = this;
+    const count = this.training ? this.numBatchesTracked?.add_(1) : undefined;
+    const momentum = this.momentum ?? (count ? 1 / count.item() : 0);
+    const fromBatch = this.training || runningMean === null;
+    return batchNorm(input, runningMean, runningVar, weight, bias, fromBatch, momentum, this.eps);
+  }
+}
+
+export class BatchNorm1d extends BatchNorm {
+  forward(input: Tensor): Tensor {
+    return this.normalize(input, [2, 3]);
+  }
+}
+
+export class BatchNorm2d extends BatchNorm {
+  forward(input: Tensor): Tensor {
+    return this.normalize(input, [4]);
+  }
+}
+
+export class BatchNorm3d extends BatchNorm {
+  forward(input: Tensor): Tensor {
+    return this.normalize(input, [5]);
+  }
+}

@@ -1,0 +1,131 @@
+import { checkInteger } from "../../../validation/arguments.js";
+import { isPlainObject } from "../../settings.js";
+import type { Tensor } from "../../tensor.js";
+import { checkModule, Module } from "../module.js";
+import type { Named } from "../names.js";
+import { Parameter } from "../parameter.js";
+
+/** Holds its items as fields, under exactly the keys that it was given. */
+abstract class Container<Item extends Module | Parameter> extends Module {
+  protected override keyOf(field: string): string {
+    return field;
+  }
+
+  /** Unlike `children()`, this lists an item twice if it was added twice. */
+  protected named(): Named<Item>[] {
+    return Object.entries(this).filter(([, value]) => value instanceof Module || value instanceof Parameter);
+  }
+
+  get length(): number {
+    return this.named().length;
+  }
+
+  forward(..._inputs: never[]): unknown {
+    throw new TypeError(`A ${this.constructor.name} only holds its items. Use them in your own forward().`);
+  }
+}
+
+abstract class List<Item extends Module | Parameter> extends Container<Item> {
+  readonly [index: number]: Item;
+
+  protected abstract store(key: string, item: Item): void;
+
+  append(item: Item): this {
+    this.store(String(this.length), item);
+    return this;
+  }
+
+  extend(items: Iterable<Item>): this {
+    for (const item of Array.from(items)) this.append(item);
+    return this;
+  }
+
+  /** A negative index counts from the end. */
+  at(index: number): Item {
+    const items = [...this];
+    checkInteger("the index", index, -items.length, items.length - 1);
+    return items.at(index)!;
+  }
+
+  *[Symbol.iterator](): IterableIterator<Item> {
+    for (const [, item] of this.named()) yield item;
+  }
+}
+
+export class ModuleList<Item extends Module = Module> extends List<Item> {
+  constructor(modules: Iterable<Item> = []) {
+    super();
+    this.extend(modules);
+  }
+
+  protected store(key: string, module: Item): void {
+    this.addModule(key, module);
+  }
+}
+
+export class ParameterList extends List<Parameter> {
+  constructor(parameters: Iterable<Parameter> = []) {
+    super();
+    this.extend(parameters);
+  }
+
+  protected store(key: string, parameter: Parameter): void {
+    this.registerParameter(key, parameter);
+  }
+}
+
+type Layer<Value> = Module & { forward(input: Value): Value };
+
+/** Runs its layers in turn. They are numbered, or named if they come as one object. */
+export class Sequential<Value = Tensor> extends ModuleList<Layer<Value>> {
+  constructor(...layers: Layer<NoInfer<Value>>[] | [Record<string, Layer<NoInfer<Value>>>]) {
+    super();
+    const named = layers.length === 1 && isPlainObject(layers[0]) ? layers[0] : layers;
+    for (const [key, layer] of Object.entries(named)) {
+      checkModule(`layer ${key} of Sequential`, layer);
+      this.addModule(key, layer);
+    }
+  }
+
+  override forward(input: Value): Value {
+    let value = input;
+    for (const [, layer] of this.named()) value = layer.forward(value);
+    return value;
+  }
+}
+
+export class ModuleDict<Item extends Module = Module> extends Container<Item> {
+  constructor(modules: Record<string, Item> | Iterable<readonly [string, Item]> = {}) {
+    super();
+    for (const [key, module] of Symbol.iterator in modules ? modules : Object.entries(modules)) {
+      this.set(key, module);
+    }
+  }
+
+  get(key: string): Item {
+    const found = this.named().find(([name]) => name === key);
+    if (!found) throw new RangeError(`There is no module "${key}" among ${JSON.stringify(this.keys())}.`);
+    return found[1];
+  }
+
+  set(key: string, module: Item): this {
+    this.addModule(key, module);
+    return this;
+  }
+
+  has(key: string): boolean {
+    return this.keys().includes(key);
+  }
+
+  keys(): string[] {
+    return this.named().map(([key]) => key);
+  }
+
+  values(): Item[] {
+    return this.named().map(([, module]) => module);
+  }
+
+  items(): Named<Item>[] {
+    return this.named();
+  }
+}

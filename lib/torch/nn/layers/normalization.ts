@@ -1,0 +1,88 @@
+import { checkInteger } from "../../../validation/arguments.js";
+import { flag, optional, placement, readSettings, real, type Trailing } from "../../settings.js";
+import type { Tensor } from "../../tensor.js";
+import { layerNorm, rmsNorm, type Size } from "../functional/layers.js";
+import { groupNorm } from "../functional/normalization.js";
+import { ones_, zeros_ } from "../init.js";
+import { Module } from "../module.js";
+import { emptyParameter, type Parameter } from "../parameter.js";
+import { checkMultiple, checkSize } from "../sizes.js";
+
+const eps = real(1e-5, 0);
+
+abstract class Normalization extends Module {
+  weight: Parameter | null = null;
+  bias: Parameter | null = null;
+
+  resetParameters(): void {
+    if (this.weight) ones_(this.weight);
+    if (this.bias) zeros_(this.bias);
+  }
+}
+
+const layer = { eps, elementwiseAffine: flag(true), bias: flag(true), ...placement };
+
+export class LayerNorm extends Normalization {
+  readonly normalizedShape: number[];
+  eps: number;
+
+  constructor(normalizedShape: Size, ...args: Trailing<typeof layer, ["eps"]>) {
+    super();
+    const options = readSettings("LayerNorm", layer, args);
+    this.normalizedShape = [checkSize("normalizedShape", normalizedShape)].flat();
+    this.eps = options.eps;
+    if (options.elementwiseAffine) this.weight = emptyParameter(this.normalizedShape, options);
+    if (options.elementwiseAffine && options.bias) this.bias = emptyParameter(this.normalizedShape, options);
+    this.resetParameters();
+  }
+
+  forward(input: Tensor): Tensor {
+    return layerNorm(input, this.normalizedShape, this.weight, this.bias, this.eps);
+  }
+}
+
+const rms = { eps: optional<number>(eps.check), elementwiseAffine: flag(true), ...placement };
+
+export class RMSNorm extends Normalization {
+  readonly normalizedShape: number[];
+  /** `null` stands for the precision of the input's dtype. */
+  eps: number | null;
+
+  constructor(normalizedShape: Size, ...args: Trailing<typeof rms, ["eps"]>) {
+    super();
+    const options = readSettings("RMSNorm", rms, args);
+    this.normalizedShape = [checkSize("normalizedShape", normalizedShape)].flat();
+    this.eps = options.eps;
+    if (options.elementwiseAffine) this.weight = emptyParameter(this.normalizedShape, options);
+    this.resetParameters();
+  }
+
+  forward(input: Tensor): Tensor {
+    return rmsNorm(input, this.normalizedShape, this.weight, this.eps);
+  }
+}
+
+const group = { eps, affine: flag(true), ...placement };
+
+export class GroupNorm extends Normalization {
+  eps: number;
+
+  constructor(
+    readonly numGroups: number,
+    readonly numChannels: number,
+    ...args: Trailing<typeof group, ["eps"]>
+  ) {
+    super();
+    checkInteger("numGroups", numGroups, 1);
+    checkMultiple("numChannels", numChannels, "numGroups", numGroups);
+    const options = readSettings("GroupNorm", group, args);
+    this.eps = options.eps;
+    if (options.affine) this.weight = emptyParameter([numChannels], options);
+    if (options.affine) this.bias = emptyParameter([numChannels], options);
+    this.resetParameters();
+  }
+
+  forward(input: Tensor): Tensor {
+    return groupNorm(input, this.numGroups, this.weight, this.bias, this.eps);
+  }
+}

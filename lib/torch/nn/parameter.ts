@@ -1,0 +1,43 @@
+import { addon } from "../../native/addon.js";
+import type { Handle } from "../../native/tensor-api.js";
+import { registerCodec } from "../../payload/codecs.js";
+import { empty } from "../generated/functions.js";
+import { outsideScope } from "../scope.js";
+import { flag, type placement, readSettings, type Trailing, type Values } from "../settings.js";
+import { checkTensor, handleOf, internal, Tensor } from "../tensor.js";
+
+const detach = addon.operatorSchemas("detach").find(({ overload }) => overload === "")!.id;
+const settings = { requiresGrad: flag(true) };
+
+/** A tensor that a module learns. It shares the memory of `data`. */
+export class Parameter extends Tensor {
+  /** Keeps a plain tensor from being assigned to a parameter's field, where it would silently stop learning. */
+  declare protected readonly isParameter: true;
+
+  constructor(data: Tensor, ...args: Trailing<typeof settings, ["requiresGrad"]>) {
+    checkTensor("the data of Parameter", data);
+    const { requiresGrad } = readSettings("Parameter", settings, args);
+    super(internal, addon.callOperator(detach, handleOf(data)) as Handle);
+    this.requiresGrad = requiresGrad;
+  }
+}
+
+/** A layer's parameter, for its `resetParameters()` to fill. */
+export function emptyParameter(
+  shape: readonly number[],
+  { device, dtype }: Values<typeof placement>,
+): Parameter {
+  return outsideScope(() => new Parameter(empty(shape, { device, dtype })));
+}
+
+/** Points `tensor` at the memory of `data`, so that whoever holds it sees the change. */
+export function setData(tensor: Tensor, data: Tensor): void {
+  addon.setData(handleOf(tensor), handleOf(data));
+}
+
+registerCodec<Parameter, { data: Tensor; requiresGrad: boolean }>({
+  name: "torch.Parameter",
+  matches: (value) => value instanceof Parameter,
+  encode: (parameter) => ({ data: parameter.detach(), requiresGrad: parameter.requiresGrad }),
+  decode: ({ data, requiresGrad }) => new Parameter(data, requiresGrad),
+});

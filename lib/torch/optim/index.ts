@@ -1,0 +1,2 @@
+export { Optimizer, type ParamGroup, type Params } from "./optimizer.js";
+export { SGD } from "./sgd.js";
