@@ -95,6 +95,7 @@ export interface AmbientNode {
   file: string;
   /** The literal specifiers that the function loads, as the sender resolved them. */
   resolved: [specifier: string, address: ModuleAddress][];
+  interop?: Interop;
 }
 
 export type CodeNode = Contents &

@@ -1,5 +1,5 @@
 // What this process has sent and received, so that a class which makes a round trip is still the same class.
-import type { ModuleAddress } from "./format.js";
+import type { Interop, ModuleAddress } from "./format.js";
 
 const classIds = new WeakMap<object, string>();
 const sentClasses = new Map<string, WeakRef<object>>();
@@ -30,12 +30,12 @@ export function receivedClassId(constructor: object): string | undefined {
 }
 
 /** The exports of modules that can be loaded anywhere, so that their functions and classes go by reference. */
-export const importableModules = new Map<unknown, ModuleAddress>();
+export const importableModules = new Map<unknown, { module: ModuleAddress; interop?: Interop }>();
 
 /** Vite keeps its modules apart from Node's, where importing the same file would give other classes. */
 export const viteModules = new Map<string, unknown>();
 
 /** Has the exports of one of our own modules, given by its path under lib/, go by reference. */
 export function registerOwnModule(path: string, exports: object): void {
-  importableModules.set(exports, { own: path });
+  importableModules.set(exports, { module: { own: path } });
 }

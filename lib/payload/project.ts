@@ -45,6 +45,10 @@ export function packageNameOf(specifier: string): string {
   return specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
 }
 
+export function isOurs(address: ModuleAddress): boolean {
+  return "own" in address || ("specifier" in address && packageNameOf(address.specifier) === OWN_PACKAGE);
+}
+
 export function findPackage(name: string, from: string): string | undefined {
   return ancestors(dirname(from))
     .map((folder) => join(folder, "node_modules", name))

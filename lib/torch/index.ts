@@ -1,4 +1,5 @@
 import "./methods.js";
+import "./travel.js";
 
 export { ops } from "./aten.js";
 export * as cuda from "./cuda.js";

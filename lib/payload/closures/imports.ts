@@ -1,7 +1,7 @@
 import type { AnyNode } from "acorn";
 import type { Interop, Loader } from "../format.js";
 import type { Script } from "./script.js";
-import { keyOf, stringOf, type Variable } from "./syntax.js";
+import { declarationOf, keyOf, stringOf, type Variable } from "./syntax.js";
 
 /** A module as the script asks for it. Vite has by then turned the user's specifier into an id of its own. */
 export interface ModuleRequest {
@@ -15,6 +15,8 @@ export interface Import extends ModuleRequest {
   interop?: Interop;
   /** An `import` declaration's binding follows the exporter's variable. */
   isLive?: boolean;
+  /** Read from an import in a later statement, as by `const { aten } = torch.ops`. */
+  isAlias?: boolean;
 }
 
 const LOADERS = new Map<string, ModuleRequest["loader"]>([
@@ -40,7 +42,10 @@ export function importOf(variable: Variable, script: Script): Import | undefined
     return { specifier: stringOf(parent.source)!, loader: "import", path, isLive: true };
   }
   if (node.type !== "VariableDeclarator" || !node.init) return undefined;
-  const imported = importedBy(node.init);
+  const imported = importedBy(node.init, (alias) => {
+    const source = declarationOf(alias, variable.scope);
+    return source?.defs[0] && source.defs[0].name.start < name.start ? importOf(source, script) : undefined;
+  });
   const keys = imported && keysTo(name, node.id);
   return keys && { ...imported, path: [...imported.path, ...keys] };
 }
@@ -56,13 +61,17 @@ export function requestOf(node: AnyNode): ModuleRequest | undefined {
   return loader && specifier !== undefined ? { specifier, loader } : undefined;
 }
 
-function importedBy(node: AnyNode): Import | undefined {
+function importedBy(node: AnyNode, follow: (name: string) => Import | undefined): Import | undefined {
+  if (node.type === "Identifier") {
+    const imported = follow(node.name);
+    return imported && { ...imported, isLive: false, isAlias: true };
+  }
   if (node.type === "AwaitExpression") {
     const request = requestOf(withoutTsxThen(node.argument));
     return request && request.loader !== "require" ? { ...request, path: [] } : undefined;
   }
   if (node.type === "MemberExpression") {
-    const imported = importedBy(node.object);
+    const imported = importedBy(node.object, follow);
     const key = keyOf(node.property, node.computed);
     return imported && key !== undefined ? { ...imported, path: [...imported.path, key] } : undefined;
   }
@@ -70,7 +79,7 @@ function importedBy(node: AnyNode): Import | undefined {
   const helper = keyOf(node.callee.type === "MemberExpression" ? node.callee.property : node.callee) ?? "";
   const [inner, nodeMode] = node.arguments;
   if (INTEROP_HELPER.test(helper) && inner) {
-    const imported = importedBy(inner);
+    const imported = importedBy(inner, follow);
     return imported && { ...imported, interop: nodeMode ? "default-always" : "default-if-commonjs" };
   }
   const request = requestOf(node);

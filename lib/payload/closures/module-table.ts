@@ -5,6 +5,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import type { GraphWriter } from "../encode/writer.js";
 import type { Interop, Link, Loader, ModuleAddress } from "../format.js";
 import { ancestors, findPackage, isInstalled, mapPaths, ownPath, packageNameOf } from "../project.js";
+import { leadsTo } from "./entry-script.js";
 import type { ModuleRequest } from "./imports.js";
 
 /** The modules that a payload refers to, by addresses that hold on another host. */
@@ -47,7 +48,7 @@ export function addressOfFile(file: string, loader: Loader): ModuleAddress {
   return own === undefined ? { file, loader } : { own };
 }
 
-/** Undefined for a module that a rank must not load, the running script, or cannot, such as a virtual one of Vite's. */
+/** Undefined for a module that would run the user's script again, and for a virtual one of Vite's. */
 export function resolveModule({ specifier, loader }: ModuleRequest, from: string): ModuleAddress | undefined {
   const nodeLoader = loader === "vite" ? "import" : loader;
   const asWritten = { specifier, from, loader: nodeLoader };
@@ -59,7 +60,8 @@ export function resolveModule({ specifier, loader }: ModuleRequest, from: string
       ? fileOfViteId(specifier, from)
       : fileOfSpecifier(specifier, from, isPath);
   if (file === undefined) return isPath ? undefined : asWritten;
-  return isEntryScript(file) ? undefined : addressOfFile(file, nodeLoader);
+  const address = addressOfFile(file, nodeLoader);
+  return isLocal(address) && runsEntryScript(file) ? undefined : address;
 }
 
 function fileOfSpecifier(specifier: string, from: string, isPath: boolean): string | undefined {
@@ -79,9 +81,9 @@ function fileOfViteId(id: string, from: string): string | undefined {
   return found && realPath(found);
 }
 
-function isEntryScript(file: string): boolean {
-  const [, entry] = process.argv;
-  return entry !== undefined && tryResolve(entry, file) === file;
+function runsEntryScript(file: string): boolean {
+  const entry = process.argv[1] && tryResolve(process.argv[1], file);
+  return Boolean(entry) && leadsTo(entry!, file, (specifier, from) => fileOfSpecifier(specifier, from, true));
 }
 
 function isFile(path: string): boolean {

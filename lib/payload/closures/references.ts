@@ -3,7 +3,7 @@ import { types } from "node:util";
 import { constructorOf, prototypeChain } from "../encode/objects.js";
 import type { Interop, ModuleAddress } from "../format.js";
 import { importableModules } from "../identity.js";
-import { isInstalled, OWN_ROOT, ownPath } from "../project.js";
+import { isInstalled, isOurs, OWN_ROOT, ownPath } from "../project.js";
 import { addressOfFile } from "./module-table.js";
 
 /** Where another process finds the same thing: in a module, or else on the global object. */
@@ -40,7 +40,7 @@ export function isNamespace(value: object): boolean {
 
 /**
  * Knows functions, classes and modules by identity, for when one is met under another name than its import's.
- * Exported data is left out: passed as an argument, it must arrive as it is now.
+ * Others' exported data is left out: passed as an argument, it must arrive as it is now.
  */
 export class ReferenceIndex {
   readonly #known = new Map<unknown, Whereabouts>();
@@ -49,7 +49,7 @@ export class ReferenceIndex {
   constructor() {
     this.#addGlobals();
     this.#addBuiltinModules();
-    for (const [exports, module] of importableModules) this.add(exports, { module, path: [] });
+    for (const [exports, where] of importableModules) this.add(exports, { ...where, path: [] });
     for (const [file, module] of Object.entries(require.cache)) {
       if (module?.loaded && (isInstalled(file) || ownPath(file)))
         this.#addModule(module.exports, addressOfFile(file, "require"));
@@ -63,9 +63,13 @@ export class ReferenceIndex {
   add(value: unknown, where: Whereabouts, depth = SEARCH_DEPTH): void {
     if (Object(value) !== value || ArrayBuffer.isView(value) || Array.isArray(value)) return;
     const holder = value as object;
-    if (types.isProxy(holder) && where.interop !== "vite") return;
+    if (types.isProxy(holder) && where.interop !== "vite") {
+      // Its traps might do anything, and it cannot go by value.
+      return this.#note(holder, where);
+    }
     const isModule = isNamespace(holder);
-    if (typeof value === "function" || isModule) this.#note(value, where);
+    if (typeof value === "function" || isModule || (where.module && isOurs(where.module)))
+      this.#note(value, where);
     if (depth <= (this.#searched.get(holder) ?? 0)) return;
     this.#searched.set(holder, depth);
 

@@ -1,6 +1,7 @@
 import type { GraphWriter } from "../encode/writer.js";
 import type { AmbientNode, Link, Slot } from "../format.js";
 import { viteModules } from "../identity.js";
+import { isOurs } from "../project.js";
 import { type Draft, PREFIX } from "./draft.js";
 import { importOf, type ModuleRequest, requestOf } from "./imports.js";
 import type { LiveScope } from "./inspector.js";
@@ -87,9 +88,14 @@ const resolvedImports = new WeakMap<Variable, Imported | undefined>();
 function whereImported(variable: Variable, script: Script): Imported | undefined {
   if (!resolvedImports.has(variable)) {
     const found = importOf(variable, script);
-    const module = found && resolveModule(found, script.file);
+    const address = found && resolveModule(found, script.file);
+    // What was read from another package may have changed there since, which is never so of our exports.
+    const module = address && (!found.isAlias || isOurs(address)) ? address : undefined;
     const interop = found?.loader === "vite" ? "vite" : found?.interop;
-    resolvedImports.set(variable, module && { module, interop, path: found.path, isLive: found.isLive });
+    resolvedImports.set(
+      variable,
+      found && module && { module, interop, path: found.path, isLive: found.isLive },
+    );
   }
   return resolvedImports.get(variable);
 }
@@ -108,6 +114,7 @@ function captureModuleSyntax(
 ): (name: AmbientNode["name"]) => Slot {
   const { file } = draft.script;
   const requests: ModuleRequest[] = [];
+  const interop = draft.freeVariables().has("__vite_ssr_dynamic_import__") ? "vite" : undefined;
   const used = new Set<"import" | "meta">();
   draft.walk((node) => {
     const request = requestOf(node);
@@ -129,7 +136,7 @@ function captureModuleSyntax(
         (request.loader === "require" ? "require" : "import") === name && resolveModule(request, file);
       return address ? [[request.specifier, modules.store(address)]] : [];
     });
-    return writer.add({ kind: "ambient", name, file: modules.relative(file), resolved });
+    return writer.add({ kind: "ambient", name, file: modules.relative(file), resolved, interop });
   };
   for (const name of used) draft.captured.set(PREFIX + name, ambient(name));
   return ambient;

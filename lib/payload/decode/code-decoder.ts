@@ -5,7 +5,6 @@ import { runInThisContext } from "node:vm";
 import type { AmbientNode, CodeNode, FunctionNode, Graph, ModuleAddress } from "../format.js";
 import { noteReceivedClass, sentClass } from "../identity.js";
 import { mapPaths } from "../project.js";
-import { applyInterop } from "./interop.js";
 import { importModule, loadModule, requireModule } from "./modules.js";
 import type { CodeBuilder, GraphReader } from "./reader.js";
 
@@ -23,8 +22,8 @@ export class CodeDecoder implements CodeBuilder {
   async loadModules(graph: Graph): Promise<void> {
     for (const node of graph.nodes) {
       if (node.kind !== "module") continue;
-      const { exports } = await loadModule(this.#locate(node.address));
-      this.#modules.set(node, applyInterop(exports, node.interop));
+      const { exports } = await loadModule(this.#locate(node.address), node.interop);
+      this.#modules.set(node, exports);
     }
   }
 
@@ -95,6 +94,7 @@ export class CodeDecoder implements CodeBuilder {
           const text = String(specifier);
           return importModule(
             resolved.get(text) ?? { specifier: text, from: file, loader: "import" },
+            node.interop,
             options,
           );
         };

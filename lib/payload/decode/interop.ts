@@ -1,25 +1,41 @@
+import { types } from "node:util";
 import type { Interop } from "../format.js";
 
-type Exports = Record<PropertyKey, unknown>;
+type Exports = Record<string, unknown>;
 
 /** Gives a module the shape in which the function's compiled text expects it. */
-export function applyInterop(loaded: unknown, interop: Interop | undefined): unknown {
-  const exports = loaded as Exports | undefined;
-  if (interop === undefined) return exports;
-  if (interop === "vite") return asViteImports(exports!);
-  if (interop === "default-if-commonjs" && exports?.__esModule) return exports;
-  return new Proxy(Object(exports) as Exports, {
-    get: (target, key) => (key === "default" ? exports : target[key]),
-  });
+export function applyInterop(exports: unknown, interop: Interop | undefined): unknown {
+  if (interop === "default-if-commonjs" && isCompiled(exports)) return exports;
+  if (interop === "default-if-commonjs" || interop === "default-always")
+    return imitateNamespace([exports], exports);
+  if (!types.isModuleNamespaceObject(exports) || !("default" in (exports as Exports))) return exports;
+
+  // Vite makes each property of a CommonJS or JSON module a named export. tsx does so for TypeScript that it
+  // compiles to CommonJS, but only in a static import.
+  const inner = (exports as Exports).default;
+  if (interop !== "vite") return isCompiled(inner) ? imitateNamespace([inner, exports], inner) : exports;
+  return imitateNamespace([inner, exports], isCompiled(inner) && "default" in inner ? inner.default : inner);
 }
 
-/** Vite offers each property of a CommonJS or JSON module as a named export. */
-function asViteImports(namespace: Exports): Exports {
-  if (!("default" in namespace)) return namespace;
-  const inner = Object(namespace.default) as Exports;
-  const defaultExport = inner.__esModule && "default" in inner ? inner.default : namespace.default;
-  return new Proxy(
-    { ...namespace },
-    { get: (_, key) => (key === "default" ? defaultExport : key in namespace ? namespace[key] : inner[key]) },
-  );
+function isCompiled(exports: unknown): exports is Exports {
+  return Boolean((exports as Exports | undefined)?.__esModule);
+}
+
+/** Where sources have the same name, the last one wins. */
+function imitateNamespace(sources: unknown[], defaultExport: unknown): Exports {
+  const namespace = Object.create(Object.getPrototypeOf(sources[0] ?? {}) as object | null) as Exports;
+  for (const source of sources.filter((each) => Object(each) === each) as Exports[]) {
+    for (const name of Object.getOwnPropertyNames(source)) {
+      if (name !== "default")
+        Object.defineProperty(namespace, name, {
+          get: () => source[name],
+          enumerable: true,
+          configurable: true,
+        });
+    }
+  }
+  return Object.defineProperties(namespace, {
+    default: { value: defaultExport, enumerable: true },
+    [Symbol.toStringTag]: { value: "Module" },
+  });
 }

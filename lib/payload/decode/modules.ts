@@ -2,9 +2,19 @@ import { existsSync } from "node:fs";
 import Module, { createRequire, isBuiltin } from "node:module";
 import { join, sep } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import type { ModuleAddress } from "../format.js";
+import type { Interop, ModuleAddress } from "../format.js";
 import { importableModules, viteModules } from "../identity.js";
-import { findPackage, isInstalled, isTypeScript, OWN_PACKAGE, OWN_ROOT, packageNameOf } from "../project.js";
+import {
+  findPackage,
+  isInstalled,
+  isOurs,
+  isTypeScript,
+  OWN_PACKAGE,
+  OWN_ROOT,
+  packageNameOf,
+} from "../project.js";
+import { applyInterop } from "./interop.js";
+import { enableTypeScriptImports, enableTypeScriptRequires } from "./typescript.js";
 
 type Importer = (specifier: string, options?: ImportCallOptions) => Promise<unknown>;
 
@@ -16,17 +26,23 @@ interface Request {
 }
 
 const OWN_FILE = fileURLToPath(import.meta.url);
-const ownRequire = createRequire(OWN_FILE);
+/** For a CommonJS caller, tsx compiles a copy of this package. Importing would then load a second one. */
+const isCompiledCopy = OWN_FILE in createRequire(OWN_FILE).cache;
 
 /** Boxed, because awaiting a CommonJS module that has a `then` would call it. */
-export async function loadModule(address: ModuleAddress): Promise<{ exports: unknown }> {
+export async function loadModule(address: ModuleAddress, interop?: Interop): Promise<{ exports: unknown }> {
   if ("file" in address && viteModules.has(address.file)) return { exports: viteModules.get(address.file) };
-  const isRequired = "loader" in address && address.loader === "require";
-  return { exports: isRequired ? requireModule(address) : await importModule(address) };
+  const isRequired = "loader" in address && address.loader === "require" && !isOurs(address);
+  return { exports: isRequired ? requireModule(address, interop) : await importModule(address, interop) };
 }
 
-export async function importModule(address: ModuleAddress, options?: ImportCallOptions): Promise<unknown> {
+export async function importModule(
+  address: ModuleAddress,
+  interop?: Interop,
+  options?: ImportCallOptions,
+): Promise<unknown> {
   const { target, from, typeScript } = requestFor(address);
+  if (isCompiledCopy && isOurs(address)) return requireModule(address, interop);
   if (typeScript) await enableTypeScriptImports();
   if (target.endsWith(".json")) options ??= { with: { type: "json" } };
   try {
@@ -34,23 +50,27 @@ export async function importModule(address: ModuleAddress, options?: ImportCallO
       "specifier" in address ? target : pathToFileURL(target).href,
       options,
     );
-    importableModules.set(exports, address);
-    return exports;
+    return remember(exports, address, interop);
   } catch (error) {
     throw explain(error, address);
   }
 }
 
-export function requireModule(address: ModuleAddress): unknown {
+export function requireModule(address: ModuleAddress, interop?: Interop): unknown {
   const { target, from, typeScript } = requestFor(address);
   if (typeScript) enableTypeScriptRequires();
   try {
-    const exports: unknown = createRequire(from)(target);
-    importableModules.set(exports, address);
-    return exports;
+    return remember(createRequire(from)(target), address, interop);
   } catch (error) {
     throw explain(error, address);
   }
+}
+
+/** What came by reference goes back by reference. */
+function remember(loaded: unknown, module: ModuleAddress, interop: Interop | undefined): unknown {
+  const exports = applyInterop(loaded, interop);
+  importableModules.set(exports, { module, interop });
+  return exports;
 }
 
 function requestFor(address: ModuleAddress): Request {
@@ -113,18 +133,4 @@ function importerAt(file: string): Importer {
   const standIn = new Module(file) as Module & { _compile(source: string, file: string): void };
   standIn._compile("module.exports = (specifier, options) => import(specifier, options);", file);
   return standIn.exports as Importer;
-}
-
-const startedUnderTsx = [...process.execArgv, process.env.NODE_OPTIONS ?? ""].some((flag) =>
-  /\btsx(?:$|[\s/])/.test(flag),
-);
-let importHooks: Promise<unknown> | undefined;
-
-async function enableTypeScriptImports(): Promise<void> {
-  enableTypeScriptRequires();
-  if (!startedUnderTsx) await (importHooks ??= import("tsx/esm/api").then(({ register }) => register()));
-}
-
-function enableTypeScriptRequires(): void {
-  if (!(".ts" in ownRequire.extensions)) (ownRequire("tsx/cjs/api") as { register(): void }).register();
 }
