@@ -1,4 +1,4 @@
-// The optional arguments of a layer, a loss or an optimizer, declared once: their order, defaults, checks and types.
+// The arguments of a layer, a loss or an optimizer, declared once: their order, defaults, checks and types.
 
 import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validation/arguments.js";
 import { checkOptions } from "../validation/options.js";
@@ -9,13 +9,16 @@ import type { Args } from "./types.js";
 
 export interface Setting<Value> {
   readonly fallback: Value;
+  readonly required?: true;
   readonly check: (name: string, value: unknown) => void;
 }
 
 /** Listed in the order of PyTorch's positional parameters. */
 export type Settings = Record<string, Setting<unknown>>;
 export type Values<S extends Settings> = { -readonly [Name in keyof S]: S[Name]["fallback"] };
-export type Options<S extends Settings> = Partial<Values<S>>;
+export type Options<S extends Settings> = Partial<Values<S>> & {
+  [Name in keyof S as S[Name] extends { required: true } ? Name : never]: S[Name]["fallback"];
+};
 
 /** As many of the `Order` settings as the caller likes by position, then the rest in one object. */
 export type Trailing<S extends Settings, Order extends (keyof S)[] = []> = Args<Options<S>, Order>;
@@ -26,7 +29,7 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
-/** Checks the trailing arguments of a call to `owner`, and fills in the defaults. */
+/** Checks the arguments of a call to `owner`, and fills in the defaults. */
 export function readSettings<S extends Settings>(
   owner: string,
   settings: S,
@@ -45,9 +48,9 @@ export function readSettings<S extends Settings>(
     if (positional[index] !== undefined && options[name] !== undefined) {
       throw new TypeError(`${owner} received ${name} twice: by position and as an option.`);
     }
-    const { fallback, check } = settings[name]!;
+    const { fallback, required, check } = settings[name]!;
     const given = positional[index] === undefined ? options[name] : positional[index];
-    if (given !== undefined) check(`${name} of ${owner}`, given);
+    if (given !== undefined || required) check(`${name} of ${owner}`, given);
     values[name] = given === undefined ? fallback : given;
   }
   return values as Values<S>;
@@ -88,6 +91,13 @@ export function optional<Value>(
 ): Setting<Value | null> {
   return { fallback, check: (name, value) => value === null || check(name, value) };
 }
+
+export function required<Value>(setting: Setting<Value>): Setting<Value> & { required: true } {
+  return { ...setting, required: true };
+}
+
+/** A size that has no default. */
+export const count = required(integer(1, 1));
 
 export const optionalTensor = optional<Tensor>(checkTensor);
 

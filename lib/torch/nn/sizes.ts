@@ -1,5 +1,6 @@
-import { checkInteger, invalidArgument } from "../../validation/arguments.js";
-import { integer, type Setting } from "../settings.js";
+import { invalidArgument } from "../../validation/arguments.js";
+import { integer, required, type Setting } from "../settings.js";
+import { checkTensor, type Tensor } from "../tensor.js";
 import type { Size } from "./functional/layers.js";
 
 export function oneOrMany({ fallback, check }: Setting<number>): Setting<Size> {
@@ -14,10 +15,7 @@ export function sizes(least: number): Setting<Size> {
   return oneOrMany(integer(least, least));
 }
 
-export function checkSize(name: string, size: Size): Size {
-  sizes(1).check(name, size);
-  return size;
-}
+export const extent = required(sizes(1));
 
 export function perDimension(name: string, size: Size, dimensions: number): number[] {
   if (typeof size === "number") return Array.from({ length: dimensions }, () => size);
@@ -26,7 +24,16 @@ export function perDimension(name: string, size: Size, dimensions: number): numb
 }
 
 export function checkMultiple(name: string, value: number, factorName: string, factor: number): void {
-  checkInteger(name, value, 1);
   if (value % factor !== 0)
     throw invalidArgument(name, `a multiple of ${factorName} (${factor})`, value, RangeError);
+}
+
+/** A `null` in `expected` stands for any size. */
+export function checkShape(name: string, tensor: Tensor, expected: readonly (number | null)[]): void {
+  checkTensor(name, tensor);
+  const { shape } = tensor;
+  if (shape.length === expected.length && expected.every((size, dim) => size === null || size === shape[dim]))
+    return;
+  const wanted = expected.map((size) => size ?? "any").join(", ");
+  throw invalidArgument(`the shape of ${name}`, `[ ${wanted} ]`, shape, RangeError);
 }

@@ -45,16 +45,15 @@ type AvgPool = Layer<[kernelSize: Size], Window & { countIncludePad?: boolean },
 export const avgPool1d = publicOperator<AvgPool>("avg_pool1d");
 export const avgPool2d = publicOperator<AvgPool>("avg_pool2d");
 
-type AdaptivePool = Layer<[outputSize: Size]>;
-export const adaptiveAvgPool1d = publicOperator<AdaptivePool>("adaptive_avg_pool1d");
-export const adaptiveAvgPool2d = publicOperator<AdaptivePool>("adaptive_avg_pool2d");
-
-function withoutIndices(name: string): AdaptivePool {
+/** Passed by name, since by position one number would be read as a list of one size. */
+function adaptive(name: string): Layer<[outputSize: Size]> {
   const pool = publicOperator(name);
-  return (input, outputSize) => (pool(input, outputSize) as [Tensor, Tensor])[0];
+  return (input, outputSize) => [pool(input, { outputSize }) as Tensor | Tensor[]].flat()[0]!;
 }
-export const adaptiveMaxPool1d = withoutIndices("adaptive_max_pool1d");
-export const adaptiveMaxPool2d = withoutIndices("adaptive_max_pool2d");
+export const adaptiveAvgPool1d = adaptive("adaptive_avg_pool1d");
+export const adaptiveAvgPool2d = adaptive("adaptive_avg_pool2d");
+export const adaptiveMaxPool1d = adaptive("adaptive_max_pool1d");
+export const adaptiveMaxPool2d = adaptive("adaptive_max_pool2d");
 
 type Shape = [normalizedShape: readonly number[]];
 export const layerNorm = publicOperator<Layer<Shape, Affine, ["weight", "bias", "eps"]>>("layer_norm");

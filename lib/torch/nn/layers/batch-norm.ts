@@ -1,6 +1,6 @@
-import { checkInteger, checkOneOf } from "../../../validation/arguments.js";
+import { checkOneOf } from "../../../validation/arguments.js";
 import { ones, zeros } from "../../generated/functions.js";
-import { flag, optional, placement, readSettings, real, type Trailing } from "../../settings.js";
+import { count, flag, optional, placement, readSettings, real, type Trailing } from "../../settings.js";
 import { checkTensor, type Tensor } from "../../tensor.js";
 import { batchNorm } from "../functional/normalization.js";
 import { ones_, zeros_ } from "../init.js";
@@ -8,6 +8,7 @@ import { Module } from "../module.js";
 import { emptyParameter, type Parameter } from "../parameter.js";
 
 const settings = {
+  numFeatures: count,
   eps: real(1e-5, 0),
   momentum: optional(real(0, 0, 1).check, 0.1),
   affine: flag(true),
@@ -16,6 +17,7 @@ const settings = {
 };
 
 abstract class BatchNorm extends Module {
+  readonly numFeatures: number;
   eps: number;
   /** `null` keeps the plain average of all batches. */
   momentum: number | null;
@@ -25,17 +27,14 @@ abstract class BatchNorm extends Module {
   runningVar: Tensor | null = null;
   numBatchesTracked: Tensor | null = null;
 
-  constructor(
-    readonly numFeatures: number,
-    ...args: Trailing<typeof settings, ["eps", "momentum"]>
-  ) {
+  constructor(...args: Trailing<typeof settings, ["numFeatures", "eps", "momentum"]>) {
     super();
-    checkInteger("numFeatures", numFeatures, 1);
-    const { eps, momentum, affine, trackRunningStats, ...where } = readSettings(
+    const { numFeatures, eps, momentum, affine, trackRunningStats, ...where } = readSettings(
       new.target.name,
       settings,
       args,
     );
+    this.numFeatures = numFeatures;
     this.eps = eps;
     this.momentum = momentum;
     this.weight = affine ? ones_(emptyParameter([numFeatures], where)) : null;
@@ -62,8 +61,8 @@ abstract class BatchNorm extends Module {
     checkTensor("the input", input);
     checkOneOf(`the number of dimensions of the input to ${this.constructor.name}`, input.ndim, dimensions);
     const { runningMean, runningVar, weight, bias } = this;
-    const count = this.training ? this.numBatchesTracked?.add_(1) : undefined;
-    const momentum = this.momentum ?? (count ? 1 / count.item() : 0);
+    const batches = this.training ? this.numBatchesTracked?.add_(1) : undefined;
+    const momentum = this.momentum ?? (batches ? 1 / batches.item() : 0);
     const fromBatch = this.training || runningMean === null;
     return batchNorm(input, runningMean, runningVar, weight, bias, fromBatch, momentum, this.eps);
   }

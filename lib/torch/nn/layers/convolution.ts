@@ -1,5 +1,6 @@
 import { checkOneOf } from "../../../validation/arguments.js";
 import {
+  count,
   flag,
   integer,
   oneOf,
@@ -13,7 +14,7 @@ import type { Tensor } from "../../tensor.js";
 import * as F from "../functional/layers.js";
 import { Module } from "../module.js";
 import { emptyParameter, type Parameter } from "../parameter.js";
-import { checkMultiple, checkSize, perDimension, sizes } from "../sizes.js";
+import { checkMultiple, extent, perDimension, sizes } from "../sizes.js";
 import { resetWeightAndBias } from "./linear.js";
 
 const padding: Setting<F.Size | "same" | "valid"> = {
@@ -24,8 +25,10 @@ const padding: Setting<F.Size | "same" | "valid"> = {
 const [stride, dilation, groups, bias] = [sizes(1), sizes(1), integer(1, 1), flag(true)];
 const paddingMode = oneOf("zeros", "reflect", "replicate", "circular");
 
-const direct = { stride, padding, dilation, groups, bias, paddingMode, ...placement };
+const shape = { inChannels: count, outChannels: count, kernelSize: extent };
+const direct = { ...shape, stride, padding, dilation, groups, bias, paddingMode, ...placement };
 const transposed = {
+  ...shape,
   stride,
   padding: sizes(0),
   outputPadding: sizes(0),
@@ -35,9 +38,9 @@ const transposed = {
   ...placement,
 };
 
-type Shape = [inChannels: number, outChannels: number, kernelSize: F.Size];
-type ConvArguments = [...Shape, ...Trailing<typeof direct, ["stride", "padding", "dilation", "groups"]>];
-type TransposedArguments = [...Shape, ...Trailing<typeof transposed, ["stride", "padding", "outputPadding"]>];
+type First = ["inChannels", "outChannels", "kernelSize", "stride", "padding"];
+type ConvArguments = Trailing<typeof direct, [...First, "dilation", "groups"]>;
+type TransposedArguments = Trailing<typeof transposed, [...First, "outputPadding"]>;
 
 abstract class Filters extends Module {
   readonly inChannels: number;
@@ -49,16 +52,19 @@ abstract class Filters extends Module {
   weight: Parameter;
   bias: Parameter | null;
 
-  constructor(dimensions: number, shape: Shape, options: Values<typeof direct> | Values<typeof transposed>) {
+  constructor(dimensions: number, options: Values<typeof direct> | Values<typeof transposed>) {
     super();
-    [this.inChannels, this.outChannels] = shape;
+    const { inChannels, outChannels } = options;
+    this.inChannels = inChannels;
+    this.outChannels = outChannels;
     this.groups = options.groups;
     checkMultiple("inChannels", this.inChannels, "groups", this.groups);
     checkMultiple("outChannels", this.outChannels, "groups", this.groups);
-    this.kernelSize = perDimension("kernelSize", checkSize("kernelSize", shape[2]), dimensions);
+    this.kernelSize = perDimension("kernelSize", options.kernelSize, dimensions);
     this.stride = perDimension("stride", options.stride, dimensions);
     this.dilation = perDimension("dilation", options.dilation, dimensions);
-    const [rows, columns] = "outputPadding" in options ? shape : [this.outChannels, this.inChannels];
+    const [rows, columns] =
+      "outputPadding" in options ? [inChannels, outChannels] : [outChannels, inChannels];
     this.weight = emptyParameter([rows, columns / this.groups, ...this.kernelSize], options);
     this.bias = options.bias ? emptyParameter([this.outChannels], options) : null;
     this.resetParameters();
@@ -73,9 +79,9 @@ abstract class Conv extends Filters {
   readonly padding: number[] | "same" | "valid";
   readonly paddingMode: typeof paddingMode.fallback;
 
-  constructor(dimensions: number, [inChannels, outChannels, kernelSize, ...args]: ConvArguments) {
+  constructor(dimensions: number, args: ConvArguments) {
     const options = readSettings(new.target.name, direct, args);
-    super(dimensions, [inChannels, outChannels, kernelSize], options);
+    super(dimensions, options);
     const { padding } = options;
     if (padding === "same" && this.stride.some((step) => step !== 1)) {
       throw new RangeError(`Padding "same" needs a stride of 1. Give the padding as a number instead.`);
@@ -102,9 +108,9 @@ abstract class ConvTranspose extends Filters {
   readonly padding: number[];
   readonly outputPadding: number[];
 
-  constructor(dimensions: number, [inChannels, outChannels, kernelSize, ...args]: TransposedArguments) {
+  constructor(dimensions: number, args: TransposedArguments) {
     const options = readSettings(new.target.name, transposed, args);
-    super(dimensions, [inChannels, outChannels, kernelSize], options);
+    super(dimensions, options);
     this.padding = perDimension("padding", options.padding, dimensions);
     this.outputPadding = perDimension("outputPadding", options.outputPadding, dimensions);
   }

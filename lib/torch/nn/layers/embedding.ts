@@ -1,15 +1,16 @@
-import { checkInteger } from "../../../validation/arguments.js";
 import { noGrad } from "../../grad-mode.js";
-import { placement, readSettings, type Trailing } from "../../settings.js";
+import { count, placement, readSettings, type Trailing } from "../../settings.js";
 import type { Tensor } from "../../tensor.js";
 import { embedding, embeddingSettings, paddingRow } from "../functional/embedding.js";
 import { normal_ } from "../init.js";
 import { Module } from "../module.js";
 import { emptyParameter, type Parameter } from "../parameter.js";
 
-const settings = { ...embeddingSettings, ...placement };
+const settings = { numEmbeddings: count, embeddingDim: count, ...embeddingSettings, ...placement };
 
 export class Embedding extends Module {
+  readonly numEmbeddings: number;
+  readonly embeddingDim: number;
   /** The row that starts as zeros and gets no gradient. */
   readonly paddingIdx: number | null;
   readonly maxNorm: number | null;
@@ -17,15 +18,11 @@ export class Embedding extends Module {
   readonly scaleGradByFreq: boolean;
   weight: Parameter;
 
-  constructor(
-    readonly numEmbeddings: number,
-    readonly embeddingDim: number,
-    ...args: Trailing<typeof settings, ["paddingIdx"]>
-  ) {
+  constructor(...args: Trailing<typeof settings, ["numEmbeddings", "embeddingDim", "paddingIdx"]>) {
     super();
-    checkInteger("numEmbeddings", numEmbeddings, 1);
-    checkInteger("embeddingDim", embeddingDim, 1);
-    const options = readSettings("Embedding", settings, args);
+    const { numEmbeddings, embeddingDim, ...options } = readSettings("Embedding", settings, args);
+    this.numEmbeddings = numEmbeddings;
+    this.embeddingDim = embeddingDim;
     this.paddingIdx = options.paddingIdx === null ? null : paddingRow(options.paddingIdx, numEmbeddings);
     this.maxNorm = options.maxNorm;
     this.normType = options.normType;

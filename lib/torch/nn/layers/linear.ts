@@ -1,5 +1,4 @@
-import { checkInteger } from "../../../validation/arguments.js";
-import { flag, placement, readSettings, type Trailing } from "../../settings.js";
+import { flag, integer, placement, readSettings, required, type Trailing } from "../../settings.js";
 import type { Tensor } from "../../tensor.js";
 import { linear } from "../functional/layers.js";
 import { kaimingUniform_, uniform_ } from "../init.js";
@@ -14,23 +13,22 @@ export function resetWeightAndBias(weight: Tensor, bias: Tensor | null): void {
   if (bias) uniform_(bias, -bound, bound);
 }
 
-const settings = { bias: flag(true), ...placement };
+const features = required(integer(0, 0));
+const settings = { inFeatures: features, outFeatures: features, bias: flag(true), ...placement };
 
 export class Linear extends Module {
+  readonly inFeatures: number;
+  readonly outFeatures: number;
   weight: Parameter;
   bias: Parameter | null;
 
-  constructor(
-    readonly inFeatures: number,
-    readonly outFeatures: number,
-    ...args: Trailing<typeof settings, ["bias"]>
-  ) {
+  constructor(...args: Trailing<typeof settings, ["inFeatures", "outFeatures", "bias"]>) {
     super();
-    checkInteger("inFeatures", inFeatures, 0);
-    checkInteger("outFeatures", outFeatures, 0);
-    const options = readSettings("Linear", settings, args);
-    this.weight = emptyParameter([outFeatures, inFeatures], options);
-    this.bias = options.bias ? emptyParameter([outFeatures], options) : null;
+    const { inFeatures, outFeatures, bias, ...where } = readSettings("Linear", settings, args);
+    this.inFeatures = inFeatures;
+    this.outFeatures = outFeatures;
+    this.weight = emptyParameter([outFeatures, inFeatures], where);
+    this.bias = bias ? emptyParameter([outFeatures], where) : null;
     this.resetParameters();
   }
 

@@ -1,12 +1,11 @@
-import { checkInteger } from "../../../validation/arguments.js";
-import { flag, optional, placement, readSettings, real, type Trailing } from "../../settings.js";
+import { count, flag, optional, placement, readSettings, real, type Trailing } from "../../settings.js";
 import type { Tensor } from "../../tensor.js";
-import { layerNorm, rmsNorm, type Size } from "../functional/layers.js";
+import { layerNorm, rmsNorm } from "../functional/layers.js";
 import { groupNorm } from "../functional/normalization.js";
 import { ones_, zeros_ } from "../init.js";
 import { Module } from "../module.js";
 import { emptyParameter, type Parameter } from "../parameter.js";
-import { checkMultiple, checkSize } from "../sizes.js";
+import { checkMultiple, extent } from "../sizes.js";
 
 const eps = real(1e-5, 0);
 
@@ -20,16 +19,16 @@ abstract class Normalization extends Module {
   }
 }
 
-const layer = { eps, elementwiseAffine: flag(true), bias: flag(true), ...placement };
+const layer = { normalizedShape: extent, eps, elementwiseAffine: flag(true), bias: flag(true), ...placement };
 
 export class LayerNorm extends Normalization {
   readonly normalizedShape: number[];
   eps: number;
 
-  constructor(normalizedShape: Size, ...args: Trailing<typeof layer, ["eps"]>) {
+  constructor(...args: Trailing<typeof layer, ["normalizedShape", "eps"]>) {
     super();
     const options = readSettings("LayerNorm", layer, args);
-    this.normalizedShape = [checkSize("normalizedShape", normalizedShape)].flat();
+    this.normalizedShape = [options.normalizedShape].flat();
     this.eps = options.eps;
     if (options.elementwiseAffine) this.weight = emptyParameter(this.normalizedShape, options);
     if (options.elementwiseAffine && options.bias) this.bias = emptyParameter(this.normalizedShape, options);
@@ -41,17 +40,22 @@ export class LayerNorm extends Normalization {
   }
 }
 
-const rms = { eps: optional<number>(eps.check), elementwiseAffine: flag(true), ...placement };
+const rms = {
+  normalizedShape: extent,
+  eps: optional<number>(eps.check),
+  elementwiseAffine: flag(true),
+  ...placement,
+};
 
 export class RMSNorm extends Normalization {
   readonly normalizedShape: number[];
   /** `null` stands for the precision of the input's dtype. */
   eps: number | null;
 
-  constructor(normalizedShape: Size, ...args: Trailing<typeof rms, ["eps"]>) {
+  constructor(...args: Trailing<typeof rms, ["normalizedShape", "eps"]>) {
     super();
     const options = readSettings("RMSNorm", rms, args);
-    this.normalizedShape = [checkSize("normalizedShape", normalizedShape)].flat();
+    this.normalizedShape = [options.normalizedShape].flat();
     this.eps = options.eps;
     if (options.elementwiseAffine) this.weight = emptyParameter(this.normalizedShape, options);
     this.resetParameters();
@@ -62,20 +66,19 @@ export class RMSNorm extends Normalization {
   }
 }
 
-const group = { eps, affine: flag(true), ...placement };
+const group = { numGroups: count, numChannels: count, eps, affine: flag(true), ...placement };
 
 export class GroupNorm extends Normalization {
+  readonly numGroups: number;
+  readonly numChannels: number;
   eps: number;
 
-  constructor(
-    readonly numGroups: number,
-    readonly numChannels: number,
-    ...args: Trailing<typeof group, ["eps"]>
-  ) {
+  constructor(...args: Trailing<typeof group, ["numGroups", "numChannels", "eps"]>) {
     super();
-    checkInteger("numGroups", numGroups, 1);
+    const { numGroups, numChannels, ...options } = readSettings("GroupNorm", group, args);
     checkMultiple("numChannels", numChannels, "numGroups", numGroups);
-    const options = readSettings("GroupNorm", group, args);
+    this.numGroups = numGroups;
+    this.numChannels = numChannels;
     this.eps = options.eps;
     if (options.affine) this.weight = emptyParameter([numChannels], options);
     if (options.affine) this.bias = emptyParameter([numChannels], options);

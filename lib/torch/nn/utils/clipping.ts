@@ -1,0 +1,45 @@
+import { operator } from "../../dispatch/operator.js";
+import { stack, zeros } from "../../generated/functions.js";
+import { vectorNorm } from "../../generated/linalg.js";
+import { flag, readSettings, real, required, type Trailing } from "../../settings.js";
+import type { Tensor } from "../../tensor.js";
+import { withGradients } from "../gradients.js";
+import { listOf } from "./vectors.js";
+
+const normsOf = operator("_foreach_norm");
+
+const byNorm = { maxNorm: required(real(0, 0)), normType: real(2), errorIfNonfinite: flag(false) };
+
+/** Scales the gradients so that, as one vector, their norm is at most `maxNorm`. Returns the norm they had. */
+export function clipGradNorm_(
+  parameters: Tensor | Iterable<Tensor>,
+  ...args: Trailing<typeof byNorm, ["maxNorm", "normType"]>
+): Tensor {
+  const { maxNorm, normType, errorIfNonfinite } = readSettings("clipGradNorm_()", byNorm, args);
+  return withGradients(listOf(parameters), (grads) => {
+    if (grads.length === 0) return zeros([]);
+    const { device } = grads[0]!;
+    const norms = (normsOf(grads, normType) as Tensor[]).map((norm) => norm.to(device));
+    const total = vectorNorm(stack(norms), normType);
+    if (errorIfNonfinite && !Number.isFinite(total.item())) {
+      throw new RangeError(`The gradients' norm is ${total.item()}, so they cannot be clipped.`);
+    }
+    // A tensor, not a number: reading it would make a GPU wait.
+    const scale = total.add(1e-6).reciprocal().mul(maxNorm).clampMax(1);
+    for (const grad of grads) grad.mul_(scale.to(grad.device));
+    return total;
+  });
+}
+
+const byValue = { clipValue: required(real(0, 0)) };
+
+/** Keeps each element of each gradient within ±`clipValue`. */
+export function clipGradValue_(
+  parameters: Tensor | Iterable<Tensor>,
+  ...args: Trailing<typeof byValue, ["clipValue"]>
+): void {
+  const { clipValue } = readSettings("clipGradValue_()", byValue, args);
+  withGradients(listOf(parameters), (grads) => {
+    for (const grad of grads) grad.clamp_(-clipValue, clipValue);
+  });
+}

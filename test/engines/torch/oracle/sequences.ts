@@ -1,0 +1,58 @@
+import * as torch from "torch-distributor/torch";
+import { call, layer, randn, type Row } from "./harness.js";
+
+const { nn } = torch;
+const rnn = torch.nn.utils.rnn;
+
+// prettier-ignore
+export const sequences: Row[] = [
+  ["layer(nn.RNN(3, 4), randn(5, 2, 3))", () => layer(new nn.RNN(3, 4), randn(5, 2, 3))],
+  ["layer(nn.RNN(3, 4, nonlinearity='relu', bias=False), randn(5, 3))",
+    () => layer(new nn.RNN(3, 4, { nonlinearity: "relu", bias: false }), randn(5, 3))],
+  ["layer(nn.GRU(3, 4), randn(5, 2, 3), randn(1, 2, 4))",
+    () => layer(new nn.GRU(3, 4), randn(5, 2, 3), randn(1, 2, 4))],
+  ["layer(nn.GRU(3, 4, 2, batch_first=True, bidirectional=True, dropout=0.3), randn(2, 5, 3))",
+    () => layer(new nn.GRU(3, 4, 2, { batchFirst: true, bidirectional: true, dropout: 0.3 }), randn(2, 5, 3))],
+  ["layer(nn.LSTM(3, 4), randn(5, 2, 3))", () => layer(new nn.LSTM(3, 4), randn(5, 2, 3))],
+  ["layer(nn.LSTM(3, 4, batch_first=True), randn(5, 3), (randn(1, 4), randn(1, 4)))",
+    () => layer(new nn.LSTM(3, 4, { batchFirst: true }), randn(5, 3), [randn(1, 4), randn(1, 4)])],
+  ["layer(nn.LSTM(3, 4, num_layers=2, bidirectional=True), randn(5, 2, 3), (randn(4, 2, 4), randn(4, 2, 4)))",
+    () => layer(new nn.LSTM(3, 4, { numLayers: 2, bidirectional: true }), randn(5, 2, 3), [randn(4, 2, 4), randn(4, 2, 4)])],
+  ["layer(nn.RNNCell(3, 4), randn(2, 3))", () => layer(new nn.RNNCell(3, 4), randn(2, 3))],
+  ["layer(nn.GRUCell(3, 4), randn(3), randn(4))", () => layer(new nn.GRUCell(3, 4), randn(3), randn(4))],
+  ["layer(nn.LSTMCell(3, 4), randn(2, 3), (randn(2, 4), randn(2, 4)))",
+    () => layer(new nn.LSTMCell(3, 4), randn(2, 3), [randn(2, 4), randn(2, 4)])],
+  ["call(lambda x: rnn.pad_packed_sequence(nn.GRU(3, 4)(rnn.pack_padded_sequence(x, [5, 2]))[0], total_length=6), randn(5, 2, 3))",
+    () => call((x) => rnn.padPackedSequence(new nn.GRU(3, 4).forward(rnn.packPaddedSequence(x, [5, 2]))[0], { totalLength: 6 }), randn(5, 2, 3))],
+  ["call(lambda x, h: nn.LSTM(3, 4)(rnn.pack_padded_sequence(x, [2, 5, 3], True, enforce_sorted=False), (h, h))[1], randn(3, 5, 3), randn(1, 3, 4))",
+    () => call((x, h) => new nn.LSTM(3, 4).forward(rnn.packPaddedSequence(x, [2, 5, 3], true, { enforceSorted: false }), [h, h])[1], randn(3, 5, 3), randn(1, 3, 4))],
+  ["call(lambda x: rnn.pad_packed_sequence(rnn.pack_padded_sequence(x, [2, 5, 3], enforce_sorted=False), True), randn(5, 3, 2))",
+    () => call((x) => rnn.padPackedSequence(rnn.packPaddedSequence(x, [2, 5, 3], { enforceSorted: false }), true), randn(5, 3, 2))],
+  ["call(rnn.pad_sequence, [randn(2, 3), randn(4, 3)], batch_first=True, padding_value=-1)",
+    () => call(rnn.padSequence, [randn(2, 3), randn(4, 3)], { batchFirst: true, paddingValue: -1 })],
+
+  ["layer(nn.MultiheadAttention(8, 2), randn(3, 2, 8), randn(5, 2, 8), randn(5, 2, 8))",
+    () => layer(new nn.MultiheadAttention(8, 2), randn(3, 2, 8), randn(5, 2, 8), randn(5, 2, 8))],
+  ["layer(nn.MultiheadAttention(8, 2, 0.2, batch_first=True), randn(2, 3, 8), randn(2, 5, 8), randn(2, 5, 8), key_padding_mask=torch.eye(2, 5).flip([1]).bool())",
+    () => layer(new nn.MultiheadAttention(8, 2, 0.2, { batchFirst: true }), randn(2, 3, 8), randn(2, 5, 8), randn(2, 5, 8), { keyPaddingMask: torch.eye(2, 5).flip([1]).bool() })],
+  ["layer(nn.MultiheadAttention(8, 2, kdim=3, vdim=4, bias=False), randn(3, 8), randn(5, 3), randn(5, 4), average_attn_weights=False)",
+    () => layer(new nn.MultiheadAttention(8, 2, { kdim: 3, vdim: 4, bias: false }), randn(3, 8), randn(5, 3), randn(5, 4), { averageAttnWeights: false })],
+  ["layer(nn.MultiheadAttention(8, 2), randn(3, 2, 8), randn(5, 2, 8), randn(5, 2, 8), attn_mask=torch.randn([4, 3, 5]), need_weights=False)",
+    () => layer(new nn.MultiheadAttention(8, 2), randn(3, 2, 8), randn(5, 2, 8), randn(5, 2, 8), { attnMask: torch.randn([4, 3, 5]), needWeights: false })],
+  ["layer(nn.TransformerEncoderLayer(8, 2, 16), randn(5, 2, 8))",
+    () => layer(new nn.TransformerEncoderLayer(8, 2, 16), randn(5, 2, 8))],
+  ["layer(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True, norm_first=True, activation='gelu'), randn(2, 5, 8), src_key_padding_mask=torch.eye(2, 5).flip([1]).bool())",
+    () => layer(new nn.TransformerEncoderLayer(8, 2, 16, { batchFirst: true, normFirst: true, activation: "gelu" }), randn(2, 5, 8), { srcKeyPaddingMask: torch.eye(2, 5).flip([1]).bool() })],
+  ["layer(nn.TransformerEncoderLayer(8, 2, 16, 0, nn.PReLU()), randn(5, 2, 8), torch.ones([5, 5]).triu(1).bool(), torch.eye(2, 5).flip([1]).bool())",
+    () => layer(new nn.TransformerEncoderLayer(8, 2, 16, 0, new nn.PReLU()), randn(5, 2, 8), torch.ones([5, 5]).triu(1).bool(), torch.eye(2, 5).flip([1]).bool())],
+  ["layer(nn.TransformerEncoderLayer(8, 2, 16, 0), randn(5, 2, 8), torch.ones([5, 5]).triu(1).bool(), is_causal=True)",
+    () => layer(new nn.TransformerEncoderLayer(8, 2, 16, 0), randn(5, 2, 8), torch.ones([5, 5]).triu(1).bool(), { isCausal: true })],
+  ["layer(nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2, nn.LayerNorm(8)), randn(2, 5, 8))",
+    () => layer(new nn.TransformerEncoder(new nn.TransformerEncoderLayer(8, 2, 16, { batchFirst: true }), 2, new nn.LayerNorm(8)), randn(2, 5, 8))],
+  ["layer(nn.TransformerDecoderLayer(8, 2, 16, norm_first=True), randn(3, 2, 8), randn(5, 2, 8), memory_key_padding_mask=torch.eye(2, 5).flip([1]).bool())",
+    () => layer(new nn.TransformerDecoderLayer(8, 2, 16, { normFirst: true }), randn(3, 2, 8), randn(5, 2, 8), { memoryKeyPaddingMask: torch.eye(2, 5).flip([1]).bool() })],
+  ["layer(nn.TransformerDecoder(nn.TransformerDecoderLayer(8, 2, 16), num_layers=2), randn(3, 2, 8), randn(5, 2, 8))",
+    () => layer(new nn.TransformerDecoder(new nn.TransformerDecoderLayer(8, 2, 16), { numLayers: 2 }), randn(3, 2, 8), randn(5, 2, 8))],
+  ["layer(nn.Transformer(8, 2, 1, 2, 16, batch_first=True), randn(2, 5, 8), randn(2, 3, 8), tgt_mask=nn.Transformer.generate_square_subsequent_mask(3))",
+    () => layer(new nn.Transformer(8, 2, 1, 2, 16, { batchFirst: true }), randn(2, 5, 8), randn(2, 3, 8), { tgtMask: nn.Transformer.generateSquareSubsequentMask(3) })],
+];
