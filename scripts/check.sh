@@ -29,6 +29,7 @@ mypy_each() {
 
 check oxlint npm run --silent lint
 check tsc tsc --project tsconfig.check.json
+check "generated operators" tsx scripts/operators/generate.ts --check
 check prettier prettier --check --log-level warn .
 check clang-format clang-format-14 --dry-run --Werror "${cpp[@]}"
 check "ruff check" ruff check --quiet

@@ -32,20 +32,68 @@ export interface OperatorSchema {
   results: ResultSchema[];
 }
 
+/** An integer, a new axis, a 0-d mask, the ellipsis, a tensor or a slice. */
+export type NativeIndex =
+  | number
+  | null
+  | boolean
+  | "..."
+  | [tensor: Handle]
+  | [start: number | null, stop: number | null, step: number | null];
+
+/** A value on its way to or from TorchScript. Tuples go in as arrays, and come out as `items`. */
+export type ScriptValue =
+  | undefined
+  | null
+  | boolean
+  | number
+  | bigint
+  | string
+  | ScriptValue[]
+  | { tensor: Handle | null }
+  | { items: ScriptValue[]; names: string[] }
+  | { entries: ScriptValue[][]; keyType?: string };
+
+export interface ScriptModuleDescription {
+  native: Opaque<"script">;
+  training: boolean;
+  /** Tied tensors have the same `identity`. */
+  members: ({ name: string } & (
+    | { module: ScriptModuleDescription }
+    | { parameter: Handle; identity: string }
+    | { buffer: Handle; identity: string }
+  ))[];
+  methods: { name: string; parameters: string[] }[];
+}
+
 /** native/tensor/ */
 export interface TensorApi {
   tensorFromBytes(bytes: Uint8Array, dtype: number, shape: readonly number[]): Handle;
   copyTensorBytes(tensor: Handle, into: Uint8Array): void;
+  writeTensorBytes(tensor: Handle, byteOffset: number, bytes: Uint8Array): void;
   shapeOf(tensor: Handle): number[];
   dtypeOf(tensor: Handle): number;
   deviceOf(tensor: Handle): string;
+  getItem(tensor: Handle, indices: NativeIndex[]): Handle;
+  setItem(tensor: Handle, indices: NativeIndex[], value: Handle): void;
+
   requiresGrad(tensor: Handle): boolean;
   isLeaf(tensor: Handle): boolean;
   setRequiresGrad(tensor: Handle, requiresGrad: boolean): void;
+  detach(tensor: Handle): Handle;
   setData(tensor: Handle, data: Handle): void;
   gradOf(tensor: Handle): Handle | null;
   setGrad(tensor: Handle, grad: Handle | null): void;
   backward(tensor: Handle, gradient: Handle | null, retainGraph: boolean, createGraph: boolean): void;
+  gradients(
+    outputs: Handle[],
+    inputs: Handle[],
+    gradOutputs: (Handle | null)[],
+    retainGraph: boolean,
+    createGraph: boolean,
+    allowUnused: boolean,
+  ): (Handle | null)[];
+  gradFnName(tensor: Handle): string | null;
 
   /** Ties the tensor's life to `owner`'s, and returns the bytes that libtorch now holds. */
   watchTensor(tensor: Handle, owner: object): number;
@@ -55,15 +103,39 @@ export interface TensorApi {
 
   operatorNames(): string[];
   operatorSchemas(name: string): OperatorSchema[];
-  readonly callOperator: (id: number, ...args: unknown[]) => unknown;
+  /** A function that makes the call written in `frame`. See lib/torch/dispatch/frame.ts. */
+  operatorCaller(frame: ArrayBuffer): (extras: unknown[] | undefined) => unknown;
+
+  loadScriptModule(path: string, device: string | null): ScriptModuleDescription;
+  setScriptTraining(module: Opaque<"script">, training: boolean): void;
+  setScriptTensor(module: Opaque<"script">, name: string, tensor: Handle): void;
+  /** Points `tensor` at whatever the module now holds under `name`. */
+  followScriptTensor(module: Opaque<"script">, name: string, tensor: Handle): void;
+  callScriptMethod(
+    module: Opaque<"script">,
+    name: string,
+    args: ScriptValue[],
+  ): ScriptValue | { mismatch: number; expected: string };
 
   readonly torchVersion: string;
   isGradEnabled(): boolean;
   setGradEnabled(enabled: boolean): void;
   getNumThreads(): number;
   setNumThreads(count: number): void;
-  manualSeed(seed: bigint): void;
+  /** The code of the dtype that autocast lowers to, or null if it is off. */
+  getAutocast(deviceType: string): number | null;
+  setAutocast(deviceType: string, dtype: number | null): void;
+
   cudaDeviceCount(): number;
-  createGenerator(): Opaque<"generator">;
+  cudaDevice(): number;
+  setCudaDevice(index: number): void;
+  synchronizeCuda(index: number): void;
+
+  manualSeed(seed: bigint): void;
+  defaultGenerator(device: string): Opaque<"generator">;
+  createGenerator(device: string): Opaque<"generator">;
   seedGenerator(generator: Opaque<"generator">, seed: bigint): void;
+  generatorSeed(generator: Opaque<"generator">): bigint;
+  generatorState(generator: Opaque<"generator">): Handle;
+  setGeneratorState(generator: Opaque<"generator">, state: Handle): void;
 }

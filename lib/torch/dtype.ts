@@ -1,4 +1,4 @@
-import { checkOneOf } from "../validation/arguments.js";
+import { checkOneOf, invalidArgument } from "../validation/arguments.js";
 
 /** `code` is c10's ScalarType. `array` is what `toTypedArray()` gives: JavaScript's nearest type. */
 export const dtypes = {
@@ -30,6 +30,15 @@ const namesByCode = new Map<number, DType>(names.map((name) => [dtypes[name].cod
 
 export function checkDType(parameter: string, value: unknown): asserts value is DType {
   checkOneOf(parameter, value, names);
+}
+
+/** libtorch keeps a device's index in 8 bits. */
+export function isDevice(value: unknown): value is Device {
+  return typeof value === "string" && /^(cpu|cuda)(:(0|[1-9]\d?))?$/.test(value);
+}
+
+export function checkDevice(parameter: string, value: unknown): asserts value is Device {
+  if (!isDevice(value)) throw invalidArgument(parameter, '"cpu", "cuda" or one GPU, such as "cuda:0"', value);
 }
 
 export function dtypeOfCode(code: number): DType {

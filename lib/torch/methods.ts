@@ -1,15 +1,20 @@
 // Gives Tensor its operators. They cannot be in the class itself, since calling one needs the class.
 
+import { inspect } from "node:util";
 import { checkInteger, checkType } from "../validation/arguments.js";
 import { checkOptions } from "../validation/options.js";
 import { operator, publicOperator } from "./dispatch/operator.js";
 import { camelCase } from "./dispatch/signature.js";
-import { checkDType, dtypes, type TypedArray } from "./dtype.js";
-import "./generated/methods.js";
+import { checkDType, dtypes, isDevice, type TypedArray } from "./dtype.js";
+import { format } from "./format.js";
+import type { TensorData } from "./from-js.js";
+import { nonzero, norm, type NormArgs, unique, type Unique, type UniqueOptions, where } from "./functions.js";
+import "./generated/methods.js"; // keeps the methods' types in this file's declarations
 import { methodNames } from "./generated/methods.js";
+import { getItem, type Index, setItem } from "./indexing.js";
 import { isTensor, Tensor } from "./tensor.js";
 import { item, type NestedArray, toArray, toTypedArray } from "./to-js.js";
-import type { Device, DType, MemoryFormat } from "./types.js";
+import type { Device, DType, MemoryFormat, Scalar } from "./types.js";
 
 export interface ToOptions {
   dtype?: DType;
@@ -20,7 +25,7 @@ export interface ToOptions {
 }
 
 const to = operator("to", ({ overload }) => overload === "dtype_layout");
-const where = publicOperator("where");
+const stride = publicOperator<(tensor: Tensor, dim: number) => number>("stride");
 const variableData = operator("data");
 const view = (name: string) => publicOperator<(tensor: Tensor) => Tensor>(name);
 const [reversed, transposed, real, imag] = [view("numpy_T"), view("mT"), view("real"), view("imag")];
@@ -31,7 +36,7 @@ function targetOf(value: unknown): ToOptions {
     checkOptions("to()", value, ["dtype", "device", "nonBlocking", "copy", "memoryFormat"]);
     return value as ToOptions;
   }
-  if (!Object.hasOwn(dtypes, value) && /^(cpu|cuda|meta)\b/.test(value)) return { device: value };
+  if (isDevice(value as unknown)) return { device: value };
   checkDType("the argument of to(), unless it is a device,", value);
   return { dtype: value };
 }
@@ -67,9 +72,40 @@ abstract class WrittenMethods {
     return shape.at(dim)!;
   }
 
+  stride(): number[];
+  stride(dim: number): number;
+  stride(this: Tensor, dim?: number): number | number[] {
+    return dim === undefined ? this.shape.map((_, each) => stride(this, each)) : stride(this, dim);
+  }
+
+  /** Python's `x[0, 1:, ..., None]` is `x.get(0, "1:", "...", null)`. */
+  get(this: Tensor, ...indices: Index[]): Tensor {
+    return getItem(this, indices);
+  }
+
+  /** Python's `x[0, 1:] = value` is `x.set([0, "1:"], value)`. An array is always a list of indices. */
+  set<Self extends Tensor>(this: Self, indices: Index | readonly Index[], value: Tensor | TensorData): Self {
+    setItem(this, indices, value);
+    return this;
+  }
+
   /** This tensor where `condition` holds, and `other` elsewhere. */
-  where(this: Tensor, condition: Tensor, other: Tensor | number | bigint | boolean): Tensor {
-    return where(condition, this, other) as Tensor;
+  where(this: Tensor, condition: Tensor, other: Tensor | Scalar): Tensor {
+    return where(condition, this, other);
+  }
+
+  nonzero(options?: { asTuple?: false }): Tensor;
+  nonzero(options: { asTuple: true }): Tensor[];
+  nonzero(this: Tensor, options?: object): Tensor | Tensor[] {
+    return nonzero(this, options);
+  }
+
+  norm(this: Tensor, ...args: NormArgs): Tensor {
+    return norm(this, ...args);
+  }
+
+  unique<const Options extends UniqueOptions>(this: Tensor, options?: Options): NoInfer<Unique<Options>> {
+    return unique(this, options);
   }
 
   requiresGrad_<Self extends Tensor>(this: Self, requiresGrad = true): Self {
@@ -80,6 +116,27 @@ abstract class WrittenMethods {
 
   elementSize(this: Tensor): number {
     return dtypes[this.dtype].bytes;
+  }
+
+  /** Yields views along the first dimension. */
+  *[Symbol.iterator](this: Tensor): IterableIterator<Tensor> {
+    const [length] = this.shape;
+    if (length === undefined) throw new TypeError("A tensor with no dimensions has no rows. Use item().");
+    for (let i = 0; i < length; i++) yield this.select(0, i);
+  }
+
+  toString(this: Tensor): string {
+    return format(this);
+  }
+
+  [inspect.custom](this: Tensor): string {
+    return isTensor(this) ? format(this) : "Tensor {}";
+  }
+
+  /** Without this, `a * b` would be NaN and `loss < best` false, with no word of why. */
+  [Symbol.toPrimitive](this: Tensor, hint: string): string {
+    if (hint === "string") return format(this);
+    throw new TypeError("JavaScript's operators do not work on tensors. Use a.add(b), a.lt(b) or a.item().");
   }
 }
 
@@ -144,6 +201,9 @@ for (const [name, get] of Object.entries(getters)) {
   Object.defineProperty(Tensor.prototype, name, {
     get(this: Tensor) {
       return get(this);
+    },
+    set() {
+      throw new TypeError(`A tensor's ${name} is read-only. To replace its values, call data.copy_(values).`);
     },
   });
 }

@@ -1,6 +1,12 @@
 import { addon } from "../native/addon.js";
 import type { Opaque } from "../native/tensor-api.js";
 import { invalidArgument } from "../validation/arguments.js";
+import { checkOptions } from "../validation/options.js";
+import { checkDevice, type Device } from "./dtype.js";
+import { makeRoom } from "./memory.js";
+import { checkTensor, handleOf, internal, Tensor } from "./tensor.js";
+
+type NativeGenerator = Opaque<"generator">;
 
 function toSeed(seed: number | bigint): bigint {
   if (typeof seed !== "bigint" && !Number.isInteger(seed)) throw invalidArgument("seed", "an integer", seed);
@@ -12,18 +18,65 @@ export function manualSeed(seed: number | bigint): void {
   addon.manualSeed(toSeed(seed));
 }
 
-export let nativeGenerator: (generator: Generator) => Opaque<"generator">;
+export function stateOf(generator: NativeGenerator): Tensor {
+  makeRoom();
+  return new Tensor(internal, addon.generatorState(generator));
+}
 
-/** A stream of random numbers on the CPU, apart from the global one. Pass it as `{ generator }`. */
+export function restoreState(generator: NativeGenerator, state: Tensor): void {
+  checkTensor("state", state);
+  addon.setGeneratorState(generator, handleOf(state));
+}
+
+const cpuGenerator = addon.defaultGenerator("cpu");
+
+export function initialSeed(): bigint {
+  return addon.generatorSeed(cpuGenerator);
+}
+
+/** Where the CPU's random numbers have got to, as a uint8 tensor that a checkpoint can hold. */
+export function getRngState(): Tensor {
+  return stateOf(cpuGenerator);
+}
+
+export function setRngState(state: Tensor): void {
+  restoreState(cpuGenerator, state);
+}
+
+export let nativeGenerator: (generator: Generator) => NativeGenerator;
+export let isGenerator: (value: unknown) => value is Generator;
+
+/** A stream of random numbers apart from the global one. Pass it as `{ generator }`. */
 export class Generator {
-  readonly #native = addon.createGenerator();
+  readonly #native: NativeGenerator;
 
   static {
     nativeGenerator = (generator) => generator.#native;
+    isGenerator = (value) => typeof value === "object" && value !== null && #native in value;
+  }
+
+  constructor(options: { device?: Device } = {}) {
+    checkOptions("Generator", options, ["device"]);
+    const { device = "cpu" } = options;
+    checkDevice("device", device);
+    this.#native = addon.createGenerator(device);
   }
 
   manualSeed(seed: number | bigint): this {
     addon.seedGenerator(this.#native, toSeed(seed));
+    return this;
+  }
+
+  initialSeed(): bigint {
+    return addon.generatorSeed(this.#native);
+  }
+
+  getState(): Tensor {
+    return stateOf(this.#native);
+  }
+
+  setState(state: Tensor): this {
+    restoreState(this.#native, state);
     return this;
   }
 }

@@ -70,6 +70,11 @@ export class Tensor {
     addon.setRequiresGrad(this.#handle, value);
   }
 
+  /** The name of the operation that autograd recorded for this tensor, or null. */
+  get gradFn(): string | null {
+    return addon.gradFnName(this.#handle);
+  }
+
   get grad(): Tensor | null {
     makeRoom();
     const grad = addon.gradOf(this.#handle);
@@ -104,11 +109,15 @@ export class Tensor {
   }
 }
 
+export function isDisposed(tensor: Tensor): boolean {
+  return handleOf(tensor) === disposed;
+}
+
 export function checkTensor(parameter: string, value: unknown): asserts value is Tensor {
   if (!isTensor(value)) throw invalidArgument(parameter, "a Tensor", value);
 }
 
-function optionalHandle(parameter: string, value: unknown): Handle | null {
+export function optionalHandle(parameter: string, value: unknown): Handle | null {
   if (value === null || value === undefined) return null;
   checkTensor(parameter, value);
   return handleOf(value);

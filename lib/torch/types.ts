@@ -1,6 +1,6 @@
 // The vocabulary of the operators' types.
 
-import type { layouts, memoryFormats } from "./dispatch/codecs.js";
+import type { memoryFormats } from "./dispatch/codecs.js";
 import type { Device, DType } from "./dtype.js";
 
 export type { Device, DType } from "./dtype.js";
@@ -10,13 +10,11 @@ export type { Tensor } from "./tensor.js";
 export type Int = number | bigint;
 export type Ints = readonly Int[];
 export type Scalar = number | bigint | boolean;
-export type Layout = (typeof layouts)[number];
 export type MemoryFormat = (typeof memoryFormats)[number];
 
 /** The options of every function that makes a tensor from nothing. */
 export interface Factory {
   dtype?: DType | null;
-  layout?: Layout | null;
   device?: Device | null;
   pinMemory?: boolean | null;
   requiresGrad?: boolean;
@@ -31,10 +29,13 @@ export type Args<Named, Order = []> =
       ? [Named[First], ...Args<Omit<Named, First>, Others>]
       : never);
 
-/** A list of sizes, as an array or spread out, and then the options. */
-export type Sizes<Options = never> = [Options] extends [never]
-  ? [sizes: Ints] | number[]
-  : [sizes: Ints, ...Last<Options>] | [...sizes: number[], options: Options] | number[];
+/** A list, as an array or spread out, and then the options. */
+export type Spread<Item, Options = never> =
+  | Item[]
+  | [items: readonly Item[]]
+  | ([Options] extends [never]
+      ? never
+      : [items: readonly Item[], options: Options] | [...items: Item[], options: Options]);
 
 /** Like Python's named tuples: both `[values, indices]` and `{ values, indices }` take it apart. */
 export type NamedTuple<Items, Names extends string> = Omit<Items, Names> &

@@ -16,6 +16,9 @@ Napi::Error withCode(Napi::Error error, const char* code) {
 Napi::Object initialize(Napi::Env, Napi::Object exports) {
   installAllocator();
   exportTensors(exports);
+  exportAutograd(exports);
+  exportIndexing(exports);
+  exportScript(exports);
   exportOperators(exports);
   exportRuntime(exports);
   return exports;

@@ -32,6 +32,9 @@ void exportFunction(Napi::Object exports, const char* name) {
 }
 
 void exportTensors(Napi::Object exports);
+void exportAutograd(Napi::Object exports);
+void exportIndexing(Napi::Object exports);
+void exportScript(Napi::Object exports);
 void exportOperators(Napi::Object exports);
 void exportRuntime(Napi::Object exports);
 

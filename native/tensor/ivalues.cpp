@@ -27,18 +27,8 @@ c10::IValue toScalar(Napi::Value value) {
   if (type == napi_boolean) return toBool(value);
   if (type == napi_bigint) return toInteger(value);
   const double number = value.As<Napi::Number>().DoubleValue();
-  const bool negativeZero = number == 0 && std::signbit(number);
-  if (std::trunc(number) != number || std::abs(number) > kMaxSafeInteger || negativeZero) return number;
+  if (std::trunc(number) != number || std::abs(number) > kMaxSafeInteger) return number;
   return static_cast<int64_t>(number);
-}
-
-c10::IValue toList(Napi::Value value, const c10::TypePtr& elementType) {
-  const auto array = value.As<Napi::Array>();
-  const uint32_t length = array.Length();
-  c10::impl::GenericList list(elementType);
-  list.reserve(length);
-  for (uint32_t i = 0; i < length; ++i) list.push_back(toIValue(array.Get(i), *elementType));
-  return list;
 }
 
 Napi::Value fromInteger(Napi::Env env, int64_t integer) {
@@ -51,7 +41,6 @@ Napi::Value fromInteger(Napi::Env env, int64_t integer) {
 c10::IValue toIValue(Napi::Value value, const c10::Type& type) {
   using Kind = c10::TypeKind;
   switch (type.kind()) {
-    case Kind::TensorType: return toTensor(value);
     case Kind::IntType:
     case Kind::SymIntType: return toInteger(value);
     case Kind::FloatType: return value.As<Napi::Number>().DoubleValue();
@@ -60,7 +49,6 @@ c10::IValue toIValue(Napi::Value value, const c10::Type& type) {
     case Kind::StringType: return toString(value);
     case Kind::DeviceObjType: return c10::Device(toString(value));
     case Kind::GeneratorType: return Box<at::Generator>::unwrap(value);
-    case Kind::ListType: return toList(value, type.expectRef<c10::ListType>().getElementType());
     case Kind::OptionalType:
       if (value.IsNull()) return {};
       return toIValue(value, *type.expectRef<c10::OptionalType>().getElementType());

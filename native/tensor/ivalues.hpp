@@ -5,9 +5,10 @@
 
 namespace td {
 
-// Tensors cross as handles, so a number means a tensor or a number by the type that the schema asks for.
+// A number, bigint, boolean, string or generator, as the type that a schema asks for.
 c10::IValue toIValue(Napi::Value value, const c10::Type& type);
 
+// Tensors come back as handles.
 Napi::Value fromIValue(Napi::Env env, c10::IValue value);
 
 }  // namespace td

@@ -6,7 +6,7 @@
 
 #include "edge/exports.hpp"
 #include "edge/values.hpp"
-#include "tensor/ivalues.hpp"
+#include "tensor/frame.hpp"
 
 namespace td {
 namespace {
@@ -87,21 +87,21 @@ Napi::Value operatorSchemas(Arguments info) {
   return toArray(info.Env(), found->second, [&](int id) { return describeOverload(info.Env(), id); });
 }
 
-// callOperator(id, ...arguments): a missing or undefined argument takes the schema's default.
 Napi::Value callOperator(Arguments info) {
-  const auto& overload = catalog().overloads.at(toInt(info[0]));
+  FrameReader frame(info, TensorTable::of(info.Env()));
+  const auto& overload = catalog().overloads.at(frame.overloadId());
   const auto& schema = overload.schema();
 
   thread_local std::vector<c10::IValue> spare;  // saves an allocation a call
   auto stack = std::move(spare);
-  size_t position = 1;
-  for (const auto& argument : schema.arguments()) {
-    const bool given = position < info.Length() && !info[position].IsUndefined();
-    TORCH_CHECK_TYPE(given || argument.default_value(), schema.name(), " needs `", argument.name(), "`.");
-    stack.push_back(given ? toIValue(info[position], *argument.type()) : *argument.default_value());
-    ++position;
+  for (const auto& parameter : schema.arguments()) stack.push_back(frame.argument(parameter));
+  {
+    // With nothing to record, autograd's layer would only pass the call on. Views and versions are kept below
+    // it.
+    const c10::impl::ExcludeDispatchKeyGuard skipped(frame.sawRequiresGrad() ? c10::DispatchKeySet()
+                                                                             : c10::autograd_dispatch_keyset);
+    overload.callBoxed(stack);
   }
-  overload.callBoxed(stack);
 
   auto next = [&, i = size_t{0}](const c10::Argument& result) mutable {
     auto& value = stack[i++];
@@ -114,12 +114,19 @@ Napi::Value callOperator(Arguments info) {
   return returned;
 }
 
+Napi::Value operatorCaller(Arguments info) {
+  void* words = info[0].As<Napi::ArrayBuffer>().Data();
+  auto caller = Napi::Function::New<guarded<callOperator>>(info.Env(), "callOperator", words);
+  caller.Set("frame", info[0]);  // keeps `words` alive
+  return caller;
+}
+
 }  // namespace
 
 void exportOperators(Napi::Object exports) {
   exportFunction<operatorNames>(exports, "operatorNames");
   exportFunction<operatorSchemas>(exports, "operatorSchemas");
-  exportFunction<callOperator>(exports, "callOperator");
+  exportFunction<operatorCaller>(exports, "operatorCaller");
 }
 
 }  // namespace td

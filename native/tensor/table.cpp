@@ -12,6 +12,11 @@ namespace {
 
 constexpr int64_t kBytesPerHandle = 1024;  // TensorImpl, storage, autograd node and weak reference
 constexpr uint8_t kSweepsUntilOld = 3;     // V8 promotes what survives two minor collections
+constexpr size_t kSmallBytes = 512;
+
+bool holdsLittle(const at::Tensor& tensor) {
+  return tensor.has_storage() && tensor.storage().nbytes() <= kSmallBytes && !tensor.requires_grad();
+}
 
 int64_t allocatedDeviceBytes() {
   int64_t bytes = 0;
@@ -49,12 +54,17 @@ TensorTable::Slot& TensorTable::slot(int handle) {
 int TensorTable::add(at::Tensor tensor) {
   // Asking CUDA's allocator is too slow for every operator: estimate here, and ask at each sweep.
   if (tensor.is_cuda()) deviceBytes_ += tensor.numel() * tensor.element_size();
+  if (!dropped_.empty()) {
+    release(dropped_.back());
+    dropped_.pop_back();
+  }
   if (free_.empty()) {
     free_.push_back(static_cast<int>(slots_.size()));
     slots_.emplace_back();
   }
   const int handle = free_.back();
   free_.pop_back();
+  slots_[handle].small = holdsLittle(tensor);
   slots_[handle].tensor = std::move(tensor);
   return handle;
 }
@@ -75,28 +85,31 @@ void TensorTable::release(int handle) {
   free_.push_back(handle);
 }
 
-void TensorTable::releaseIfOwnerless(int handle) {
-  if (!slots_[handle].owner) return;
+bool TensorTable::isOwnerless(int handle) const {
+  if (!slots_[handle].owner) return false;
   napi_value owner = nullptr;
   napi_get_reference_value(env_, slots_[handle].owner, &owner);
-  if (!owner) release(handle);
+  return !owner;
 }
 
 void TensorTable::sweep(bool full) {
-  if (full) {
-    for (size_t handle = 0; handle < slots_.size(); ++handle) releaseIfOwnerless(static_cast<int>(handle));
+  for (int handle : dropped_) release(handle);
+  dropped_.clear();
+  for (int handle = 0; full && handle < std::ssize(slots_); ++handle) {
+    if (isOwnerless(handle)) release(handle);
   }
   std::erase_if(young_, [&](int handle) {
-    releaseIfOwnerless(handle);
     Slot& slot = slots_[handle];
-    slot.listedAsYoung = slot.owner && ++slot.sweepsSurvived < kSweepsUntilOld;
+    const bool ownerless = isOwnerless(handle);
+    if (ownerless) slot.small ? dropped_.push_back(handle) : release(handle);
+    slot.listedAsYoung = !ownerless && slot.owner && ++slot.sweepsSurvived < kSweepsUntilOld;
     return !slot.listedAsYoung;
   });
   deviceBytes_ = allocatedDeviceBytes();
 }
 
 int64_t TensorTable::heldBytes() const {
-  const auto handles = static_cast<int64_t>(slots_.size() - free_.size());
+  const auto handles = static_cast<int64_t>(slots_.size() - free_.size() - dropped_.size());
   return allocatedCpuBytes() + deviceBytes_ + handles * kBytesPerHandle;
 }
 

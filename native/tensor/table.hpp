@@ -21,6 +21,7 @@ class TensorTable {
 
   int add(at::Tensor tensor);
   const at::Tensor& get(int handle) { return slot(handle).tensor; }
+  void replace(int handle, at::Tensor tensor) { slot(handle).tensor = std::move(tensor); }
   void watch(int handle, Napi::Value owner);
   void release(int handle);
 
@@ -36,15 +37,19 @@ class TensorTable {
     napi_ref owner = nullptr;
     uint8_t sweepsSurvived = 0;
     bool listedAsYoung = false;
+    bool small = false;
   };
 
   Slot& slot(int handle);
-  void releaseIfOwnerless(int handle);
+  bool isOwnerless(int handle) const;
 
   napi_env env_;
   std::vector<Slot> slots_;
   std::vector<int> free_;
   std::vector<int> young_;
+  // Small, ownerless tensors. Each `add` frees one, which keeps malloc on its fast path: freeing thousands at
+  // once overflows its per-thread cache, and costs more than a small operator does.
+  std::vector<int> dropped_;
   int64_t deviceBytes_ = 0;
 };
 

@@ -1,4 +1,4 @@
-// What a tensor can do that is not an operator: its bytes, its description, its gradient and its lifetime.
+// What a tensor can do that is not an operator: its bytes, its description and its lifetime.
 
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
@@ -34,34 +34,24 @@ void copyTensorBytes(Arguments info) {
   if (!bytes.empty()) at::from_blob(bytes.data(), tensor.sizes(), tensor.dtype()).copy_(tensor.detach());
 }
 
+void writeTensorBytes(Arguments info) {
+  const at::Tensor tensor = toTensor(info[0]);
+  const auto offset = static_cast<size_t>(toInt64(info[1]));
+  const auto bytes = toBytes(info[2]);
+  TORCH_CHECK(tensor.is_cpu() && tensor.is_contiguous(),
+              "Bytes go only into a contiguous tensor on the CPU.");
+  TORCH_CHECK_INDEX(offset <= tensor.nbytes() && bytes.size() <= tensor.nbytes() - offset,
+                    "The bytes run past the end of the tensor.");
+  if (!bytes.empty())
+    std::memcpy(static_cast<std::byte*>(tensor.data_ptr()) + offset, bytes.data(), bytes.size());
+}
+
 Napi::Value shapeOf(Arguments info) {
   return toArray(info.Env(), toTensor(info[0]).sizes(), [](int64_t size) { return size; });
 }
 
 int dtypeOf(Arguments info) { return static_cast<int>(toTensor(info[0]).scalar_type()); }
 std::string deviceOf(Arguments info) { return toTensor(info[0]).device().str(); }
-bool requiresGrad(Arguments info) { return toTensor(info[0]).requires_grad(); }
-bool isLeaf(Arguments info) { return toTensor(info[0]).is_leaf(); }
-void setRequiresGrad(Arguments info) { toTensor(info[0]).requires_grad_(toBool(info[1])); }
-void setData(Arguments info) { toTensor(info[0]).set_data(toTensor(info[1])); }
-Napi::Value gradOf(Arguments info) { return fromTensor(info.Env(), toTensor(info[0]).grad()); }
-
-void setGrad(Arguments info) {
-  const at::Tensor tensor = toTensor(info[0]);
-  if (info[1].IsNull()) return tensor.mutable_grad().reset();
-  const at::Tensor grad = toTensor(info[1]);
-  TORCH_CHECK_TYPE(!grad.is_same(tensor), "A tensor cannot be its own gradient.");
-  TORCH_CHECK_TYPE(
-      grad.sizes() == tensor.sizes() && grad.dtype() == tensor.dtype() && grad.device() == tensor.device(),
-      "Expected the gradient to match its tensor (", tensor.toString(), tensor.sizes(), "), but received ",
-      grad.toString(), grad.sizes(), ".");
-  tensor.mutable_grad() = grad;
-}
-
-void backward(Arguments info) {
-  const at::Tensor gradient = info[1].IsNull() ? at::Tensor() : toTensor(info[1]);
-  toTensor(info[0]).backward(gradient, /*retain_graph=*/toBool(info[2]), /*create_graph=*/toBool(info[3]));
-}
 
 int64_t watchTensor(Arguments info) {
   auto& table = TensorTable::of(info.Env());
@@ -82,16 +72,10 @@ int64_t sweepTensors(Arguments info) {
 void exportTensors(Napi::Object exports) {
   exportFunction<tensorFromBytes>(exports, "tensorFromBytes");
   exportFunction<copyTensorBytes>(exports, "copyTensorBytes");
+  exportFunction<writeTensorBytes>(exports, "writeTensorBytes");
   exportFunction<shapeOf>(exports, "shapeOf");
   exportFunction<dtypeOf>(exports, "dtypeOf");
   exportFunction<deviceOf>(exports, "deviceOf");
-  exportFunction<requiresGrad>(exports, "requiresGrad");
-  exportFunction<isLeaf>(exports, "isLeaf");
-  exportFunction<setRequiresGrad>(exports, "setRequiresGrad");
-  exportFunction<setData>(exports, "setData");
-  exportFunction<gradOf>(exports, "gradOf");
-  exportFunction<setGrad>(exports, "setGrad");
-  exportFunction<backward>(exports, "backward");
   exportFunction<watchTensor>(exports, "watchTensor");
   exportFunction<releaseTensor>(exports, "releaseTensor");
   exportFunction<sweepTensors>(exports, "sweepTensors");

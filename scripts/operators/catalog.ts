@@ -1,6 +1,6 @@
 // The ATen operators that are public. The rest are reached through torch.ops.aten.
 //
-// An operator belongs here if it checks its arguments and leaves its tensors' storage where it is, since a
+// An operator belongs here if it checks its arguments and leaves its tensors' storage it is, since a
 // pending collective may be borrowing it. test/torch/fuzz/ tries both. `add!` stands for `add` and `add_`.
 
 const words = (text: string) => text.trim().split(/\s+/);
@@ -19,7 +19,7 @@ const both = words(`
   lerp! lgamma! log! log10! log1p! log2! log_softmax logaddexp logaddexp2 logcumsumexp logdet logical_and!
   logical_not! logical_or! logical_xor! logit! logsumexp lt! masked_fill! masked_scatter! masked_select
   matmul matrix_exp matrix_power max maximum mean median min minimum mm mode moveaxis movedim msort mul!
-  multinomial mv nan_to_num! nanmean nanmedian nanquantile nansum narrow ne! neg! nextafter! nonzero numel
+  multinomial mv nan_to_num! nanmean nanmedian nanquantile nansum narrow ne! neg! nextafter! numel
   outer permute pinverse pow! prod quantile rad2deg! ravel reciprocal! relu! remainder! renorm!
   repeat_interleave reshape resolve_conj roll rot90 round! rsqrt! scatter! scatter_add! scatter_reduce!
   select select_scatter sgn! sigmoid! sign! signbit sin! sinc! sinh! slice_scatter slogdet softmax sort split
@@ -33,13 +33,13 @@ const functionsOnly = words(`
   cumulative_trapezoid dstack einsum empty empty_like eye full full_like hamming_window hann_window hstack
   imag isin kaiser_window linspace logspace meshgrid normal ones ones_like poisson polar promote_types rand
   rand_like randint randint_like randn randn_like randperm real result_type rsub searchsorted stack std_mean
-  trapezoid tril_indices triu_indices vander var_mean view_as_complex view_as_real vstack where zeros zeros_like
+  trapezoid tril_indices triu_indices vander var_mean view_as_complex view_as_real vstack zeros zeros_like
 `);
 
 const methodsOnly = words(`
   cauchy_ contiguous copy_ dim expand expand_as exponential_ fill_ fill_diagonal_ geometric_ is_contiguous
   log_normal_ new_empty new_full new_ones new_zeros normal_ random_ repeat reshape_as retain_grad
-  storage_offset stride sum_to_size type_as unfold uniform_ view view_as zero_
+  storage_offset sum_to_size type_as unfold uniform_ view view_as zero_
 `);
 
 const inPlace = both.filter((name) => name.endsWith("!")).map((name) => name.replace("!", "_"));

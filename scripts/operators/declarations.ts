@@ -2,16 +2,14 @@
 
 import { addon } from "#lib/native/addon.js";
 import {
-  byPreference,
   camelCase,
-  isPublic,
   type Parameter,
   type Signature,
-  signatureOf,
+  publicSignatures,
   typeName,
 } from "#lib/torch/dispatch/signature.js";
 
-const factoryOptions = ["dtype", "layout", "device", "pinMemory"];
+const factoryOptions = ["dtype", "device", "pinMemory"];
 
 function typeOf({ type, length }: Parameter): string {
   return typeName(type, length)
@@ -21,7 +19,7 @@ function typeOf({ type, length }: Parameter): string {
 
 function optionsType(parameters: Parameter[], isFactory: boolean): string {
   const fields = parameters
-    .filter(({ keyword }) => !(isFactory && factoryOptions.includes(keyword)))
+    .filter(({ keyword }) => keyword && !(isFactory && factoryOptions.includes(keyword)))
     .map((parameter) => `${parameter.keyword}${parameter.hasDefault ? "?" : ""}: ${typeOf(parameter)}`);
   const parts = [
     ...(fields.length > 0 ? [`{ ${fields.join("; ")} }`] : []),
@@ -34,8 +32,9 @@ function parameterList(signature: Signature, isMethod: boolean): string {
   const { parameters, positionalCount, spreadFrom, isFactory } = signature;
   // Leading tensors are always given by position. What follows them may come either way.
   const isLeading = ({ type, hasDefault, keywordOnly }: Parameter) =>
-    type.startsWith("Tensor") && !hasDefault && !keywordOnly;
-  const firstNamed = parameters.findIndex((parameter) => !isLeading(parameter));
+    /^(Tensor|Operand)/.test(type) && !hasDefault && !keywordOnly;
+  const firstNamed =
+    spreadFrom >= 0 ? spreadFrom : parameters.findIndex((parameter) => !isLeading(parameter));
   const leading = firstNamed < 0 ? parameters : parameters.slice(0, firstNamed);
   const list = leading
     .filter(({ name }) => !(isMethod && name === "self"))
@@ -43,7 +42,8 @@ function parameterList(signature: Signature, isMethod: boolean): string {
 
   if (spreadFrom >= 0) {
     const options = optionsType(parameters.slice(positionalCount), isFactory);
-    list.push(`...args: Sizes${options && `<${options}>`}`);
+    const item = typeName(parameters[spreadFrom]!.type.slice(0, -2));
+    list.push(`...args: Spread<${item}${options && `, ${options}`}>`);
   } else if (firstNamed >= 0) {
     const order = parameters.slice(firstNamed, positionalCount).map(({ keyword }) => `"${keyword}"`);
     const options = optionsType(parameters.slice(firstNamed), isFactory);
@@ -63,14 +63,9 @@ function resultType({ schema: { results } }: Signature, isMethod: boolean): stri
 
 /** Each is written `(parameters): Result`. */
 export function callSignatures(name: string, isMethod: boolean): string[] {
-  const signatures = addon
-    .operatorSchemas(name)
-    .filter(isPublic)
-    .sort(byPreference)
-    .map(signatureOf)
-    .filter(
-      ({ parameters }) => !isMethod || parameters.some((p) => p.name === "self" && p.type === "Tensor"),
-    );
+  const signatures = publicSignatures(name, addon.operatorSchemas(name)).filter(
+    ({ parameters }) => !isMethod || parameters.some((p) => p.name === "self" && p.type !== "Scalar"),
+  );
   if (signatures.length === 0) throw new Error(`libtorch has no public overload of aten::${name}.`);
   return [
     ...new Set(signatures.map((it) => `(${parameterList(it, isMethod)}): ${resultType(it, isMethod)}`)),

@@ -6,7 +6,7 @@ import { functions, methods, namespaces } from "./catalog.js";
 import { callSignatures } from "./declarations.js";
 
 const vocabulary =
-  /\b(Args|Device|DType|Factory|Generator|Ints?|Layout|MemoryFormat|NamedTuple|Scalar|Sizes|Tensor)\b/g;
+  /\b(Args|Device|DType|Factory|Generator|Ints?|MemoryFormat|NamedTuple|Scalar|Spread|Tensor)\b/g;
 
 function withHeader(body: string, inScope = ""): string {
   const types = [...new Set(body.match(vocabulary))].filter((type) => type !== inScope).sort();

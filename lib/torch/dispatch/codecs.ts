@@ -1,57 +1,69 @@
 // How each type in an operator's schema crosses to the addon and back.
 
 import type { Handle } from "../../native/tensor-api.js";
-import { type DType, dtypeOfCode, dtypes } from "../dtype.js";
-import { Generator, nativeGenerator } from "../random.js";
+import { dtypeOfCode, dtypes, isDevice } from "../dtype.js";
+import { isGenerator, nativeGenerator } from "../random.js";
 import { handleOf, internal, isTensor, Tensor } from "../tensor.js";
+import { frame, Tag } from "./frame.js";
 
-/** What an encoder returns for a value that is not of its type. */
-export const mismatch = Symbol("mismatch");
-
-export type Encoder = (value: unknown) => unknown;
+/** Puts a value in the frame, or returns false if it is not of the type. */
+export type Encoder = (value: unknown) => boolean;
 export type Decoder = (value: unknown) => unknown;
 
-export const layouts = ["strided", "sparse_coo", "sparse_csr"] as const;
 export const memoryFormats = [
   "contiguous_format",
   "preserve_format",
   "channels_last",
   "channels_last_3d",
 ] as const;
+const layouts = ["strided", "sparse_coo", "sparse_csr", "_mkldnn", "sparse_csc", "sparse_bsr", "sparse_bsc"];
 
-function enumEncoder(names: readonly unknown[]): Encoder {
-  return (value) => (names.includes(value) ? names.indexOf(value) : mismatch);
+function enumEncoder(entries: (readonly [string, number])[]): Encoder {
+  const codes = new Map<unknown, number>(entries);
+  return (value) => codes.has(value) && frame.put(Tag.int, codes.get(value)!);
 }
 
+const encodeTensor: Encoder = (value) => isTensor(value) && frame.put(Tag.tensor, handleOf(value));
+const encodeBoolean: Encoder = (value) => typeof value === "boolean" && frame.put(Tag.bool, value ? 1 : 0);
+
 const encodeInteger: Encoder = (value) =>
-  Number.isSafeInteger(value) || typeof value === "bigint" ? value : mismatch;
+  Number.isSafeInteger(value)
+    ? frame.put(Tag.int, value as number)
+    : typeof value === "bigint" && frame.putExtra(value);
+
+/** JavaScript has one kind of number. A whole one counts as Python's int, so `indices.add(1)` stays integral. */
+const encodeScalar: Encoder = (value) =>
+  encodeInteger(value) || (typeof value === "number" ? frame.put(Tag.double, value) : encodeBoolean(value));
 
 const encoders: Record<string, Encoder> = {
-  Tensor: (value) => (isTensor(value) ? handleOf(value) : mismatch),
+  Tensor: encodeTensor,
+  Operand: (value) => encodeTensor(value) || (frame.put(Tag.operand, 0) && encodeScalar(value)),
   int: encodeInteger,
   SymInt: encodeInteger,
-  float: (value) => (typeof value === "number" ? value : mismatch),
-  bool: (value) => (typeof value === "boolean" ? value : mismatch),
-  Scalar: (value) =>
-    typeof value === "number" || typeof value === "bigint" || typeof value === "boolean" ? value : mismatch,
-  str: (value) => (typeof value === "string" ? value : mismatch),
-  Device: (value) => (typeof value === "string" && !Object.hasOwn(dtypes, value) ? value : mismatch),
-  ScalarType: (value) =>
-    typeof value === "string" && Object.hasOwn(dtypes, value) ? dtypes[value as DType].code : mismatch,
-  Layout: enumEncoder(layouts),
-  MemoryFormat: enumEncoder(memoryFormats),
-  Generator: (value) => (value instanceof Generator ? nativeGenerator(value) : mismatch),
+  float: (value) => typeof value === "number" && frame.put(Tag.double, value),
+  bool: encodeBoolean,
+  Scalar: encodeScalar,
+  str: (value) => typeof value === "string" && frame.putExtra(value),
+  Device: (value) => isDevice(value) && frame.putExtra(value),
+  ScalarType: enumEncoder(Object.entries(dtypes).map(([name, { code }]) => [name, code])),
+  Layout: enumEncoder(layouts.map((name, code) => [name, code])),
+  MemoryFormat: enumEncoder(memoryFormats.map((name, code) => [name, code])),
+  Generator: (value) => isGenerator(value) && frame.putExtra(nativeGenerator(value)),
 };
+
+/** Puts `items[from]` up to `items[to]` in the frame as a list. */
+export function encodeRange(encodeItem: Encoder, items: unknown[], from: number, to: number): boolean {
+  frame.put(Tag.list, to - from);
+  for (let i = from; i < to; i++) if (!encodeItem(items[i])) return false;
+  return true;
+}
 
 function listEncoder(encodeItem: Encoder, length: number): Encoder {
   return (value) => {
-    if (Array.isArray(value)) {
-      const items: unknown[] = [];
-      for (const item of value) items.push(encodeItem(item));
-      return items.includes(mismatch) ? mismatch : items;
-    }
-    const item = length > 0 ? encodeItem(value) : mismatch;
-    return item === mismatch ? mismatch : Array.from({ length }, () => item);
+    if (Array.isArray(value)) return encodeRange(encodeItem, value, 0, value.length);
+    frame.put(Tag.list, length);
+    for (let i = 0; i < length; i++) if (!encodeItem(value)) return false;
+    return length > 0;
   };
 }
 
@@ -59,11 +71,13 @@ function listEncoder(encodeItem: Encoder, length: number): Encoder {
 export function encoderFor(type: string, length = 0): Encoder {
   if (type.endsWith("?")) {
     const encode = encoderFor(type.slice(0, -1), length);
-    return (value) => (value === null ? null : encode(value));
+    return (value) => (value === null ? frame.put(Tag.none, 0) : encode(value));
   }
   if (type.endsWith("[]")) return listEncoder(encoderFor(type.slice(0, -2)), length);
-  return encoders[type] ?? (() => mismatch);
+  return encoders[type] ?? (() => false);
 }
+
+const decodeTensor: Decoder = (handle) => (handle === null ? null : new Tensor(internal, handle as Handle));
 
 export function decoderFor(type: string): Decoder {
   if (type.endsWith("?")) {
@@ -74,7 +88,15 @@ export function decoderFor(type: string): Decoder {
     const decode = decoderFor(type.slice(0, -2));
     return (values) => (values as unknown[]).map(decode);
   }
-  if (type === "Tensor") return (handle) => (handle === null ? null : new Tensor(internal, handle as Handle));
+  if (type === "Tensor") return decodeTensor;
   if (type === "ScalarType") return (code) => dtypeOfCode(code as number);
   return (value) => value;
+}
+
+/** Like Python's named tuples: both `[values, indices]` and `{ values, indices }` take it apart. */
+export function withNames(tuple: unknown[], names: string[]): unknown[] {
+  for (const [i, name] of names.entries()) {
+    if (name !== "" && name !== "length") Object.defineProperty(tuple, name, { value: tuple[i] });
+  }
+  return tuple;
 }

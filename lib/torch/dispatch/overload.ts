@@ -1,90 +1,106 @@
-import { addon } from "../../native/addon.js";
-import type { OperatorSchema } from "../../native/tensor-api.js";
 import { retryingOutOfMemory } from "../memory.js";
-import type { Tensor } from "../tensor.js";
-import { type Decoder, decoderFor, type Encoder, encoderFor, mismatch } from "./codecs.js";
-import { camelCase, signatureOf } from "./signature.js";
+import { isTensor, type Tensor } from "../tensor.js";
+import { type Decoder, decoderFor, type Encoder, encodeRange, encoderFor, withNames } from "./codecs.js";
+import { frame, Tag } from "./frame.js";
+import { camelCase, type Parameter, type Signature } from "./signature.js";
 
 export type Keywords = Record<string, unknown>;
 
-/** One signature of an operator. */
-export class Overload {
-  readonly schema: OperatorSchema;
-  /** The parameters' names as options, with `requiresGrad` last if this is a factory such as `zeros`. */
-  readonly keywords: string[];
-  readonly #encoders: Encoder[];
-  readonly #decoders: Decoder[];
-  readonly #positionalCount: number;
-  readonly #requiredCount: number;
-  /** Where `x.view(2, 3)` starts to stand for `x.view([2, 3])`, or -1. */
-  readonly #spreadFrom: number;
+/** One call's arguments: the first `count` of `args` are positional. */
+export interface Call {
+  args: unknown[];
+  count: number;
+  keywords: Keywords | undefined;
+}
 
-  constructor(schema: OperatorSchema) {
-    const { parameters, positionalCount, spreadFrom, isFactory } = signatureOf(schema);
-    this.schema = schema;
-    this.keywords = [...parameters.map(({ keyword }) => keyword), ...(isFactory ? ["requiresGrad"] : [])];
+/** What `encode` returns when the arguments fit, and when there are too many or a keyword is left over. */
+export const fits = -1;
+export const wrongShape = -2;
+
+function countDefined(keywords: Keywords): number {
+  let count = 0;
+  for (const name in keywords) if (keywords[name] !== undefined) count++;
+  return count;
+}
+
+/** One signature of an operator. This is the path of every call, so it allocates nothing but the result. */
+export class Overload {
+  readonly signature: Signature;
+  readonly #parameters: Parameter[];
+  readonly #encoders: Encoder[];
+  readonly #encodeSpreadItem: Encoder | undefined;
+  readonly #decoders: Decoder[];
+  readonly #resultNames: string[];
+
+  constructor(signature: Signature) {
+    const { parameters, spreadFrom, schema } = signature;
+    const spread = parameters[spreadFrom];
+    this.signature = signature;
+    this.#parameters = parameters;
     this.#encoders = parameters.map(({ type, length }) => encoderFor(type, length));
+    this.#encodeSpreadItem = spread && encoderFor(spread.type.slice(0, -2));
     this.#decoders = schema.results.map(({ type }) => decoderFor(type));
-    this.#positionalCount = positionalCount;
-    this.#requiredCount = parameters.findLastIndex(({ hasDefault }) => !hasDefault) + 1;
-    this.#spreadFrom = spreadFrom;
+    this.#resultNames = schema.results.map(({ name }) => camelCase(name));
   }
 
-  /** Calls the operator, or returns `mismatch` if the arguments do not fit this signature. */
-  call(positional: unknown[], keywords: Keywords | undefined): unknown {
-    const values = this.#arrange(positional, keywords);
-    if (values === undefined || values.length < this.#requiredCount) return mismatch;
+  /** What the call gives for a parameter. */
+  argument(call: Call, index: number): unknown {
+    if (index === this.#spreadFrom(call)) return call.args.slice(index, call.count);
+    if (index < call.count && index < this.signature.positionalCount) return call.args[index];
+    return call.keywords?.[this.#parameters[index]!.keyword];
+  }
 
-    const encoded: [number, ...unknown[]] = [this.schema.id];
-    for (let i = 0; i < values.length; i++) {
-      const value = values[i];
-      if (value === undefined && !this.schema.parameters[i]!.hasDefault) return mismatch;
-      const argument = value === undefined ? undefined : this.#encoders[i]!(value);
-      if (argument === mismatch) return mismatch;
-      encoded.push(argument);
+  /** Fills the frame. Returns `fits`, `wrongShape` or the index of the parameter whose argument is wrong. */
+  encode(call: Call): number {
+    const { args, count, keywords } = call;
+    const spreadFrom = this.#spreadFrom(call);
+    const positional = spreadFrom < 0 ? count : spreadFrom + 1;
+    if (positional > this.signature.positionalCount) return wrongShape;
+
+    let unused = keywords === undefined ? 0 : countDefined(keywords);
+    const serial = frame.begin(this.signature.schema.id);
+    for (let i = 0; i < this.#parameters.length; i++) {
+      const parameter = this.#parameters[i]!;
+      let value = i < positional ? args[i] : undefined;
+      if (value === undefined && unused > 0 && (value = keywords![parameter.keyword]) !== undefined) unused--;
+      const encoded =
+        i === spreadFrom
+          ? encodeRange(this.#encodeSpreadItem!, args, i, count)
+          : value === undefined
+            ? parameter.hasDefault && frame.put(Tag.default, 0)
+            : this.#encoders[i]!(value);
+      if (!encoded) return i;
     }
-    // `values` is used afterwards, which keeps the tensors alive through the retry's collection.
-    const returned = retryingOutOfMemory(() => addon.callOperator(...encoded));
-    const result = this.#decode(returned, values);
-    if (keywords?.requiresGrad !== undefined)
-      (result as Tensor).requiresGrad = keywords.requiresGrad as boolean;
+    if (unused === 1 && this.signature.isFactory && keywords!.requiresGrad !== undefined) unused--;
+    if (frame.serial !== serial)
+      throw new TypeError("A getter among an operator's arguments called another.");
+    return unused === 0 ? fits : wrongShape;
+  }
+
+  /** Runs the call that `encode` has just put in the frame. */
+  run(call: Call): unknown {
+    const result = this.#decode(retryingOutOfMemory(frame.call), call);
+    const requiresGrad = this.signature.isFactory ? call.keywords?.requiresGrad : undefined;
+    if (requiresGrad !== undefined) (result as Tensor).requiresGrad = requiresGrad as boolean;
     return result;
   }
 
-  /** The arguments in the schema's order. */
-  #arrange(positional: unknown[], keywords: Keywords | undefined): unknown[] | undefined {
-    const from = this.#spreadFrom;
-    if (from >= 0 && typeof positional[from] === "number") {
-      positional = [...positional.slice(0, from), positional.slice(from)];
-    }
-    if (positional.length > this.#positionalCount) return undefined;
-    if (keywords === undefined) return positional;
-
-    const values = positional.slice();
-    for (const name in keywords) {
-      if (keywords[name] === undefined) continue;
-      const index = this.keywords.indexOf(name);
-      if (index < 0 || values[index] !== undefined) return undefined;
-      if (index < this.#encoders.length) values[index] = keywords[name];
-    }
-    return values;
+  #spreadFrom({ args, count }: Call): number {
+    const { spreadFrom } = this.signature;
+    if (spreadFrom < 0 || spreadFrom >= count) return -1;
+    const first = args[spreadFrom];
+    return typeof first === "number" || typeof first === "bigint" || isTensor(first) ? spreadFrom : -1;
   }
 
-  #decode(returned: unknown, values: unknown[]): unknown {
-    const { results } = this.schema;
-    if (results.length === 1) return this.#decodeOne(0, returned, values);
-    if (results.length === 0) return undefined;
-
-    // Like Python's named tuples: `[values, indices]` and `{ values, indices }` both work.
-    const tuple = (returned as unknown[]).map((value, i) => this.#decodeOne(i, value, values));
-    for (const [i, { name }] of results.entries()) {
-      if (name !== "") Object.defineProperty(tuple, camelCase(name), { value: tuple[i] });
-    }
-    return tuple;
+  #decode(returned: unknown, call: Call): unknown {
+    if (this.#decoders.length === 1) return this.#decodeOne(0, returned, call);
+    if (this.#decoders.length === 0) return undefined;
+    const tuple = (returned as unknown[]).map((value, i) => this.#decodeOne(i, value, call));
+    return withNames(tuple, this.#resultNames);
   }
 
-  #decodeOne(index: number, value: unknown, values: unknown[]): unknown {
-    const { parameter } = this.schema.results[index]!;
-    return parameter >= 0 ? values[parameter] : this.#decoders[index]!(value);
+  #decodeOne(index: number, value: unknown, call: Call): unknown {
+    const { parameter } = this.signature.schema.results[index]!;
+    return parameter >= 0 ? this.argument(call, parameter) : this.#decoders[index]!(value);
   }
 }

@@ -3,7 +3,7 @@
 import type { OperatorSchema, ParameterSchema } from "../../native/tensor-api.js";
 
 export interface Parameter extends ParameterSchema {
-  /** Its name as an option. */
+  /** Its name as an option, or "" if it may not be given. */
   keyword: string;
 }
 
@@ -22,26 +22,34 @@ export function camelCase(name: string): string {
   return name.replaceAll(/(?<=[a-zA-Z\d])_([a-zA-Z\d])/g, (_, letter: string) => letter.toUpperCase());
 }
 
-export function signatureOf(schema: OperatorSchema): Signature {
+/** The operators to which Python lets a number stand for either tensor. */
+const takesOperands = /^(add|sub|mul|div|true_divide|floor_divide|copy)_?$/;
+
+function signatureOf(name: string, schema: OperatorSchema): Signature {
   const parameters = schema.parameters.map((parameter) => ({
     ...parameter,
+    type:
+      takesOperands.test(name) && parameter.type === "Tensor" && !parameter.written
+        ? "Operand"
+        : parameter.type,
+    hasDefault: parameter.hasDefault || (parameter.name === "dim" && parameter.type.endsWith("?")),
     keyword: parameter.name === "self" ? "input" : camelCase(parameter.name),
   }));
   const positional = parameters.filter(({ keywordOnly }) => !keywordOnly);
-  const first = positional[0]?.name === "self" ? 1 : 0;
-  const onlyTakesSizes =
-    positional.length === first + 1 && /^(SymInt|int)\[\]$/.test(positional[first]!.type);
+  const [only, ...others] = positional.filter(({ name }) => name !== "self" && name !== "equation");
+  const spreads = only !== undefined && others.length === 0 && /^(SymInt|int|Tensor)\[\]$/.test(only.type);
   return {
     schema,
     parameters,
     positionalCount: positional.length,
-    spreadFrom: onlyTakesSizes ? first : -1,
+    spreadFrom: spreads ? positional.indexOf(only) : -1,
     isFactory: parameters.some(({ name }) => name === "pin_memory"),
   };
 }
 
 const typeNames: Record<string, string> = {
   Tensor: "Tensor",
+  Operand: "Tensor | Scalar",
   int: "Int",
   SymInt: "Int",
   float: "number",
@@ -65,7 +73,7 @@ export function typeName(type: string, length = 0): string {
 }
 
 /** An `out=` tensor is resized to fit, which would move memory from under a pending collective. */
-export function isPublic({ parameters }: OperatorSchema): boolean {
+function isSafe({ parameters }: OperatorSchema): boolean {
   return parameters.every(
     ({ type, keywordOnly, written }) =>
       !(keywordOnly && written) && Object.hasOwn(typeNames, type.replaceAll(/[?[\]]/g, "")),
@@ -73,7 +81,25 @@ export function isPublic({ parameters }: OperatorSchema): boolean {
 }
 
 /** The dispatcher lists overloads in no order. The plainest comes first, which is also the commonest. */
-export function byPreference(a: OperatorSchema, b: OperatorSchema): number {
+function byPreference(a: OperatorSchema, b: OperatorSchema): number {
   const rank = ({ overload }: OperatorSchema) => (overload === "" ? 0 : overload === "Tensor" ? 1 : 2);
   return rank(a) - rank(b) || a.parameters.length - b.parameters.length || (a.overload < b.overload ? -1 : 1);
+}
+
+export function signaturesOf(name: string, schemas: OperatorSchema[]): Signature[] {
+  return schemas.toSorted(byPreference).map((schema) => signatureOf(name, schema));
+}
+
+/** The overloads that users get. They make only dense tensors, so `layout` is not an option. */
+export function publicSignatures(name: string, schemas: OperatorSchema[]): Signature[] {
+  const isRedundant = ({ overload }: OperatorSchema) =>
+    takesOperands.test(name) && overload.startsWith("Scalar");
+  const signatures = signaturesOf(
+    name,
+    schemas.filter((schema) => isSafe(schema) && !isRedundant(schema)),
+  );
+  for (const parameter of signatures.flatMap(({ parameters }) => parameters)) {
+    if (parameter.name === "layout") parameter.keyword = "";
+  }
+  return signatures;
 }

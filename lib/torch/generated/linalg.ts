@@ -1,5 +1,5 @@
 // Written by `npm run generate`. Do not edit.
-import type { Args, DType, Int, Ints, NamedTuple, Scalar, Tensor } from "../types.js";
+import type { Args, DType, Int, Ints, NamedTuple, Scalar, Spread, Tensor } from "../types.js";
 import { publicOperator as op } from "../dispatch/operator.js";
 
 export const cholesky: { (input: Tensor, ...args: Args<{ upper?: boolean }>): Tensor } = op("linalg_cholesky");
@@ -19,7 +19,7 @@ export const matrixExp: { (input: Tensor): Tensor } = op("linalg_matrix_exp");
 export const matrixNorm: { (input: Tensor, ...args: Args<{ ord: Scalar; dim?: Ints; keepdim?: boolean; dtype?: DType | null }, ["ord", "dim", "keepdim"]>): Tensor; (input: Tensor, ...args: Args<{ ord?: string; dim?: Ints; keepdim?: boolean; dtype?: DType | null }, ["ord", "dim", "keepdim"]>): Tensor } = op("linalg_matrix_norm");
 export const matrixPower: { (input: Tensor, ...args: Args<{ n: Int }, ["n"]>): Tensor } = op("linalg_matrix_power");
 export const matrixRank: { (input: Tensor, ...args: Args<{ tol: number; hermitian?: boolean }, ["tol", "hermitian"]>): Tensor; (input: Tensor, tol: Tensor, ...args: Args<{ hermitian?: boolean }, ["hermitian"]>): Tensor; (input: Tensor, ...args: Args<{ atol?: number | null; rtol?: number | null; hermitian?: boolean }>): Tensor; (input: Tensor, ...args: Args<{ atol?: Tensor | null; rtol?: Tensor | null; hermitian?: boolean }>): Tensor } = op("linalg_matrix_rank");
-export const multiDot: { (tensors: readonly Tensor[]): Tensor } = op("linalg_multi_dot");
+export const multiDot: { (...args: Spread<Tensor>): Tensor } = op("linalg_multi_dot");
 export const norm: { (input: Tensor, ...args: Args<{ ord?: Scalar | null; dim?: Int | Ints | null; keepdim?: boolean; dtype?: DType | null }, ["ord", "dim", "keepdim"]>): Tensor; (input: Tensor, ...args: Args<{ ord: string; dim?: Int | Ints | null; keepdim?: boolean; dtype?: DType | null }, ["ord", "dim", "keepdim"]>): Tensor } = op("linalg_norm");
 export const pinv: { (input: Tensor, ...args: Args<{ rcond: number; hermitian?: boolean }, ["rcond", "hermitian"]>): Tensor; (input: Tensor, rcond: Tensor, ...args: Args<{ hermitian?: boolean }, ["hermitian"]>): Tensor; (input: Tensor, ...args: Args<{ atol?: number | null; rtol?: number | null; hermitian?: boolean }>): Tensor; (input: Tensor, ...args: Args<{ atol?: Tensor | null; rtol?: Tensor | null; hermitian?: boolean }>): Tensor } = op("linalg_pinv");
 export const qr: { (A: Tensor, ...args: Args<{ mode?: string }, ["mode"]>): NamedTuple<[Tensor, Tensor], "Q" | "R"> } = op("linalg_qr");

@@ -1,12 +1,10 @@
 import { addon } from "../../native/addon.js";
-import type { Handle } from "../../native/tensor-api.js";
 import { registerCodec } from "../../payload/codecs.js";
 import { empty } from "../generated/functions.js";
 import { outsideScope } from "../scope.js";
 import { flag, type placement, readSettings, type Trailing, type Values } from "../settings.js";
 import { checkTensor, handleOf, internal, Tensor } from "../tensor.js";
 
-const detach = addon.operatorSchemas("detach").find(({ overload }) => overload === "")!.id;
 const settings = { requiresGrad: flag(true) };
 
 /** A tensor that a module learns. It shares the memory of `data`. */
@@ -17,7 +15,7 @@ export class Parameter extends Tensor {
   constructor(data: Tensor, ...args: Trailing<typeof settings, ["requiresGrad"]>) {
     checkTensor("the data of Parameter", data);
     const { requiresGrad } = readSettings("Parameter", settings, args);
-    super(internal, addon.callOperator(detach, handleOf(data)) as Handle);
+    super(internal, addon.detach(handleOf(data)));
     this.requiresGrad = requiresGrad;
   }
 }

@@ -1,0 +1,68 @@
+// What one call of an operator costs on tensors too small for the arithmetic to matter, beside Python.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import * as torch from "torch-distributor/torch";
+
+// A round is long enough to pay for the collections that free its results.
+const calls = 30_000;
+const rounds = 15;
+
+const [a, b, m] = [torch.ones(4), torch.ones(4), torch.ones(4, 4)];
+const cases: Record<string, () => unknown> = {
+  "a.add(b)": () => a.add(b),
+  "a.add_(b)": () => a.add_(b),
+  "a.mul(0.5)": () => a.mul(0.5),
+  "m.matmul(m)": () => m.matmul(m),
+  "m.sum(1, keepdim=True)": () => m.sum(1, { keepdim: true }),
+  "m.view(2, 8)": () => m.view(2, 8),
+};
+
+function microsecondsPerCall(call: () => unknown): number {
+  const start = performance.now();
+  for (let i = 0; i < calls; i++) call();
+  return ((performance.now() - start) * 1000) / calls;
+}
+
+function median(values: number[]): number {
+  return values.toSorted((x, y) => x - y)[values.length >> 1]!;
+}
+
+export default async function benchOperators(): Promise<void> {
+  const python = process.env.TORCH_DISTRIBUTOR_TEST_PYTHON;
+  if (!python) {
+    console.log("Operators: skipped. Set TORCH_DISTRIBUTOR_TEST_PYTHON to a Python that has PyTorch.");
+    return;
+  }
+  const script = fileURLToPath(new URL("operator_peer.py", import.meta.url));
+  const peer = spawn(python, [script], { stdio: ["pipe", "pipe", "inherit"] });
+  await once(peer, "spawn");
+  const answers = createInterface(peer.stdout)[Symbol.asyncIterator]();
+  const threads = torch.getNumThreads();
+  torch.setNumThreads(1);
+
+  console.log(`One operator call, 1 thread: median µs of ${rounds} rounds of ${calls} calls, in turns`);
+  const table: Record<string, object> = {};
+  for (const [statement, call] of Object.entries(cases)) {
+    const ours: number[] = [];
+    const theirs: number[] = [];
+    for (let round = 0; round <= rounds; round++) {
+      ours.push(microsecondsPerCall(call));
+      peer.stdin.write(`${calls} ${statement}\n`);
+      const answer = await answers.next();
+      if (answer.done) throw new Error(`${python} ended before it had timed ${statement}.`);
+      theirs.push(Number(answer.value));
+    }
+    const [node, py] = [median(ours.slice(1)), median(theirs.slice(1))]; // round 0 warms both up
+    table[statement] = {
+      Node: +node.toFixed(2),
+      Python: +py.toFixed(2),
+      "Node / Python": +(node / py).toFixed(2),
+    };
+  }
+  console.table(table);
+  peer.stdin.end();
+  torch.setNumThreads(threads);
+}

@@ -1,0 +1,43 @@
+import { addon } from "../native/addon.js";
+import { checkOneOf, checkType } from "../validation/arguments.js";
+import { checkOptions } from "../validation/options.js";
+import { dtypes } from "./dtype.js";
+import { callSynchronous } from "./synchronous.js";
+
+const defaultDTypes = { cpu: "bfloat16", cuda: "float16" } as const;
+
+type DeviceType = keyof typeof defaultDTypes;
+
+export interface AutocastOptions {
+  /** bfloat16 on the CPU and float16 on a GPU, unless given. */
+  dtype?: "bfloat16" | "float16";
+  enabled?: boolean;
+}
+
+/** Runs `fn` in mixed precision, and returns its result. Call `backward()` outside it. */
+export function autocast<Result>(deviceType: DeviceType, fn: () => Result): Result;
+export function autocast<Result>(deviceType: DeviceType, options: AutocastOptions, fn: () => Result): Result;
+export function autocast<Result>(
+  deviceType: DeviceType,
+  ...rest: [() => Result] | [AutocastOptions, () => Result]
+): Result {
+  const [options, fn] = rest.length === 2 ? rest : [{}, rest[0]];
+  checkOneOf("the device type", deviceType, ["cpu", "cuda"] as const);
+  checkOptions("autocast()", options, ["dtype", "enabled"]);
+  const { dtype = defaultDTypes[deviceType], enabled = true } = options;
+  checkOneOf("dtype", dtype, ["bfloat16", "float16"] as const);
+  checkType("enabled", enabled, "boolean");
+
+  const previous = addon.getAutocast(deviceType);
+  addon.setAutocast(deviceType, enabled ? dtypes[dtype].code : null);
+  try {
+    return callSynchronous("autocast()", fn);
+  } finally {
+    addon.setAutocast(deviceType, previous);
+  }
+}
+
+export function isAutocastEnabled(deviceType: DeviceType): boolean {
+  checkOneOf("the device type", deviceType, ["cpu", "cuda"] as const);
+  return addon.getAutocast(deviceType) !== null;
+}

@@ -1,0 +1,41 @@
+import { addon } from "../native/addon.js";
+import { checkType, invalidArgument } from "../validation/arguments.js";
+import { checkOptions } from "../validation/options.js";
+import { makeRoom } from "./memory.js";
+import { type BackwardOptions, handleOf, internal, isTensor, optionalHandle, Tensor } from "./tensor.js";
+
+type Tensors = Tensor | Iterable<Tensor>;
+
+export interface GradOptions extends BackwardOptions {
+  /** The gradient of each output. Only a scalar output can do without one. */
+  gradOutputs?: Tensor | readonly (Tensor | null)[];
+  /** Gives null for an input that the outputs do not depend on, instead of an error. */
+  allowUnused?: boolean;
+}
+
+function listOf(parameter: string, tensors: Tensors): Tensor[] {
+  const list = isTensor(tensors) ? [tensors] : Array.from(tensors ?? []);
+  if (list.length > 0 && list.every(isTensor)) return list;
+  throw invalidArgument(parameter, "a Tensor or an array of Tensors", tensors);
+}
+
+/** The gradients of `outputs` with respect to each of `inputs`. No tensor's `grad` changes. */
+export function grad(
+  outputs: Tensors,
+  inputs: Tensors,
+  options?: GradOptions & { allowUnused?: false },
+): Tensor[];
+export function grad(outputs: Tensors, inputs: Tensors, options: GradOptions): (Tensor | null)[];
+export function grad(outputs: Tensors, inputs: Tensors, options: GradOptions = {}): (Tensor | null)[] {
+  checkOptions("grad()", options, ["gradOutputs", "retainGraph", "createGraph", "allowUnused"]);
+  const { gradOutputs = [], createGraph = false, retainGraph = createGraph, allowUnused = false } = options;
+  for (const [name, flag] of Object.entries({ createGraph, retainGraph, allowUnused })) {
+    checkType(name, flag, "boolean");
+  }
+  const [from, to] = [listOf("outputs", outputs), listOf("inputs", inputs)];
+  makeRoom();
+  const seeds = [gradOutputs].flat().map((seed) => optionalHandle("each of gradOutputs", seed));
+  return addon
+    .gradients(from.map(handleOf), to.map(handleOf), seeds, retainGraph, createGraph, allowUnused)
+    .map((handle) => (handle === null ? null : new Tensor(internal, handle)));
+}

@@ -1,0 +1,96 @@
+// What a failed call says.
+
+import { describe, invalidArgument } from "../../validation/arguments.js";
+import { checkOptions, nearest } from "../../validation/options.js";
+import { dtypes } from "../dtype.js";
+import { isDisposed, isTensor } from "../tensor.js";
+import { memoryFormats } from "./codecs.js";
+import type { Call, Overload } from "./overload.js";
+import { camelCase, type Parameter, type Signature, typeName } from "./signature.js";
+
+const phrases: Record<string, string> = {
+  Tensor: "a Tensor",
+  Int: "an integer",
+  number: "a number",
+  Scalar: "a number",
+  boolean: "a boolean",
+  string: "a string",
+  null: "null",
+  Device: 'a device ("cpu", "cuda" or "cuda:0")',
+  MemoryFormat: `one of "${memoryFormats.join('", "')}"`,
+  "Int[]": "an array of integers",
+  "Tensor[]": "an array of Tensors",
+};
+
+function labelOf(name: string): string {
+  return camelCase(name.replace(/^(fft|linalg|special)_/, "$1."));
+}
+
+/** A tensor by what decides whether a call fits: `float32[2, 3]`. */
+function picture(value: unknown): string {
+  if (Array.isArray(value) && value.length <= 8 && value.some(isTensor)) {
+    return `[${value.map((item) => (isTensor(item) ? picture(item) : describe(item))).join(", ")}]`;
+  }
+  if (!isTensor(value) || isDisposed(value)) return describe(value);
+  return `${value.dtype}[${value.shape.join(", ")}]${value.device === "cpu" ? "" : ` on ${value.device}`}`;
+}
+
+function pictureCall(name: string, { args }: Call): string {
+  return `${labelOf(name)}(${args.slice(0, 16).map(picture).join(", ")})`;
+}
+
+function usage({ parameters }: Signature): string {
+  const list = (keywordOnly: boolean) =>
+    parameters
+      .filter((parameter) => parameter.keywordOnly === keywordOnly && parameter.keyword)
+      .map(
+        ({ keyword, hasDefault, type, length }) =>
+          `${keyword}${hasDefault ? "?" : ""}: ${typeName(type, length)}`,
+      );
+  const options = list(true);
+  return `(${[...list(false), ...(options.length > 0 ? [`{ ${options.join(", ")} }`] : [])].join(", ")})`;
+}
+
+function expectation(parameters: Parameter[], received: unknown): string {
+  const dtype = (typeof received === "string" && nearest(received, Object.keys(dtypes))) || "float32";
+  const types = parameters.flatMap(({ type, length }) => typeName(type, length).split(/ \| (?![^(]*\))/));
+  const phrase = (type: string) =>
+    type === "DType" ? `a dtype such as "${dtype}"` : (phrases[type] ?? `a ${type}`);
+  return [...new Set(types.map(phrase))].join(" or ");
+}
+
+/** Names the argument at fault, as judged by the overloads that got furthest, and lists them all. */
+export function noOverloadFits(name: string, overloads: Overload[], call: Call): Error {
+  const label = `${labelOf(name)}()`;
+  const known = overloads.flatMap(({ signature: { parameters, isFactory } }) => [
+    ...parameters.map(({ keyword }) => keyword).filter(Boolean),
+    ...(isFactory ? ["requiresGrad"] : []),
+  ]);
+  checkOptions(label, call.keywords ?? {}, known);
+
+  const faults = overloads.flatMap((overload) => {
+    const index = overload.encode(call);
+    if (index < 0) return [];
+    return { index, parameter: overload.signature.parameters[index]!, value: overload.argument(call, index) };
+  });
+  const given = faults.filter(({ value }) => value !== undefined);
+  const [fault] = (given.length > 0 ? given : faults).toSorted((a, b) => b.index - a.index);
+  let summary = `The arguments of ${pictureCall(name, call)} fit none of its forms.`;
+  if (fault) {
+    const alike = faults.filter(({ index, value }) => index === fault.index && Object.is(value, fault.value));
+    const expected = expectation(
+      [fault, ...alike].map(({ parameter }) => parameter),
+      fault.value,
+    );
+    summary = invalidArgument(`${fault.parameter.keyword} of ${label}`, expected, fault.value).message;
+  }
+  const forms = overloads.map(({ signature }) => `\n  ${labelOf(name)}${usage(signature)}`);
+  return new TypeError(`${summary} It takes:${forms.join("")}`);
+}
+
+/** libtorch's messages often leave out the operator, the shapes or both. */
+export function withCallAdded(error: unknown, name: string, call: Call): unknown {
+  const { message, stack } = error as Error;
+  const fuller = `${message.trimEnd()}\nThe call was ${pictureCall(name, call)}.`;
+  return Object.assign(error as Error, { message: fuller, stack: stack?.replace(message, () => fuller) });
+}

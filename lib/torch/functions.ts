@@ -1,0 +1,91 @@
+// The functions that Python writes on top of ATen, and those whose dtype hangs on JavaScript's one number type.
+
+import { checkInteger } from "../validation/arguments.js";
+import { checkOptions } from "../validation/options.js";
+import { isPlainObject, operator, publicOperator } from "./dispatch/operator.js";
+import { defaultDType } from "./from-js.js";
+import { full as atenFull } from "./generated/functions.js";
+import { checkTensor, type Tensor } from "./tensor.js";
+import type { Args, DType, Factory, Int, Ints, Scalar } from "./types.js";
+
+type TensorOperator = (...args: unknown[]) => Tensor;
+
+const atenWhere = publicOperator<TensorOperator>("where");
+const atenNonzero = publicOperator<TensorOperator>("nonzero");
+const vectorNorm = publicOperator<TensorOperator>("linalg_vector_norm");
+const matrixNorm = publicOperator<TensorOperator>("linalg_matrix_norm");
+const atenTensordot = publicOperator<TensorOperator>("tensordot");
+const uniqueElements = operator("_unique2");
+const uniqueSlices = operator("unique_dim");
+
+/** As in `tensor()`, a number gives float32, a bigint int64 and a boolean bool. */
+export function full(size: Ints, fillValue: Scalar, options: Factory = {}): Tensor {
+  if (!isPlainObject(options as unknown)) return atenFull(size, fillValue, options);
+  return atenFull(size, fillValue, { ...options, dtype: options.dtype ?? defaultDType([fillValue]) });
+}
+
+/** Two numbers give float32. With only a condition, gives the indices where it holds, by dimension. */
+export function where(condition: Tensor): Tensor[];
+export function where(condition: Tensor, input: Tensor | Scalar, other: Tensor | Scalar): Tensor;
+export function where(...args: unknown[]): Tensor | Tensor[] {
+  const chosen = atenWhere(...args);
+  return typeof args[1] === "number" && typeof args[2] === "number" ? chosen.float() : chosen;
+}
+
+export function nonzero(input: Tensor, options?: { asTuple?: false }): Tensor;
+export function nonzero(input: Tensor, options: { asTuple: true }): Tensor[];
+export function nonzero(input: Tensor, options: { asTuple?: boolean } = {}): Tensor | Tensor[] {
+  checkOptions("nonzero()", options, ["asTuple"]);
+  return options.asTuple ? where(input) : atenNonzero(input);
+}
+
+interface NormOptions {
+  p?: number | "fro" | "nuc";
+  dim?: Int | Ints | null;
+  keepdim?: boolean;
+  dtype?: DType;
+}
+
+export type NormArgs = Args<NormOptions, ["p", "dim", "keepdim"]>;
+
+/** The 2-norm of all the elements, unless told otherwise. */
+export function norm(input: Tensor, ...args: NormArgs): Tensor {
+  const positional: unknown[] = [...args];
+  const options = (isPlainObject(positional.at(-1)) ? positional.pop() : {}) as NormOptions;
+  checkOptions("norm()", options, ["p", "dim", "keepdim", "dtype"]);
+  const [p = options.p ?? "fro", dim = options.dim, keepdim = options.keepdim] = positional;
+  const keywords = { dim: dim ?? undefined, keepdim, dtype: options.dtype };
+  return p === "nuc" ? matrixNorm(input, p, keywords) : vectorNorm(input, p === "fro" ? 2 : p, keywords);
+}
+
+export interface UniqueOptions {
+  sorted?: boolean;
+  returnInverse?: boolean;
+  returnCounts?: boolean;
+  dim?: number;
+}
+
+export type Unique<Options> = Options extends { returnInverse: true } | { returnCounts: true }
+  ? Tensor[]
+  : Tensor;
+
+/** The distinct values. With `returnInverse` or `returnCounts`, an array of them and then those. */
+export function unique<const Options extends UniqueOptions>(
+  input: Tensor,
+  options?: Options,
+): NoInfer<Unique<Options>> {
+  checkOptions("unique()", options ?? {}, ["sorted", "returnInverse", "returnCounts", "dim"]);
+  const find = options?.dim === undefined ? uniqueElements : uniqueSlices;
+  const [values, inverse, counts] = find(input, options) as Tensor[];
+  const extras = [...(options?.returnInverse ? [inverse] : []), ...(options?.returnCounts ? [counts] : [])];
+  return (extras.length > 0 ? [values, ...extras] : values) as Unique<Options>;
+}
+
+/** Contracts the last `dims` dimensions of `a` with the first of `b`, or the two lists of dimensions given. */
+export function tensordot(a: Tensor, b: Tensor, dims: number | readonly [Ints, Ints] = 2): Tensor {
+  if (Array.isArray(dims)) return atenTensordot(a, b, ...(dims as Ints[]));
+  checkTensor("a", a);
+  checkInteger("dims", dims, 0, a.ndim);
+  const from = (first: number) => Array.from({ length: dims }, (_, i) => first + i);
+  return atenTensordot(a, b, from(-dims), from(0));
+}

@@ -1,0 +1,28 @@
+import { statSync } from "node:fs";
+import { addon } from "../../native/addon.js";
+import { checkOptions } from "../../validation/options.js";
+import { checkDevice, type Device } from "../dtype.js";
+import { makeRoom } from "../memory.js";
+import { toPath } from "../path.js";
+import { ScriptModule } from "./module.js";
+
+export type { ScriptModule };
+
+/** Opens what Python's `torch.jit.save` wrote. Such a file is a program: load only one that you trust. */
+export function load(path: string | URL, options: { mapLocation?: Device } = {}): ScriptModule {
+  const file = toPath(path);
+  checkOptions("jit.load()", options, ["mapLocation"]);
+  const { mapLocation = null } = options;
+  if (mapLocation !== null) checkDevice("mapLocation", mapLocation);
+  if (!statSync(file).isFile()) throw new Error(`${file} is not a file.`);
+  makeRoom();
+  try {
+    return new ScriptModule(addon.loadScriptModule(file, mapLocation));
+  } catch (cause) {
+    throw new Error(
+      `Could not load ${file} as TorchScript, which is what torch.jit.save() writes and torch.save() does not. ` +
+        `libtorch says: ${(cause as Error).message}`,
+      { cause },
+    );
+  }
+}

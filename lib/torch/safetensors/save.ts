@@ -1,0 +1,108 @@
+import { randomUUID } from "node:crypto";
+import { closeSync, fsync, openSync, writeFileSync } from "node:fs";
+import { rename, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { addon } from "../../native/addon.js";
+import { describe, invalidArgument } from "../../validation/arguments.js";
+import { checkOptions } from "../../validation/options.js";
+import { isPlainObject } from "../dispatch/operator.js";
+import { dtypes } from "../dtype.js";
+import { toPath } from "../path.js";
+import { scope } from "../scope.js";
+import { checkTensor, handleOf, type Tensor } from "../tensor.js";
+import {
+  byteCount,
+  type Entry,
+  formatNames,
+  isMetadata,
+  type Metadata,
+  metadataKey,
+  serializeHeader,
+} from "./header.js";
+
+const chunkBytes = 4 * 2 ** 20;
+
+type Placed = Entry & { tensor: Tensor };
+
+/** Half of a surrogate pair has no UTF-8, and Python's reader refuses a file that holds one. */
+function checkText(parameter: string, text: string): void {
+  if (/\p{Surrogate}/u.test(text)) throw invalidArgument(parameter, "well-formed Unicode", text);
+}
+
+function place(tensors: Record<string, Tensor>): Placed[] {
+  if (!isPlainObject(tensors as unknown)) {
+    throw invalidArgument("tensors", "an object of Tensors, as stateDict() gives", tensors);
+  }
+  const entries = Object.entries(tensors).map(([name, tensor]) => {
+    if (name === metadataKey) throw new TypeError(`safetensors keeps the name "${metadataKey}" for itself.`);
+    checkText("a tensor's name", name);
+    checkTensor(describe(name), tensor);
+    const { dtype, shape } = tensor;
+    if (!formatNames[dtype])
+      throw new TypeError(`safetensors cannot hold ${describe(name)}, which is ${dtype}.`);
+    return { name, tensor, dtype, shape, begin: 0, end: 0 };
+  });
+  // The widest elements go first, which aligns every tensor with no padding.
+  let offset = 0;
+  for (const entry of entries.toSorted((a, b) => dtypes[b.dtype].bytes - dtypes[a.dtype].bytes)) {
+    entry.begin = offset;
+    entry.end = offset += byteCount(entry.dtype, entry.shape);
+  }
+  return entries;
+}
+
+function writeElements(descriptor: number, { tensor, dtype, begin, end }: Placed, buffer: Buffer): void {
+  const flat = tensor.detach().reshape(-1);
+  const { bytes } = dtypes[dtype];
+  for (let offset = 0; offset < end - begin; offset += buffer.length) {
+    const chunk = buffer.subarray(0, end - begin - offset);
+    addon.copyTensorBytes(handleOf(flat.narrow(0, offset / bytes, chunk.length / bytes)), chunk);
+    writeFileSync(descriptor, chunk);
+  }
+}
+
+/** Runs `write` on a new file beside `path`, which replaces `path` only once all of it is on the disk. */
+async function writeAtomically(path: string, write: (descriptor: number) => void): Promise<void> {
+  const draft = join(dirname(path), `.${randomUUID()}.tmp`);
+  try {
+    const descriptor = openSync(draft, "wx");
+    try {
+      write(descriptor);
+      await promisify(fsync)(descriptor);
+    } finally {
+      closeSync(descriptor);
+    }
+    await rename(draft, path);
+  } catch (cause) {
+    await rm(draft, { force: true }).catch(() => {});
+    const { message, code } = cause as NodeJS.ErrnoException;
+    throw Object.assign(new Error(`Could not write ${path}: ${message}`, { cause }), { code });
+  }
+}
+
+/**
+ * Writes the values that the tensors have at the call, so training may go on before the promise settles.
+ * Whatever happens, `path` holds either the whole of the old file or the whole of the new one.
+ */
+export async function saveSafetensors(
+  path: string | URL,
+  tensors: Record<string, Tensor>,
+  options: { metadata?: Metadata } = {},
+): Promise<void> {
+  const destination = toPath(path);
+  checkOptions("saveSafetensors()", options, ["metadata"]);
+  const { metadata = {} } = options;
+  if (!isMetadata(metadata)) throw invalidArgument("metadata", "an object of strings", metadata);
+  for (const text of Object.entries(metadata).flat()) checkText("metadata", text);
+  const entries = place(tensors);
+  const header = serializeHeader({ entries, metadata });
+
+  await writeAtomically(destination, (descriptor) => {
+    writeFileSync(descriptor, header);
+    const buffer = Buffer.allocUnsafe(chunkBytes);
+    for (const entry of entries.toSorted((a, b) => a.begin - b.begin)) {
+      scope(() => writeElements(descriptor, entry, buffer));
+    }
+  });
+}
