@@ -91,7 +91,7 @@ class Agent {
       case "get-checkpoint":
         return { checkpoint: this.#checkpoints.latest() };
       case "exiting":
-        this.#attempt?.expectExit(request.pid);
+        this.#attempt?.expectExit(request.pid, request.exitCode);
         return {};
     }
   }

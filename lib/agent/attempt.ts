@@ -61,8 +61,8 @@ export class Attempt {
     for (const rank of this.#ranks) rank.signal(signal);
   }
 
-  expectExit(pid: number): void {
-    this.#ranks.find((rank) => rank.pid === pid)?.expectExit();
+  expectExit(pid: number, exitCode: number): void {
+    this.#ranks.find((rank) => rank.pid === pid)?.expectExit(exitCode);
   }
 
   async #finish(): Promise<void> {

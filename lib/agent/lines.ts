@@ -16,7 +16,7 @@ export class LineSplitter {
   push(chunk: string): string {
     const text = this.#pending + chunk;
     // A "\r" at the very end may yet turn out to be half of "\r\n".
-    const end = Math.max(text.lastIndexOf("\n"), text.replace(/\r$/, "").lastIndexOf("\r")) + 1;
+    const end = Math.max(text.lastIndexOf("\n"), text.slice(0, -1).lastIndexOf("\r")) + 1;
     this.#pending = text.slice(end);
     return this.#tidy(text.slice(0, end)) + this.#cutLongLine();
   }

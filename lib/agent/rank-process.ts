@@ -21,7 +21,7 @@ export interface RankSettings {
 type Ending = Pick<RankExit, "exitCode" | "signal" | "time" | "error">;
 
 /** How long a rank may take to exit once it has said that it will. */
-const EXIT_TIMEOUT_MS = 10_000;
+const EXIT_TIMEOUT_MS = 3000;
 
 function failureToStart(program: string, { code }: NodeJS.ErrnoException): Ending {
   const advice = code === "ENOENT" ? "was not found. Check its path, or PATH" : `could not be run (${code})`;
@@ -42,7 +42,7 @@ export class RankProcess {
   readonly #relays: OutputRelay[];
   readonly #stopSignals = new Set<NodeJS.Signals>();
   #exitTimer?: NodeJS.Timeout;
-  #exitWasForced = false;
+  #forcedExitCode?: number;
   #running = true;
 
   constructor(spec: ProcessSpec, { cwd, env, folder, send }: RankSettings, pipes: Pipe[]) {
@@ -98,9 +98,9 @@ export class RankProcess {
     if (this.#running) this.#stopSignals.add(signal);
   }
 
-  expectExit(): void {
+  expectExit(exitCode: number): void {
     this.#exitTimer ??= setTimeout(() => {
-      this.#exitWasForced = true;
+      this.#forcedExitCode = exitCode;
       this.signal("SIGKILL");
     }, EXIT_TIMEOUT_MS);
   }
@@ -111,8 +111,8 @@ export class RankProcess {
 
   #describe(ending: Ending): RankExit {
     const { rank, resultFile } = this.#spec;
-    const recorded = ending.exitCode === 0 ? undefined : readErrorFile(this.#errorFile);
-    if (this.#exitWasForced) ending = { ...ending, exitCode: recorded ? 1 : 0, signal: null };
+    if (this.#forcedExitCode !== undefined)
+      ending = { ...ending, exitCode: this.#forcedExitCode, signal: null };
     const { exitCode, signal } = ending;
     const stopped = signal ? this.#stopSignals.has(signal) : this.#stopSignals.size > 0;
     const succeeded = exitCode === 0 && (resultFile === undefined || existsSync(resultFile));
@@ -121,6 +121,7 @@ export class RankProcess {
     // Python exits with 1 after a traceback, unless a signal or a C++ destructor gets there first.
     const mayHaveRaised = exitCode === 1 || signal === "SIGABRT" || (stopped && signal !== null);
     const error = ending.error ?? (mayHaveRaised ? findPythonError(this.#tail.lines("stderr")) : undefined);
+    const recorded = exitCode === 0 ? undefined : readErrorFile(this.#errorFile);
     return { rank, ...ending, error, ...recorded, succeeded, stopped, logTail: this.#tail.lines() };
   }
 }

@@ -85,3 +85,11 @@ export function blame(exits: HostedExit[], numHosts: number): TrainingError {
     failures: failed.map(toFailure),
   });
 }
+
+/** An interruption can come while we wait for a failed attempt to shut down. It must not hide that failure. */
+export function withEarlierFailure(interruption: unknown, exits: HostedExit[], numHosts: number): unknown {
+  const failed = exits.some((exit) => !exit.succeeded && !exit.stopped && !isBystander(exit));
+  if (!failed || !(interruption instanceof TrainingError)) return interruption;
+  const { message, failures } = blame(exits, numHosts);
+  return new TrainingError(interruption.reason, `${interruption.message}\n${message}`, { failures });
+}

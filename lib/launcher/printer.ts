@@ -12,13 +12,14 @@ export class Printer {
   /** `text` is from an `output` event. Resolves once it is written, which slows the ranks to the reader's pace. */
   async print(name: StreamName, prefix: string, text: string): Promise<void> {
     const start = Buffer.from(prefix).toString("latin1");
-    const lines = text.split(/(?<=[\r\n])/);
-    if (!process[name].isTTY)
-      return this.#write(name, lines.map((line) => `${start}${line.slice(0, -1)}\n`).join(""));
+    if (!process[name].isTTY) {
+      const lines = text.slice(0, -1).replaceAll("\r", "\n").split("\n");
+      return this.#write(name, `${start}${lines.join(`\n${start}`)}\n`);
+    }
 
     // On a terminal a progress bar is redrawn in place, and the next line takes its row.
     let output = "";
-    for (const line of lines) {
+    for (const line of text.split(/(?<=[\r\n])/)) {
       output += (this.#barOn ? CLEAR_TO_END_OF_LINE : "") + start + line;
       this.#barOn = line.endsWith("\r") ? name : undefined;
     }

@@ -4,7 +4,7 @@ import type { AgentCommand, AgentEvent, ProcessSpec } from "../protocol/messages
 import { decodeMetrics } from "../protocol/metrics.js";
 import { unlessAborted } from "./abort.js";
 import { expectEvent, nextEvent } from "./agent-events.js";
-import { blame, type HostedExit, isBystander } from "./blame.js";
+import { blame, type HostedExit, isBystander, withEarlierFailure } from "./blame.js";
 import type { JobEvents } from "./events.js";
 import { collectResult, deliverPayload } from "./payload-files.js";
 import { placeRanks, type ReadyHost } from "./placement.js";
@@ -128,7 +128,7 @@ export class Supervisor {
     this.#running = [];
     clearTimeout(causeTimer);
     clearTimeout(this.#giveUpTimer);
-    signal.throwIfAborted();
+    if (signal.aborted) throw withEarlierFailure(signal.reason, exits, hosts.length);
     return exits.every((exit) => exit.succeeded) ? undefined : blame(exits, hosts.length);
   }
 
@@ -141,7 +141,7 @@ export class Supervisor {
       const prefix = this.#plan.prefix?.({ rank, stream, localRank: rank - processes[0]!.rank });
       const printed = prefix === undefined ? undefined : this.#printer.print(stream, prefix, text);
       const lines = Buffer.from(text.slice(0, -1), "latin1").toString();
-      for (const line of lines.split(/[\r\n]/)) this.#emit("log", { rank, stream, line });
+      for (const line of lines.replaceAll("\r", "\n").split("\n")) this.#emit("log", { rank, stream, line });
       if (printed) await unlessAborted(printed, this.#interruption.signal).catch(() => {});
     }
   }

@@ -34,7 +34,7 @@ export type RankRequest =
   | { type: "report"; rank: number; metrics: string; checkpoint?: string }
   | { type: "get-checkpoint" }
   /** The process has its outcome on disk, and only has to exit. */
-  | { type: "exiting"; pid: number };
+  | { type: "exiting"; pid: number; exitCode: number };
 
 export interface RankReply {
   checkpoint?: string;

@@ -42,9 +42,9 @@ export function askAgent(request: RankRequest): RankReply {
 }
 
 /** Tells the agent that only the exit is left, so that a thread stuck in native code cannot hang the job. */
-export function announceExit(): void {
+export function announceExit(exitCode: number): void {
   try {
-    if (hasAgent()) askAgent({ type: "exiting", pid: process.pid });
+    if (hasAgent()) askAgent({ type: "exiting", pid: process.pid, exitCode });
   } catch {
     // With the agent gone there is nobody to keep waiting.
   }

@@ -11,7 +11,7 @@ function recordFatalError(errorFile: string, error: unknown): void {
   } catch {
     // Node is about to print the error, and a second one from here would hide it.
   }
-  announceExit();
+  process.on("exit", announceExit);
 }
 
 const errorFile = process.env.TORCHELASTIC_ERROR_FILE;

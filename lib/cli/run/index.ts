@@ -15,16 +15,21 @@ class TorchrunCommand extends Command {
   }
 }
 
+const LAST_LINES = 30;
+
 const note = (text: string) => console.error(`torch-distributor: ${text}`);
 
 const signalExitCode = (signal: NodeJS.Signals) => 128 + constants.signals[signal];
 
 /** Prints the failure, passes it on to a launcher above us, and gives the exit code. */
-function reportFailure(error: TrainingError): number {
-  const { cause, exitCode, signal, message } = error;
+function reportFailure(error: TrainingError, logsWereHidden: boolean): number {
+  const { cause, exitCode, signal, message, logTail } = error;
   const hasStack = cause instanceof Error && cause.stack?.includes("\n");
   const details = hasStack && (cause.cause === undefined ? cause.stack : inspect(cause));
-  note(details ? `${message}\n\n${details}` : message);
+  // Without a stack, the message has the last lines already.
+  const lastLines =
+    hasStack && logsWereHidden && ["Its last lines:", ...logTail.slice(-LAST_LINES)].join("\n  ");
+  note([message, lastLines, details].filter(Boolean).join("\n\n"));
 
   const errorFile = process.env.TORCHELASTIC_ERROR_FILE;
   if (errorFile)
@@ -48,7 +53,8 @@ async function run(file: string, args: string[], flags: RunFlags, command: Comma
   } catch (error) {
     if (!(error instanceof TrainingError)) throw error;
     const signal = endingSignal();
-    process.exitCode = signal ? signalExitCode(signal) : reportFailure(error);
+    if (!signal || error.failures.length > 0) process.exitCode = reportFailure(error, logs.hidesOutput);
+    if (signal) process.exitCode = signalExitCode(signal);
   } finally {
     if (logs.folder && !flags.logDir && existsSync(logs.folder)) note(`the logs are in ${logs.folder}`);
   }

@@ -21,6 +21,10 @@ export class LogSettings {
     if (parent !== devNull) this.folder = resolve(parent, logFolderName(runId));
   }
 
+  get hidesOutput(): boolean {
+    return Boolean(this.#flags.redirects ?? this.#flags.localRanksFilter?.length);
+  }
+
   readonly route: JobPlan["route"] = (localRank, stream) => {
     const { redirects, tee, localRanksFilter } = this.#flags;
     const [redirected, teed] = [redirects?.(localRank, stream), tee?.(localRank, stream)];

@@ -3,6 +3,7 @@ import type { Job } from "../../launcher/job.js";
 
 export const DEFAULT_ENDING_SIGNALS: NodeJS.Signals[] = ["SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"];
 const WARNING_SIGNALS: NodeJS.Signals[] = ["SIGUSR1", "SIGUSR2"];
+const ECHO_MS = 50;
 
 /**
  * Passes the command's signals on to its ranks. `chosen` is --signals-to-handle.
@@ -19,10 +20,12 @@ export function forwardSignals(
     chosen ?? DEFAULT_ENDING_SIGNALS.filter((signal) => signal !== "SIGHUP" || !detached),
   );
   let received: NodeJS.Signals | undefined;
+  let receivedAt = 0;
 
   function end(signal: NodeJS.Signals): void {
     // A scheduler, a shell and npm may each pass the same signal on. Only a person's second Ctrl-C means "now".
-    if (received && signal !== "SIGINT") return;
+    if (received && (signal !== "SIGINT" || performance.now() - receivedAt < ECHO_MS)) return;
+    receivedAt = performance.now();
     note(received ? "killing the ranks" : `stopping the ranks after ${signal}. Ctrl-C kills them at once`);
     job.cancel(received ? "SIGKILL" : signal);
     received ??= signal;
