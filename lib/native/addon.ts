@@ -1,5 +1,6 @@
+import type { DistributedApi } from "./distributed-api.js";
 import { loadAddon } from "./load.js";
 import type { TensorApi } from "./tensor-api.js";
 
 /** The only typed view of the addon. Importing this module loads libtorch. */
-export const addon = loadAddon() as TensorApi;
+export const addon = loadAddon() as TensorApi & DistributedApi;

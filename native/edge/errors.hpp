@@ -10,6 +10,7 @@ class CodedError : public std::runtime_error {
  public:
   CodedError(const char* code, const std::string& message) : std::runtime_error(message), code_(code) {}
   const char* code() const { return code_; }
+  bool is(std::string_view code) const { return code == code_; }
 
  private:
   const char* code_;

@@ -21,6 +21,10 @@ Napi::Object initialize(Napi::Env, Napi::Object exports) {
   exportScript(exports);
   exportOperators(exports);
   exportRuntime(exports);
+  exportStores(exports);
+  exportGroups(exports);
+  exportCollectives(exports);
+  exportReducers(exports);
   return exports;
 }
 

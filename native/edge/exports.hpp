@@ -37,5 +37,9 @@ void exportIndexing(Napi::Object exports);
 void exportScript(Napi::Object exports);
 void exportOperators(Napi::Object exports);
 void exportRuntime(Napi::Object exports);
+void exportStores(Napi::Object exports);
+void exportGroups(Napi::Object exports);
+void exportCollectives(Napi::Object exports);
+void exportReducers(Napi::Object exports);
 
 }  // namespace td

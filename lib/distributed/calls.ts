@@ -1,0 +1,171 @@
+// The user's arguments for each collective, checked and put as the addon takes them. The addon checks sizes.
+
+import {
+  type CallExtras,
+  Kind,
+  type Membership,
+  type Operand,
+  reduceOps,
+} from "../native/distributed-api.js";
+import type { TypedArray } from "../torch/dtype.js";
+import { handleOf, isTensor, type Tensor } from "../torch/tensor.js";
+import { checkInteger, checkOneOf, invalidArgument } from "../validation/arguments.js";
+import { checkOptions } from "../validation/options.js";
+import { checkTimeout } from "./waiting.js";
+
+/** What collectives work on, without a copy. */
+export type Data = Tensor | TypedArray;
+export type ReduceOp = (typeof reduceOps)[number];
+
+export interface ReduceOptions {
+  /** The default is "sum". */
+  op?: ReduceOp;
+}
+
+export interface AllToAllOptions {
+  /** How much comes from each rank: rows of a tensor, elements of a typed array. The default is equal shares. */
+  outputSplits?: readonly number[];
+  /** How much goes to each rank. */
+  inputSplits?: readonly number[];
+}
+
+export interface MessageOptions {
+  /** Messages arrive in order for each peer and tag. The default is 0. */
+  tag?: number;
+}
+
+export interface MonitoredBarrierOptions {
+  /** The default is the group's. */
+  timeoutMs?: number;
+}
+
+export interface Call {
+  code: number;
+  peer: number;
+  output: Operand;
+  input: Operand;
+  extras: CallExtras | undefined;
+}
+
+function call(code: number, peer = 0, output?: Operand, input?: Operand, extras?: CallExtras): Call {
+  return { code, peer, output, input, extras };
+}
+
+function operand(parameter: string, data: Data): Operand {
+  if (ArrayBuffer.isView(data) && !(data instanceof DataView)) return data;
+  if (isTensor(data)) return handleOf(data);
+  throw invalidArgument(parameter, "a Tensor or a typed array", data);
+}
+
+function reduction(kind: Kind, owner: string, options: ReduceOptions | undefined): number {
+  if (options === undefined) return kind;
+  checkOptions(owner, options, ["op"]);
+  const { op = "sum" } = options;
+  checkOneOf("op", op, reduceOps);
+  return kind | (reduceOps.indexOf(op) << 8);
+}
+
+function checkSplits(parameter: string, splits: unknown): void {
+  if (splits === undefined || (Array.isArray(splits) && splits.every(Number.isSafeInteger))) return;
+  throw invalidArgument(parameter, "an array of integers", splits);
+}
+
+export class Calls {
+  readonly #members: Membership;
+
+  constructor(members: Membership) {
+    this.#members = members;
+  }
+
+  /** From a global rank to its place in the group. */
+  member(parameter: string, globalRank: number): number {
+    const { ranks } = this.#members;
+    const index = ranks.indexOf(globalRank);
+    if (index >= 0) return index;
+    const isRange = ranks.length > 2 && ranks.at(-1)! - ranks[0]! === ranks.length - 1;
+    const expected = `a rank of this group (${isRange ? `${ranks[0]} to ${ranks.at(-1)}` : ranks.join(", ")})`;
+    throw invalidArgument(
+      parameter,
+      expected,
+      globalRank,
+      Number.isInteger(globalRank) ? RangeError : TypeError,
+    );
+  }
+
+  isOurs(member: number): boolean {
+    return member === this.#members.rank;
+  }
+
+  allReduce(data: Data, options?: ReduceOptions): Call {
+    return call(reduction(Kind.AllReduce, "allReduce()", options), 0, operand("data", data));
+  }
+
+  reduce(data: Data, dst: number, options?: ReduceOptions): Call {
+    return call(reduction(Kind.Reduce, "reduce()", options), this.member("dst", dst), operand("data", data));
+  }
+
+  reduceScatter(output: Data, input: Data, options?: ReduceOptions): Call {
+    const code = reduction(Kind.ReduceScatter, "reduceScatter()", options);
+    return call(code, 0, operand("output", output), operand("input", input));
+  }
+
+  broadcast(data: Data, src: number): Call {
+    return call(Kind.Broadcast, this.member("src", src), operand("data", data));
+  }
+
+  allGather(output: Data, input: Data): Call {
+    return call(Kind.AllGather, 0, operand("output", output), operand("input", input));
+  }
+
+  gather(output: Data | null | undefined, input: Data, dst: number): Call {
+    const root = this.member("dst", dst);
+    const whole = this.isOurs(root) ? operand("output", output!) : undefined;
+    return call(Kind.Gather, root, whole, operand("input", input));
+  }
+
+  scatter(output: Data, input: Data | null | undefined, src: number): Call {
+    const root = this.member("src", src);
+    const whole = this.isOurs(root) ? operand("input", input!) : undefined;
+    return call(Kind.Scatter, root, operand("output", output), whole);
+  }
+
+  allToAll(output: Data, input: Data, options: AllToAllOptions = {}): Call {
+    checkOptions("allToAll()", options, ["outputSplits", "inputSplits"]);
+    const { outputSplits, inputSplits } = options;
+    checkSplits("outputSplits", outputSplits);
+    checkSplits("inputSplits", inputSplits);
+    return call(Kind.AllToAll, 0, operand("output", output), operand("input", input), {
+      outputSplits,
+      inputSplits,
+    });
+  }
+
+  barrier(): Call {
+    return call(Kind.Barrier);
+  }
+
+  monitoredBarrier(options: MonitoredBarrierOptions = {}): Call {
+    checkOptions("monitoredBarrier()", options, ["timeoutMs"]);
+    const { timeoutMs } = options;
+    if (timeoutMs !== undefined) checkTimeout(timeoutMs);
+    return call(Kind.MonitoredBarrier, 0, undefined, undefined, { timeoutMs });
+  }
+
+  send(data: Data, dst: number, options?: MessageOptions): Call {
+    return this.#message(Kind.Send, data, dst, options);
+  }
+
+  recv(data: Data, src: number, options?: MessageOptions): Call {
+    return this.#message(Kind.Recv, data, src, options);
+  }
+
+  #message(kind: Kind, data: Data, globalRank: number, options: MessageOptions = {}): Call {
+    const [owner, parameter] = kind === Kind.Send ? ["send()", "dst"] : ["recv()", "src"];
+    checkOptions(owner, options, ["tag"]);
+    const { tag = 0 } = options;
+    checkInteger("tag", tag, 0, 2 ** 31 - 1);
+    const peer = this.member(parameter, globalRank);
+    if (this.isOurs(peer)) throw invalidArgument(parameter, "another rank", globalRank, RangeError);
+    return call(kind, peer, operand("data", data), undefined, { tag });
+  }
+}

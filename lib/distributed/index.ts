@@ -1,0 +1,16 @@
+export { DistributedSampler } from "../torch/data/distributed-sampler.js";
+export type {
+  AllToAllOptions,
+  Data,
+  MessageOptions,
+  MonitoredBarrierOptions,
+  ReduceOp,
+  ReduceOptions,
+} from "./calls.js";
+export type { Backend } from "./connect.js";
+export { DistributedDataParallel, type DistributedDataParallelOptions } from "./data-parallel.js";
+export { initProcessGroup, type ProcessGroupOptions } from "./init.js";
+export type { NewGroupOptions, ProcessGroup } from "./process-group.js";
+export { FileStore, HashStore, PrefixStore } from "./stores/simple-stores.js";
+export type { Store, StoreOptions, StoreValue } from "./stores/store.js";
+export { TCPStore, type TCPStoreOptions } from "./stores/tcp-store.js";

@@ -1,0 +1,156 @@
+import { addon } from "../native/addon.js";
+import { setDefaultWorld } from "../torch/data/distributed-sampler.js";
+import { checkInteger, checkOneOf, checkType } from "../validation/arguments.js";
+import { checkOptions } from "../validation/options.js";
+import { type Backend, connect, type Plan } from "./connect.js";
+import {
+  mayHaveRemotePeers,
+  type Placement,
+  placementFromEnvironment,
+  storeFromEnvironment,
+} from "./environment.js";
+import { ProcessGroup } from "./process-group.js";
+import { isLoopback, outwardAddress } from "./stores/route.js";
+import { HashStore, PrefixStore } from "./stores/simple-stores.js";
+import { checkStore, stateOf, type Store } from "./stores/store.js";
+import { checkTimeout } from "./waiting.js";
+
+export interface ProcessGroupOptions {
+  /** The default is "auto". */
+  backend?: Backend | "auto";
+  /** How long to wait for a peer, in joining and in each collective. The default is 30 minutes. */
+  timeoutMs?: number;
+  /** Where the ranks meet. The default is a TCPStore at MASTER_ADDR and MASTER_PORT. */
+  store?: Store;
+  rank?: number;
+  worldSize?: number;
+  /**
+   * Whether Gloo and NCCL first compare what each rank passed. All ranks must be Node processes. The default is
+   * true when the launcher says that they are, and on one host. `shm` always compares.
+   */
+  checkCollectives?: boolean;
+}
+
+const defaultTimeoutMs = 30 * 60_000;
+
+let defaultGroup: ProcessGroup | "connecting" | undefined;
+
+/** The group that `initProcessGroup()` made, until it is destroyed. */
+export function getDefaultGroup(): ProcessGroup | undefined {
+  return defaultGroup === "connecting" ? undefined : defaultGroup;
+}
+
+function placementFor(options: ProcessGroupOptions): Placement {
+  const launched = placementFromEnvironment();
+  const { rank = launched?.rank ?? 0, worldSize = launched?.worldSize ?? 1 } = options;
+  checkInteger("worldSize", worldSize, 1, 2 ** 20);
+  checkInteger("rank", rank, 0, worldSize - 1);
+  const localRank = launched?.localRank ?? rank;
+  if (worldSize === 1) return { rank, worldSize, localRank, localWorldSize: 1, allNode: true };
+  // What the launcher says holds only for the world that it made.
+  if (launched?.worldSize === worldSize) return { ...launched, rank };
+  return { rank, worldSize, localRank, localWorldSize: undefined, allNode: false };
+}
+
+function ncclDeviceFor(
+  backend: Backend | "auto",
+  { localRank, localWorldSize }: Placement,
+): number | undefined {
+  if (backend === "shm" || backend === "gloo") return undefined;
+  const devices = addon.cudaDeviceCount();
+  const needed = Math.max(localRank + 1, localWorldSize ?? 0);
+  if (devices >= needed) return localRank;
+  if (backend === "auto") return undefined;
+  throw new Error(
+    devices === 0
+      ? 'The "nccl" backend needs a GPU and a CUDA build of libtorch, which `torch-distributor setup --cuda` ' +
+          'fetches. Without a GPU, use "auto".'
+      : `The "nccl" backend needs a GPU for each of this host's ${needed} ranks, but there are ${devices}.`,
+  );
+}
+
+async function glooAddressFor(store: Store, placement: Placement): Promise<string> {
+  if (process.env.GLOO_SOCKET_IFNAME) return "";
+  const { localAddress } = await stateOf(store).connection;
+  if (localAddress === undefined) return placement.localWorldSize === placement.worldSize ? "127.0.0.1" : "";
+  return (isLoopback(localAddress) && mayHaveRemotePeers(placement) && outwardAddress()) || localAddress;
+}
+
+/**
+ * The part of the store for this attempt at a group. A store that outlives a group holds its dead addresses, so a
+ * later one moves aside. The first stays where Python's ranks look for it.
+ */
+async function freshPartOf(store: Store, rank: number, nodeOnly: boolean): Promise<Store> {
+  const restart = process.env.TORCHELASTIC_RESTART_COUNT || "0";
+  const visit = await store.add(`node/visits/${restart}/${rank}`, 1);
+  const isFirst = visit === 1 && (restart === "0" || !nodeOnly);
+  return new PrefixStore("0/", isFirst ? store : new PrefixStore(`node/${restart}/${visit}`, store));
+}
+
+async function createDefaultGroup(options: ProcessGroupOptions): Promise<ProcessGroup> {
+  const placement = placementFor(options);
+  const { rank, worldSize, allNode } = placement;
+  const allNodeOnOneHost = allNode && placement.localWorldSize === worldSize;
+  const { backend = "auto", timeoutMs = defaultTimeoutMs, checkCollectives = allNodeOnOneHost } = options;
+  checkOneOf("backend", backend, ["auto", "shm", "gloo", "nccl"] as const);
+  checkTimeout(timeoutMs);
+  checkType("checkCollectives", checkCollectives, "boolean");
+  if (options.store !== undefined) checkStore(options.store);
+
+  const nodeOnly = allNode || backend === "shm" || checkCollectives;
+  if (!nodeOnly && process.env.TORCH_DISTRIBUTED_DEBUG?.toUpperCase() === "DETAIL") {
+    throw new Error(
+      "TORCH_DISTRIBUTED_DEBUG=DETAIL has Python's ranks make checks that Node's cannot join. Use INFO.",
+    );
+  }
+  const ncclDevice = ncclDeviceFor(backend, placement);
+  const store = options.store ?? (worldSize === 1 ? new HashStore() : storeFromEnvironment(rank, timeoutMs));
+  const plan: Plan = {
+    sharedMemory:
+      backend === "shm" ? "required" : backend !== "gloo" && allNodeOnOneHost ? "preferred" : "never",
+    ncclDevice,
+    namedNccl: backend === "nccl",
+    nodeOnly,
+    checked: checkCollectives,
+    timeoutMs,
+    glooAddress: await glooAddressFor(store, placement),
+  };
+
+  const members = { rank, ranks: Array.from({ length: worldSize }, (_, index) => index) };
+  const groupStore = await freshPartOf(store, rank, nodeOnly);
+  const connected = (await connect(plan, groupStore, members))!;
+  return new ProcessGroup({
+    ...connected,
+    plan,
+    store: groupStore,
+    members,
+    async onDestroyed() {
+      defaultGroup = undefined;
+      setDefaultWorld(undefined);
+      if (store !== options.store && !stateOf(store).isServer) await store.close();
+    },
+  });
+}
+
+/**
+ * Joins the other ranks, which it finds through torchrun's variables, and resolves once all have come. Without a
+ * launcher, the group has one rank.
+ */
+export async function initProcessGroup(options: ProcessGroupOptions = {}): Promise<ProcessGroup> {
+  const known = ["backend", "timeoutMs", "store", "rank", "worldSize", "checkCollectives"];
+  checkOptions("initProcessGroup()", options, known);
+  if (defaultGroup !== undefined) {
+    throw new Error(
+      "This process already has a group. Use it, call its newGroup(), or await its destroy() first.",
+    );
+  }
+  defaultGroup = "connecting";
+  try {
+    defaultGroup = await createDefaultGroup(options);
+  } catch (error) {
+    defaultGroup = undefined;
+    throw error;
+  }
+  setDefaultWorld({ rank: defaultGroup.rank, worldSize: defaultGroup.worldSize });
+  return defaultGroup;
+}

@@ -1,0 +1,112 @@
+import { addon } from "../native/addon.js";
+import type { Membership, NativeGroup } from "../native/distributed-api.js";
+import { invalidArgument } from "../validation/arguments.js";
+import { checkOptions } from "../validation/options.js";
+import { Calls } from "./calls.js";
+import { Collectives } from "./collectives.js";
+import { type Backend, connect, type Connected, type Plan } from "./connect.js";
+import { PrefixStore } from "./stores/simple-stores.js";
+import type { Store } from "./stores/store.js";
+import { checkTimeout, codedError } from "./waiting.js";
+
+interface GroupState extends Connected {
+  plan: Plan;
+  store: Store;
+  members: Membership;
+  onDestroyed(): void | Promise<void>;
+}
+
+export interface NewGroupOptions {
+  /** The default is this group's. */
+  timeoutMs?: number;
+}
+
+export let nativeGroupOf: (group: ProcessGroup) => NativeGroup;
+
+/** Ranks that communicate. `initProcessGroup()` makes the first, and `newGroup()` the others. */
+export class ProcessGroup extends Collectives {
+  /** This process's place in the group. */
+  readonly rank: number;
+  readonly worldSize: number;
+  /** The members' global ranks, in order. */
+  readonly ranks: readonly number[];
+  readonly backend: Backend;
+
+  readonly #state: GroupState;
+  readonly #calls: Calls;
+  readonly #subgroups = new Set<ProcessGroup>();
+  #subgroupsNamed = 0;
+  /** Subgroups connect one at a time, since Gloo holds the store while it waits for a peer. */
+  #connecting: Promise<unknown> = Promise.resolve();
+  #destroyed: Promise<void> | undefined;
+
+  static {
+    nativeGroupOf = (group) => group.#state.native;
+  }
+
+  constructor(state: GroupState) {
+    const calls = new Calls(state.members);
+    super(state.native, calls);
+    this.rank = state.members.rank;
+    this.worldSize = state.members.ranks.length;
+    this.ranks = Object.freeze(state.members.ranks);
+    this.backend = state.backend;
+    this.#state = state;
+    this.#calls = calls;
+  }
+
+  /**
+   * A group of some of this one's global `ranks`, or undefined on the others. Every rank of this group must call it,
+   * member or not, and in the same order.
+   */
+  async newGroup(ranks: readonly number[], options: NewGroupOptions = {}): Promise<ProcessGroup | undefined> {
+    checkOptions("newGroup()", options, ["timeoutMs"]);
+    const { timeoutMs = this.#state.plan.timeoutMs } = options;
+    checkTimeout(timeoutMs);
+    if (!Array.isArray(ranks) || ranks.length === 0 || new Set(ranks).size !== ranks.length) {
+      throw invalidArgument("ranks", "an array of one or more different ranks", ranks);
+    }
+    const places = ranks
+      .map((rank: number) => this.#calls.member("each of ranks", rank))
+      .sort((a, b) => a - b);
+    if (this.#destroyed) throw codedError("ERR_GROUP_CLOSED", "This process group has been destroyed.");
+
+    // Python names its subgroups by the same count.
+    const store = new PrefixStore(`${++this.#subgroupsNamed}/`, this.#state.store);
+    const subgroup = this.#connecting.then(() =>
+      this.#join(places, store, { ...this.#state.plan, timeoutMs }),
+    );
+    this.#connecting = subgroup.catch(() => {});
+    return subgroup;
+  }
+
+  /**
+   * Finishes the collectives and sends that are queued, rejects the receives, and frees the group and its subgroups.
+   * A script that is about to exit need not call it.
+   */
+  destroy(): Promise<void> {
+    return (this.#destroyed ??= this.#close());
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.destroy();
+  }
+
+  async #join(places: number[], store: Store, plan: Plan): Promise<ProcessGroup | undefined> {
+    const members = { rank: places.indexOf(this.rank), ranks: places.map((place) => this.ranks[place]!) };
+    const connected = await connect(plan, store, members, () =>
+      addon.checkPresent(this.#state.native, places),
+    );
+    if (!connected) return undefined;
+    const onDestroyed = () => void this.#subgroups.delete(subgroup);
+    const subgroup = new ProcessGroup({ ...connected, plan, store, members, onDestroyed });
+    this.#subgroups.add(subgroup);
+    return subgroup;
+  }
+
+  async #close(): Promise<void> {
+    await Promise.all([addon.closeGroup(this.#state.native), this.#connecting]);
+    await Promise.all([...this.#subgroups].map((subgroup) => subgroup.destroy()));
+    await this.#state.onDestroyed();
+  }
+}

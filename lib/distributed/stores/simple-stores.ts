@@ -1,0 +1,60 @@
+import { access, constants } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { addon } from "../../native/addon.js";
+import { checkInteger, checkType } from "../../validation/arguments.js";
+import { checkOptions } from "../../validation/options.js";
+import { checkTimeout } from "../waiting.js";
+import {
+  checkStore,
+  type Connection,
+  defaultStoreTimeoutMs,
+  stateOf,
+  Store,
+  type StoreOptions,
+} from "./store.js";
+
+function timeoutOf(owner: string, options: StoreOptions): number {
+  checkOptions(owner, options, ["timeoutMs"]);
+  const { timeoutMs = defaultStoreTimeoutMs } = options;
+  checkTimeout(timeoutMs);
+  return timeoutMs;
+}
+
+async function openFile(path: string, users: number): Promise<Connection> {
+  // c10d would wait minutes for the folder to appear.
+  await access(dirname(path), constants.W_OK).catch((cause: unknown) => {
+    throw new Error(`A FileStore needs a folder that it can write to, and ${dirname(path)} is not one.`, {
+      cause,
+    });
+  });
+  return { native: await addon.openFileStore(path, users) };
+}
+
+/** A store in a file that all ranks can reach. Given `worldSize`, the last of that many to close it deletes it. */
+export class FileStore extends Store {
+  constructor(path: string, worldSize = -1, options: StoreOptions = {}) {
+    checkType("path", path, "string");
+    checkInteger("worldSize", worldSize, -1, 2 ** 31 - 1);
+    const timeoutMs = timeoutOf("FileStore", options);
+    super({ connection: openFile(resolve(path), worldSize), prefix: "", timeoutMs, isServer: false });
+  }
+}
+
+/** A store in this process's memory. */
+export class HashStore extends Store {
+  constructor(options: StoreOptions = {}) {
+    const timeoutMs = timeoutOf("HashStore", options);
+    const connection = addon.openHashStore().then((native) => ({ native, localAddress: "127.0.0.1" }));
+    super({ connection, prefix: "", timeoutMs, isServer: false });
+  }
+}
+
+/** A view of `store` in which each key stands for `prefix/key`. Closing it closes `store`. */
+export class PrefixStore extends Store {
+  constructor(prefix: string, store: Store) {
+    checkType("prefix", prefix, "string");
+    checkStore(store);
+    const state = stateOf(store);
+    super({ ...state, prefix: `${state.prefix}${prefix}/` });
+  }
+}

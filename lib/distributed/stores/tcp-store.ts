@@ -1,0 +1,81 @@
+import { addon } from "../../native/addon.js";
+import { checkInteger, checkType } from "../../validation/arguments.js";
+import { checkOptions } from "../../validation/options.js";
+import { checkTimeout } from "../waiting.js";
+import { findRoute, isLoopback } from "./route.js";
+import { type Connection, defaultStoreTimeoutMs, Store, type StoreOptions } from "./store.js";
+
+export interface TCPStoreOptions extends StoreOptions {
+  /** Whether this process serves the store. The default is false. */
+  isMaster?: boolean;
+  /** The server's first call waits until this many processes, itself included, have connected. */
+  worldSize?: number | null;
+}
+
+function listen(host: string, port: number): { descriptor: number; port: number } {
+  if (isLoopback(host)) return addon.listen(host === "localhost" ? "127.0.0.1" : host, port);
+  // The name that others use for this host may stand for an address that it does not hold.
+  try {
+    return addon.listen("::", port);
+  } catch {
+    return addon.listen("0.0.0.0", port);
+  }
+}
+
+async function open(
+  host: string,
+  port: number,
+  timeoutMs: number,
+  descriptor: number | null,
+  users: number,
+): Promise<Connection> {
+  const { localAddress, remoteAddress } = await findRoute(host, port, timeoutMs);
+  return {
+    native: await addon.openTcpStore(remoteAddress, port, timeoutMs, descriptor, users),
+    localAddress,
+  };
+}
+
+/**
+ * A store that one process serves and the others connect to, in the background. The server listens on loopback
+ * only if `host` is loopback, and otherwise on every interface. Port 0 takes a free one.
+ */
+export class TCPStore extends Store {
+  readonly host: string;
+  readonly port: number;
+
+  constructor(host: string, port: number, options?: TCPStoreOptions);
+  constructor(
+    host: string,
+    port: number,
+    worldSize: number | null,
+    isMaster?: boolean,
+    options?: StoreOptions,
+  );
+  constructor(
+    host: string,
+    port: number,
+    third: TCPStoreOptions | number | null = {},
+    fourth?: boolean,
+    fifth?: StoreOptions,
+  ) {
+    const options =
+      typeof third === "object" && third ? third : { worldSize: third, isMaster: fourth, ...fifth };
+    checkOptions("TCPStore", options, ["isMaster", "worldSize", "timeoutMs"]);
+    const { isMaster = false, timeoutMs = defaultStoreTimeoutMs } = options;
+    const users = options.worldSize ?? 1;
+    checkType("host", host, "string");
+    checkType("isMaster", isMaster, "boolean");
+    checkInteger("port", port, isMaster ? 0 : 1, 65_535);
+    checkInteger("worldSize", users, 1, 2 ** 31 - 1);
+    checkTimeout(timeoutMs);
+
+    const bareHost = host.replace(/^\[(.*)\]$/, "$1");
+    const server = isMaster ? listen(bareHost, port) : undefined;
+    port = server?.port ?? port;
+    const connection = open(bareHost, port, timeoutMs, server?.descriptor ?? null, users);
+    super({ connection, prefix: "", timeoutMs, isServer: isMaster });
+    this.host = bareHost;
+    this.port = port;
+  }
+}

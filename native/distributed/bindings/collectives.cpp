@@ -1,0 +1,116 @@
+#include <array>
+
+#include "distributed/objects.hpp"
+#include "edge/background.hpp"
+#include "edge/exports.hpp"
+#include "edge/values.hpp"
+#include "tensor/table.hpp"
+
+namespace td {
+namespace {
+
+// In the order of napi_typedarray_type.
+constexpr std::array kArrayDtypes{c10::kChar,   c10::kByte, c10::kByte,   c10::kShort,
+                                  c10::kUInt16, c10::kInt,  c10::kUInt32, c10::kFloat,
+                                  c10::kDouble, c10::kLong, c10::kUInt64, c10::kHalf};
+
+// A typed array, a tensor's handle, or nothing.
+Operand toOperand(Napi::Value value) {
+  const napi_valuetype type = value.Type();
+  if (type == napi_number) return Operand(toTensor(value));
+  if (type != napi_object) return {};
+
+  // Older Node leaves the type of a Float16Array unset.
+  auto arrayType = static_cast<napi_typedarray_type>(kArrayDtypes.size() - 1);
+  size_t length = 0;
+  void* data = nullptr;
+  const auto status =
+      napi_get_typedarray_info(value.Env(), value, &arrayType, &length, &data, nullptr, nullptr);
+  TORCH_CHECK_TYPE(status == napi_ok, "Expected a Tensor or a typed array.");
+  TORCH_CHECK_TYPE(length > 0 || !value.As<Napi::TypedArray>().ArrayBuffer().IsDetached(),
+                   "This typed array's buffer is detached: it was transferred to another thread or buffer.");
+  const c10::ScalarType dtype = kArrayDtypes.at(arrayType);
+  return {{static_cast<std::byte*>(data), length * c10::elementSize(dtype)}, dtype};
+}
+
+// (group, kind | op << 8, peer, output, input, extras): the common calls read no property of any object.
+Request toRequest(Arguments info, const Group& group) {
+  const int code = toInt(info[1]);
+  Call call{
+      {.kind = static_cast<Kind>(code & 0xff), .op = static_cast<Op>(code >> 8), .peer = toInt(info[2])}};
+  TORCH_CHECK_TYPE(call.kind <= Kind::Recv && call.op <= Op::Bxor, "Unknown collective.");
+  call.timeout = group.timeout;
+  if (info[5].IsObject()) {
+    const auto extras = info[5].As<Napi::Object>();
+    const auto read = [&](const char* name, auto& field, auto convert) {
+      if (const Napi::Value value = extras.Get(name); !value.IsUndefined()) field = convert(value);
+    };
+    const auto toSplits = [](Napi::Value value) { return toVector(value, toInt64); };
+    read("tag", call.tag, toInt);
+    read("timeoutMs", call.timeout, [](Napi::Value value) { return Milliseconds(toInt64(value)); });
+    read("inputSplits", call.inputSplits, toSplits);
+    read("outputSplits", call.outputSplits, toSplits);
+  }
+  return {std::move(call), toOperand(info[3]), toOperand(info[4]), group.members};
+}
+
+void runCollective(Arguments info) {
+  Group& group = *Box<GroupPtr>::unwrap(info[0]);
+  group.runNow(toRequest(info, group));
+}
+
+// Returns a promise, or undefined if the collective is already done.
+Napi::Value startCollective(Arguments info) {
+  const GroupPtr& group = Box<GroupPtr>::unwrap(info[0]);
+  Request request = toRequest(info, *group);
+  if (group->tryNow(request)) return info.Env().Undefined();
+  SerialQueue& queue = group->queueFor(request.call());
+  const auto work = [group, request = std::move(request)]() -> Result {
+    group->execute(request);
+    return nullptr;
+  };
+  return inBackground(info.Env(), queue, work, {info[3], info[4]});
+}
+
+// (group, bytes, root or null for every rank): gives the bytes of the root, or of every rank, in an array.
+std::function<Result()> toBlobExchange(Arguments info) {
+  const auto bytes = toBytes(info[1]);
+  return [group = Box<GroupPtr>::unwrap(info[0]), ours = Blob(bytes.begin(), bytes.end()),
+          root = info[2].IsNull() ? std::nullopt : std::optional(toInt(info[2]))]() mutable -> Result {
+    std::vector<Blob> blobs;
+    if (root) {
+      blobs.push_back(broadcastBlob(*group, std::move(ours), *root));
+    } else {
+      blobs = allGatherBlobs(*group, std::move(ours));
+    }
+    return [blobs = std::move(blobs)](Napi::Env env) {
+      return toArray(env, blobs, [env](const Blob& blob) {
+        return Napi::Buffer<std::byte>::Copy(env, blob.data(), blob.size());
+      });
+    };
+  };
+}
+
+SerialQueue& collectiveQueue(Napi::Value group) {
+  return Box<GroupPtr>::unwrap(group)->queueFor({{Kind::AllGather}});
+}
+
+Napi::Value runBlobExchange(Arguments info) {
+  collectiveQueue(info[0]).drain();
+  return toBlobExchange(info)()(info.Env());
+}
+
+Napi::Value startBlobExchange(Arguments info) {
+  return inBackground(info.Env(), collectiveQueue(info[0]), toBlobExchange(info));
+}
+
+}  // namespace
+
+void exportCollectives(Napi::Object exports) {
+  exportFunction<runCollective>(exports, "runCollective");
+  exportFunction<startCollective>(exports, "startCollective");
+  exportFunction<runBlobExchange>(exports, "runBlobExchange");
+  exportFunction<startBlobExchange>(exports, "startBlobExchange");
+}
+
+}  // namespace td

@@ -1,0 +1,109 @@
+// Making and ending groups. lib/distributed/connect.ts decides which transports a group gets.
+
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+
+#include "distributed/agreement.hpp"
+#include "distributed/bindings/stores.hpp"
+#include "distributed/group.hpp"
+#include "distributed/shm/transport.hpp"
+#include "edge/background.hpp"
+#include "edge/exports.hpp"
+#include "edge/values.hpp"
+
+namespace td {
+namespace {
+
+using TransportBox = Box<TransportPtr>;
+
+Membership toMembership(Napi::Value value) {
+  const auto object = value.As<Napi::Object>();
+  Membership members{toInt(object.Get("rank")), toVector(object.Get("ranks"), toInt)};
+  TORCH_CHECK_INDEX(members.rank >= 0 && members.rank < members.size(), "The rank is outside the group.");
+  return members;
+}
+
+// A group takes its transports out of their boxes, so that closing it frees them without waiting for V8.
+TransportPtr take(Napi::Value box) { return box.IsNull() ? nullptr : std::move(TransportBox::unwrap(box)); }
+
+Napi::Value openSharedMemory(Arguments info) {
+  const auto transport =
+      std::make_shared<shm::SharedMemoryTransport>(toMembership(info[0]), toString(info[1]));
+  auto result = Napi::Object::New(info.Env());
+  result.Set("transport", TransportBox::wrap(info.Env(), transport));
+  result.Set("address", transport->address());
+  return result;
+}
+
+void discardTransport(Arguments info) { take(info[0]); }
+
+Napi::Value openGloo(Arguments info) {
+  const StoreHandlePtr handle = Box<StoreHandlePtr>::unwrap(info[1]);
+  return inBackground(
+      info.Env(), handle->queue,
+      [handle, members = toMembership(info[0]), prefix = toString(info[2]),
+       timeout = Milliseconds(toInt64(info[3])), address = toString(info[4])]() -> Result {
+        const auto store = c10::make_intrusive<c10d::PrefixStore>(prefix, handle->opened());
+        return [transport = connectGloo(store, members, address, timeout)](Napi::Env env) mutable {
+          return TransportBox::wrap(env, std::move(transport));
+        };
+      });
+}
+
+Napi::Value openNccl(Arguments info) {
+  const StoreHandlePtr handle = Box<StoreHandlePtr>::unwrap(info[1]);
+  handle->queue.drain();
+  const auto store = c10::make_intrusive<c10d::PrefixStore>(toString(info[2]), handle->opened());
+  const Milliseconds timeout(toInt64(info[3]));
+  return TransportBox::wrap(info.Env(), connectNccl(store, toMembership(info[0]), toInt(info[4]), timeout));
+}
+
+Napi::Value createGroup(Arguments info) {
+  const auto parts = info[0].As<Napi::Object>();
+  const TransportPtr shared = take(parts.Get("shm"));
+  const TransportPtr gloo = take(parts.Get("gloo"));
+  const TransportPtr nccl = take(parts.Get("nccl"));
+  TORCH_CHECK_TYPE(shared || gloo, "A group needs a transport for host memory.");
+
+  const bool checked = toBool(parts.Get("checked"));
+  const auto guard = [&](const TransportPtr& inner) {
+    return inner && checked ? withChecks(inner, shared ? shared : gloo) : inner;
+  };
+  const Milliseconds timeout(toInt64(parts.Get("timeoutMs")));
+  const auto group = std::make_shared<Group>(gloo ? guard(gloo) : shared, guard(nccl), timeout);
+
+  // When a worker thread ends, its typed arrays are freed under whatever is still queued.
+  info.Env().AddCleanupHook([weak = std::weak_ptr(group)] {
+    if (const GroupPtr alive = weak.lock()) alive->abandon();
+  });
+  return Box<GroupPtr>::wrap(info.Env(), group);
+}
+
+void checkPresent(Arguments info) {
+  Group& group = *Box<GroupPtr>::unwrap(info[0]);
+  const auto ranks = toVector(info[1], toInt);
+  for (const int rank : ranks) TORCH_CHECK_INDEX(rank >= 0 && rank < group.members.size(), "No such rank.");
+  group.checkPresent(ranks);
+}
+
+Napi::Value closeGroup(Arguments info) {
+  const GroupPtr group = Box<GroupPtr>::unwrap(info[0]);
+  SerialQueue queue;
+  return inBackground(info.Env(), queue, [group, finishClosing = group->beginClosing()]() -> Result {
+    finishClosing();
+    return nullptr;
+  });
+}
+
+}  // namespace
+
+void exportGroups(Napi::Object exports) {
+  exportFunction<openSharedMemory>(exports, "openSharedMemory");
+  exportFunction<openGloo>(exports, "openGloo");
+  exportFunction<openNccl>(exports, "openNccl");
+  exportFunction<discardTransport>(exports, "discardTransport");
+  exportFunction<createGroup>(exports, "createGroup");
+  exportFunction<checkPresent>(exports, "checkPresent");
+  exportFunction<closeGroup>(exports, "closeGroup");
+}
+
+}  // namespace td

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "distributed/c10d/connect.hpp"
+#include "edge/serial_queue.hpp"
+
+namespace td {
+
+// A store as JavaScript holds it. Its calls may block on the network, so they go through a queue.
+struct StoreHandle {
+  StorePtr store;
+  SerialQueue queue;
+
+  // For tasks of the queue.
+  const StorePtr& opened() const;
+};
+
+using StoreHandlePtr = std::shared_ptr<StoreHandle>;
+
+}  // namespace td

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <c10/core/Device.h>
+#include <c10/core/ScalarType.h>
+
+#include <chrono>
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace td {
+
+using Bytes = std::span<std::byte>;
+using Milliseconds = std::chrono::milliseconds;
+
+// lib/native/distributed-api.ts lists these two in the same order.
+enum class Kind : uint8_t {
+  AllReduce,
+  Reduce,
+  ReduceScatter,
+  Broadcast,
+  AllGather,
+  Gather,
+  Scatter,
+  AllToAll,
+  Barrier,
+  MonitoredBarrier,
+  Send,
+  Recv,
+};
+enum class Op : uint8_t { Sum, Avg, Product, Min, Max, Band, Bor, Bxor };
+
+// On whose behalf a collective runs, so that ours are never matched with the user's.
+enum class Purpose : uint8_t { User, Object, DataParallel };
+
+// What every rank must agree on. It is small enough to share a cache line with the data.
+struct Signature {
+  Kind kind;
+  Op op = Op::Sum;
+  c10::ScalarType dtype = c10::kByte;
+  Purpose purpose = Purpose::User;
+  int32_t peer = 0;   // the root, or the other end of a send, as a rank of the group
+  int64_t count = 0;  // elements a rank; 0 in allToAll, which has its splits
+
+  bool operator==(const Signature&) const = default;
+  size_t bytes() const { return count * c10::elementSize(dtype); }
+  bool reduces() const { return kind <= Kind::ReduceScatter; }
+  bool isPointToPoint() const { return kind >= Kind::Send; }
+  bool isInPlace() const {
+    return kind == Kind::AllReduce || kind == Kind::Reduce || kind == Kind::Broadcast;
+  }
+};
+static_assert(sizeof(Signature) == 16);
+
+// One operation on contiguous memory. An in-place one has the same bytes as input and output.
+struct Call : Signature {
+  Bytes input;
+  Bytes output;
+  c10::Device device = c10::kCPU;
+  std::vector<int64_t> inputSplits;  // allToAll: the elements for and from each rank
+  std::vector<int64_t> outputSplits;
+  int tag = 0;
+  Milliseconds timeout{};
+  const Signature* onBehalfOf = nullptr;  // what to name in an error, if this is only a step of it
+
+  const Signature& subject() const { return onBehalfOf ? *onBehalfOf : *this; }
+};
+
+// Who is in a group. Errors name ranks by their global number, as the user does.
+struct Membership {
+  int rank;
+  std::vector<int> globalRanks;
+
+  int size() const { return static_cast<int>(globalRanks.size()); }
+  std::string name(int member) const { return name(std::vector{member}); }
+  std::string name(const std::vector<int>& members) const;
+};
+
+const char* nameOf(Kind kind);
+const char* nameOf(Op op);
+std::string nameOf(c10::ScalarType dtype);
+
+// "allReduce (sum) of 4 float32"
+std::string describe(const Signature& signature, const Membership& members);
+
+template <typename T>
+Bytes bytesOf(T& value) {
+  return std::as_writable_bytes(std::span(&value, 1));
+}
+
+template <typename T>
+Bytes bytesOf(std::vector<T>& values) {
+  return std::as_writable_bytes(std::span(values));
+}
+
+// A call of ours that moves `input` as plain bytes.
+Call byteCall(Kind kind, Bytes output, Bytes input, Milliseconds timeout, int peer = 0);
+
+}  // namespace td

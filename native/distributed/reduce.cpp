@@ -1,0 +1,147 @@
+#include "distributed/reduce.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace td {
+namespace {
+
+struct Job {
+  std::byte* output;
+  std::span<const std::byte* const> sources;
+  size_t bytes;
+  bool average;
+};
+
+// A product of two uint16 would overflow the int that they are promoted to, hence the cast.
+constexpr auto add = []<typename T>(T a, T b) -> T { return a + b; };
+constexpr auto multiply = []<typename T>(T a, T b) -> T { return static_cast<decltype(a + 0u)>(a) * b; };
+constexpr auto minimum = []<typename T>(T a, T b) -> T { return (a < b) | (a != a) ? a : b; };  // keeps NaN
+constexpr auto maximum = []<typename T>(T a, T b) -> T { return (a > b) | (a != a) ? a : b; };
+constexpr auto bitAnd = []<typename T>(T a, T b) -> T { return a & b; };
+constexpr auto bitOr = []<typename T>(T a, T b) -> T { return a | b; };
+constexpr auto bitXor = []<typename T>(T a, T b) -> T { return a ^ b; };
+
+// Plain loops, for the compiler to vectorise once for each instruction set below.
+template <typename T, auto combine>
+[[gnu::always_inline]] inline void kernel(const Job& job) {
+  using Total = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
+  const auto source = [&](size_t index) { return reinterpret_cast<const T*>(job.sources[index]); };
+  const size_t count = job.bytes / sizeof(T);
+  T* const output = reinterpret_cast<T*>(job.output);
+
+  if (job.sources.size() == 2 && !job.average) {
+    const T *a = source(0), *b = source(1);
+#pragma GCC ivdep
+    for (size_t i = 0; i < count; ++i) output[i] = T(combine(Total(a[i]), Total(b[i])));
+    return;
+  }
+
+  constexpr size_t kBlock = 4096 / sizeof(Total);  // stays in the first-level cache
+  Total totals[kBlock];
+  for (size_t start = 0; start < count; start += kBlock) {
+    const size_t length = std::min(kBlock, count - start);
+    const T* first = source(0) + start;
+    for (size_t i = 0; i < length; ++i) totals[i] = Total(first[i]);
+    for (size_t index = 1; index < job.sources.size(); ++index) {
+      const T* next = source(index) + start;
+      for (size_t i = 0; i < length; ++i) totals[i] = combine(totals[i], Total(next[i]));
+    }
+    if constexpr (std::is_floating_point_v<Total>) {
+      const auto ranks = static_cast<Total>(job.sources.size());
+      for (size_t i = 0; job.average && i < length; ++i) totals[i] /= ranks;
+    }
+    for (size_t i = 0; i < length; ++i) output[start + i] = T(totals[i]);
+  }
+}
+
+#ifdef __x86_64__
+template <typename T, auto combine>
+[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl")]] void kernelAvx512(const Job& job) {
+  kernel<T, combine>(job);
+}
+
+template <typename T, auto combine>
+[[gnu::target("avx2")]] void kernelAvx2(const Job& job) {
+  kernel<T, combine>(job);
+}
+#endif
+
+template <typename T, auto combine>
+void onBestInstructions(const Job& job) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512bw")) return kernelAvx512<T, combine>(job);
+  if (__builtin_cpu_supports("avx2")) return kernelAvx2<T, combine>(job);
+#endif
+  kernel<T, combine>(job);
+}
+
+// Sums and products of integers wrap around, so one unsigned kernel serves both signs.
+template <typename T, typename Wrapping = T>
+void reduceAs(Op op, const Job& job) {
+  switch (op) {
+    case Op::Sum:
+    case Op::Avg: return onBestInstructions<Wrapping, add>(job);
+    case Op::Product: return onBestInstructions<Wrapping, multiply>(job);
+    case Op::Min: return onBestInstructions<T, minimum>(job);
+    case Op::Max: return onBestInstructions<T, maximum>(job);
+    case Op::Band: return onBestInstructions<uint8_t, bitAnd>(job);
+    case Op::Bor: return onBestInstructions<uint8_t, bitOr>(job);
+    case Op::Bxor: return onBestInstructions<uint8_t, bitXor>(job);
+  }
+}
+
+// What is wrong with the reduction, or null.
+const char* objectionTo(Op op, c10::ScalarType dtype) {
+  if (c10::isIntegralType(dtype, /*includeBool=*/true)) {
+    return op == Op::Avg ? "Use \"sum\" and divide, or convert the data to a floating-point dtype." : nullptr;
+  }
+  if (dtype == c10::kComplexFloat || dtype == c10::kComplexDouble) {
+    return op <= Op::Avg ? nullptr : "Complex numbers take only \"sum\" and \"avg\".";
+  }
+  if (!c10::isFloatingType(dtype) || c10::elementSize(dtype) < 2) return "Convert the data to float32 first.";
+  return op >= Op::Band ? "Bitwise reductions take integers and booleans." : nullptr;
+}
+
+}  // namespace
+
+void checkReduction(Op op, c10::ScalarType dtype) {
+  if (const char* objection = objectionTo(op, dtype)) {
+    throw std::invalid_argument(std::string("The reduction \"") + nameOf(op) + "\" is not defined for " +
+                                nameOf(dtype) + ". " + objection);
+  }
+}
+
+Signature withPlainElements(Signature signature) {
+  if (c10::isComplexType(signature.dtype)) {
+    signature.dtype = c10::toRealValueType(signature.dtype);
+    signature.count *= 2;
+  } else if (signature.dtype == c10::kBool) {
+    signature.dtype = c10::kByte;
+    if (signature.op == Op::Sum) signature.op = Op::Max;
+  }
+  return signature;
+}
+
+void reduce(const Signature& signature, std::byte* output, std::span<const std::byte* const> sources,
+            size_t bytes) {
+  const Signature plain = withPlainElements(signature);
+  const Job job{output, sources, bytes, plain.op == Op::Avg};
+  switch (plain.dtype) {
+    case c10::kFloat: return reduceAs<float>(plain.op, job);
+    case c10::kDouble: return reduceAs<double>(plain.op, job);
+    case c10::kHalf: return reduceAs<c10::Half>(plain.op, job);
+    case c10::kBFloat16: return reduceAs<c10::BFloat16>(plain.op, job);
+    case c10::kChar: return reduceAs<int8_t, uint8_t>(plain.op, job);
+    case c10::kShort: return reduceAs<int16_t, uint16_t>(plain.op, job);
+    case c10::kInt: return reduceAs<int32_t, uint32_t>(plain.op, job);
+    case c10::kLong: return reduceAs<int64_t, uint64_t>(plain.op, job);
+    case c10::kByte: return reduceAs<uint8_t>(plain.op, job);
+    case c10::kUInt16: return reduceAs<uint16_t>(plain.op, job);
+    case c10::kUInt32: return reduceAs<uint32_t>(plain.op, job);
+    case c10::kUInt64: return reduceAs<uint64_t>(plain.op, job);
+    default: checkReduction(plain.op, plain.dtype);
+  }
+}
+
+}  // namespace td

@@ -1,0 +1,2 @@
+// A stand-in: see ../context.h.
+#pragma once

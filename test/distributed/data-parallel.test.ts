@@ -1,0 +1,144 @@
+import { DistributedDataParallel } from "torch-distributor/distributed";
+import * as torch from "torch-distributor/torch";
+import { describe, expect, test } from "vitest";
+import { hostBackends, onRanks, thrownBy } from "./support/ranks.js";
+import { startRanks } from "./support/unsupervised.js";
+
+const { nn, optim } = torch;
+
+function mlp(seed: number) {
+  torch.manualSeed(seed);
+  return new nn.Sequential(
+    new nn.Linear(20, 300),
+    new nn.ReLU(),
+    new nn.Linear(300, 300),
+    new nn.Linear(300, 4),
+  );
+}
+
+/** Rows `start` to `start + rows` of a batch of 16 that is the same everywhere. */
+function lossOn(model: torch.nn.Module, step: number, start: number, rows: number) {
+  torch.manualSeed(100 + step);
+  const [inputs, labels] = [torch.randn([16, 20]), torch.randint(4, [16])];
+  return nn.functional.crossEntropy(
+    model.forward(inputs.narrow(0, start, rows)),
+    labels.narrow(0, start, rows),
+  );
+}
+
+function train(model: torch.nn.Module, backward: (step: number) => void) {
+  const optimizer = new optim.SGD(model.parameters(), { lr: 0.05, momentum: 0.9 });
+  for (let step = 0; step < 10; step++) {
+    optimizer.zeroGrad();
+    backward(step);
+    optimizer.step();
+  }
+  return torch.cat(model.parameters().map((parameter) => parameter.detach().flatten()));
+}
+
+class TwoHeads extends nn.Module {
+  left = new nn.Linear(2, 1);
+  right = new nn.Linear(2, 1);
+  idle = new nn.Linear(2, 1);
+
+  forward(x: torch.Tensor) {
+    return { heads: [this.left.forward(x), this.right.forward(x)], note: "kept" };
+  }
+}
+
+describe.each(hostBackends)("%s", (backend) => {
+  test("two ranks end with the weights of one process on the joined batches", async () => {
+    const alone = mlp(0);
+    const expected = train(alone, (step) => lossOn(alone, step, 0, 16).backward());
+
+    const results = await onRanks(2, { backend }, (group) => {
+      const plain = new DistributedDataParallel(mlp(group.rank));
+      const options = { bucketCapMb: 0.001, gradientAsBucketView: true };
+      const accumulating = new DistributedDataParallel(mlp(group.rank), options);
+      const start = 8 * group.rank;
+      return [
+        train(plain, (step) => lossOn(plain, step, start, 8).backward()),
+        train(accumulating, (step) => {
+          accumulating.noSync(() => lossOn(accumulating, step, start, 4).div(2).backward());
+          // The user's own collectives share the queue with the buckets.
+          void group.allReduce(new Float32Array(50_000));
+          lossOn(accumulating, step, start + 4, 4)
+            .div(2)
+            .backward();
+        }),
+      ];
+    });
+
+    for (const [index, weights] of results[0]!.entries()) {
+      expect(weights.sub(expected).abs().max().item()).toBeLessThan(1e-5);
+      expect(weights.equal(results[1]![index]!)).toBe(true);
+    }
+  });
+});
+
+test("buffers follow rank 0, noSync keeps gradients local, and unused parameters are found or explained", async () => {
+  const results = await onRanks(2, {}, async ({ rank }) => {
+    const norm = new DistributedDataParallel(new nn.BatchNorm1d(1, { momentum: 1 }));
+    norm
+      .forward(torch.tensor([[rank], [rank + 2]]))
+      .sum()
+      .backward();
+    norm.eval();
+    torch.noGrad(() => norm.forward(torch.zeros([1, 1])));
+
+    const x = torch.ones([1, 2]).mul(rank + 1);
+    const line = new DistributedDataParallel(new nn.Linear(2, 1));
+    line.noSync(() => line.forward(x).sum().backward());
+
+    const finding = new DistributedDataParallel(new TwoHeads(), { findUnusedParameters: true });
+    for (let step = 0; step < 2; step++) finding.forward(x).heads[rank]!.sum().backward();
+    const strict = new DistributedDataParallel(new TwoHeads());
+    strict.forward(x).heads[0]!.sum().backward();
+
+    return {
+      mean: norm.stateDict()["module.running_mean"]!.item(),
+      localGrad: line.module.weight.grad!.toArray(),
+      grads: [finding.module.left, finding.module.right, finding.module.idle].map(({ weight }) =>
+        weight.grad?.toArray(),
+      ),
+      note: torch.noGrad(() => finding.forward(x).note),
+      unused: await thrownBy(() => strict.forward(x)),
+      unequal: await thrownBy(() => new DistributedDataParallel(new nn.Linear(2, 1 + rank))),
+      asynchronous: await thrownBy(() => line.noSync(async () => {})),
+    };
+  });
+
+  for (const [rank, result] of results.entries()) {
+    expect(result).toEqual({
+      mean: 1,
+      localGrad: [[rank + 1, rank + 1]],
+      grads: [[[1, 1]], [[2, 2]], undefined],
+      note: "kept",
+      unused: expect.stringContaining("{ findUnusedParameters: true }"),
+      unequal: expect.stringContaining(
+        'rank 0 has "weight" (float32 [1, 2]), rank 1 has "weight" (float32 [2, 2])',
+      ),
+      asynchronous: expect.stringContaining("synchronous function"),
+    });
+  }
+});
+
+test("a peer lost during backward() is an error that names it", async () => {
+  const [survivor] = await startRanks(
+    2,
+    `const { nn, ones } = await import("torch-distributor/torch");
+     await initProcessGroup();
+     const model = new distributed.DistributedDataParallel(new nn.Linear(2, 1));
+     if (rank === 1) process.kill(process.pid, "SIGKILL");
+     try { model.forward(ones([1, 2])).sum().backward(); } catch (error) { sayError(error); }`,
+  );
+  expect(await survivor!.next()).toMatchObject({
+    code: "ERR_PEER_LOST",
+    message: expect.stringContaining("rank 1"),
+  });
+  expect(await survivor!.exited).toEqual([0, null]);
+});
+
+test("without a group, the error says how to make one", () => {
+  expect(() => new DistributedDataParallel(new nn.Linear(1, 1))).toThrow("Await initProcessGroup() first");
+});
