@@ -2,6 +2,7 @@
 
 import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validation/arguments.js";
 import { checkOptions } from "../validation/options.js";
+import { isPlainObject } from "./dispatch/operator.js";
 import { checkDType, type Device, type DType } from "./dtype.js";
 import { Generator } from "./random.js";
 import { checkTensor, type Tensor } from "./tensor.js";
@@ -22,12 +23,6 @@ export type Options<S extends Settings> = Partial<Values<S>> & {
 
 /** As many of the `Order` settings as the caller likes by position, then the rest in one object. */
 export type Trailing<S extends Settings, Order extends (keyof S)[] = []> = Args<Options<S>, Order>;
-
-export function isPlainObject(value: unknown): value is Record<string, unknown> {
-  if (typeof value !== "object" || value === null) return false;
-  const prototype: unknown = Object.getPrototypeOf(value);
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
-}
 
 /** Checks the arguments of a call to `owner`, and fills in the defaults. */
 export function readSettings<S extends Settings>(

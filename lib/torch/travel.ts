@@ -9,6 +9,7 @@ import * as fft from "./generated/fft.js";
 import * as functions from "./generated/functions.js";
 import * as linalg from "./generated/linalg.js";
 import * as special from "./generated/special.js";
+import * as functional from "./nn/functional/index.js";
 import { isTensor, Tensor } from "./tensor.js";
 
 interface TensorFields {
@@ -47,3 +48,4 @@ registerOwnModule("torch/generated/fft.js", fft);
 registerOwnModule("torch/generated/functions.js", functions);
 registerOwnModule("torch/generated/linalg.js", linalg);
 registerOwnModule("torch/generated/special.js", special);
+registerOwnModule("torch/nn/functional/index.js", functional);

@@ -2,7 +2,7 @@ import { invalidArgument } from "../../validation/arguments.js";
 import { dtypeOfArray, type TypedArray } from "../dtype.js";
 import { tensor } from "../from-js.js";
 import { stack } from "../generated/functions.js";
-import { isPlainObject } from "../settings.js";
+import { isPlainObject } from "../dispatch/operator.js";
 import { isTensor, type Tensor } from "../tensor.js";
 
 /** A sample's batch: the same structure, with each value joined along a new first dimension. */

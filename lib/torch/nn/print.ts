@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { isPlainObject } from "../settings.js";
+import { isPlainObject } from "../dispatch/operator.js";
 
 interface Printable {
   namedChildren(): [string, Printable][];

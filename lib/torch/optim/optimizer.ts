@@ -5,7 +5,8 @@ import { clearGradients, withGradients, type ZeroGradArguments } from "../nn/gra
 import { setData } from "../nn/parameter.js";
 import type { StateDict } from "../nn/state.js";
 import { outsideScope } from "../scope.js";
-import { isPlainObject, readSettings, type Settings } from "../settings.js";
+import { isPlainObject } from "../dispatch/operator.js";
+import { readSettings, type Settings } from "../settings.js";
 import { checkTensor, isTensor, type Tensor } from "../tensor.js";
 import { checkVersion, misfit, readFields, saveFields, versioned } from "./saved.js";
 

@@ -19,6 +19,7 @@ export {
   softplus,
   tanh,
 } from "./activations.js";
+export * from "./attention.js";
 export * from "./dropout.js";
 export { embedding } from "./embedding.js";
 export { interpolate } from "./interpolate.js";

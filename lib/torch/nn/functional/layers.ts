@@ -71,16 +71,3 @@ export const pad =
   publicOperator<Layer<[pad: readonly number[]], { mode?: PaddingMode; value?: number }, ["mode", "value"]>>(
     "pad",
   );
-
-type Attention = {
-  attnMask?: Tensor | null;
-  dropoutP?: number;
-  isCausal?: boolean;
-  scale?: number;
-  enableGqa?: boolean;
-};
-
-/** In a boolean `attnMask`, true marks the keys that take part. */
-export const scaledDotProductAttention = publicOperator<
-  Layer<[key: Tensor, value: Tensor], Attention, ["attnMask", "dropoutP", "isCausal"]>
->("scaled_dot_product_attention");

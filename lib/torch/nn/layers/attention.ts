@@ -13,8 +13,9 @@ import {
   type Values,
 } from "../../settings.js";
 import { checkTensor, type Tensor } from "../../tensor.js";
+import { scaledDotProductAttention } from "../functional/attention.js";
 import { dropout } from "../functional/dropout.js";
-import { linear, scaledDotProductAttention } from "../functional/layers.js";
+import { linear } from "../functional/layers.js";
 import { xavierUniform_, zeros_ } from "../init.js";
 import { Module } from "../module.js";
 import { emptyParameter, type Parameter } from "../parameter.js";

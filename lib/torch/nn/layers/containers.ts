@@ -1,5 +1,5 @@
 import { checkInteger } from "../../../validation/arguments.js";
-import { isPlainObject } from "../../settings.js";
+import { isPlainObject } from "../../dispatch/operator.js";
 import type { Tensor } from "../../tensor.js";
 import { checkModule, Module } from "../module.js";
 import type { Named } from "../names.js";

@@ -1,5 +1,5 @@
 import { outsideScope } from "../../scope.js";
-import { isPlainObject } from "../../settings.js";
+import { isPlainObject } from "../../dispatch/operator.js";
 import { isTensor } from "../../tensor.js";
 import { checkModule, Module } from "../module.js";
 import { Parameter } from "../parameter.js";
