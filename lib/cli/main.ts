@@ -17,6 +17,10 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     summary: "get libtorch and build the native addon",
     load: () => import("./setup.js"),
   },
+  bench: {
+    summary: "measure the collectives' latency and bandwidth",
+    load: () => import("./bench/index.js"),
+  },
 };
 
 const BAD_COMMAND_LINE = 2;
