@@ -18,6 +18,7 @@ class Agent {
   #requests?: RequestServer;
   #port?: PortReservation;
   #attempt?: Attempt;
+  #resumes = false;
 
   constructor(launcher: LauncherChannel, workspace: string, settings: HostSettings) {
     this.#launcher = launcher;
@@ -30,7 +31,7 @@ class Agent {
 
   async serve(): Promise<never> {
     const { env, findGpus } = this.#settings;
-    this.#requests = await serveRequests(this.#workspace, (request) => this.#answer(request));
+    this.#requests = await serveRequests(this.#workspace, (...request) => this.#answer(...request));
     const hostEnv = hostEnvironment(env, this.#workspace, this.#requests.path);
     void this.#launcher.send({ type: "ready", host: await describeHost(this.#workspace, hostEnv, findGpus) });
     for (;;) await this.#obey(await this.#launcher.receive(), hostEnv);
@@ -52,10 +53,12 @@ class Agent {
         const previous = this.#port;
         if (command.port !== undefined) this.#port = await reservePort(command.port);
         previous?.release();
-        return void this.#launcher.send({ type: "prepared", port: this.#port?.port });
+        const hasCheckpoint = this.#checkpoints.latest() !== undefined;
+        return void this.#launcher.send({ type: "prepared", port: this.#port?.port, hasCheckpoint });
       }
       case "start": {
         const { cwd, shutdownTimeoutMs, logFolder = this.#workspace } = this.#settings;
+        this.#resumes = command.resumes;
         this.#attempt = new Attempt({
           cwd,
           env,
@@ -75,7 +78,7 @@ class Agent {
     }
   }
 
-  async #answer(request: RankRequest): Promise<RankReply> {
+  async #answer(request: RankRequest, hungUp: AbortSignal): Promise<RankReply> {
     switch (request.type) {
       case "report": {
         const { rank, metrics } = request;
@@ -83,13 +86,19 @@ class Agent {
         if (typeof request.checkpoint === "string") {
           if (rank !== 0)
             throw new Error(`Only rank 0 may report a checkpoint, but rank ${rank} passed one.`);
-          checkpoint = await this.#checkpoints.commit(request.checkpoint);
+          checkpoint = await this.#checkpoints.commit(request.checkpoint, hungUp);
         }
         await this.#launcher.send({ type: "report", rank, metrics, checkpoint });
         return {};
       }
-      case "get-checkpoint":
-        return { checkpoint: this.#checkpoints.latest() };
+      case "get-checkpoint": {
+        const checkpoint = this.#checkpoints.latest();
+        if (checkpoint !== undefined || !this.#resumes) return { checkpoint };
+        throw new Error(
+          "The job has a checkpoint, but this host cannot see it. " +
+            "Give every node the same storage path, on a file system that they share.",
+        );
+      }
       case "exiting":
         this.#attempt?.expectExit(request.pid, request.exitCode);
         return {};

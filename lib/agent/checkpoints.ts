@@ -11,11 +11,12 @@ async function flushToDisk(path: string): Promise<void> {
 }
 
 /** Links are followed, so the copy does not depend on anything outside it. */
-async function copyContents(source: string, target: string): Promise<void> {
+async function copyContents(source: string, target: string, signal: AbortSignal): Promise<void> {
   for (const name of await readdir(source)) {
+    signal.throwIfAborted();
     const [from, to] = [join(source, name), join(target, name)];
     const stats = await stat(from);
-    if (stats.isDirectory()) await mkdir(to).then(() => copyContents(from, to));
+    if (stats.isDirectory()) await mkdir(to).then(() => copyContents(from, to, signal));
     else if (stats.isFile()) await copyFile(from, to).then(() => flushToDisk(to));
     else throw new Error(`${from} is neither a file nor a folder`);
   }
@@ -38,9 +39,12 @@ export class CheckpointStore {
     return this.#list().at(-1)?.path;
   }
 
-  /** Copies `source` in as the latest checkpoint, and resolves to the copy's path. */
-  commit(source: string): Promise<string> {
-    const committed = this.#commits.then(() => this.#commit(source));
+  /**
+   * Copies `source` in as the latest checkpoint, and resolves to the copy's path. `signal` says that the folder's
+   * owner has stopped waiting, and so may be changing or deleting it.
+   */
+  commit(source: string, signal: AbortSignal): Promise<string> {
+    const committed = this.#commits.then(() => this.#commit(source, signal));
     this.#commits = committed.catch(() => {});
     return committed.catch((error: Error) => {
       throw new Error(`The checkpoint "${source}" was not committed: ${error.message}.`);
@@ -58,7 +62,7 @@ export class CheckpointStore {
       .sort((a, b) => a.index - b.index);
   }
 
-  async #commit(source: string): Promise<string> {
+  async #commit(source: string, signal: AbortSignal): Promise<string> {
     if (!existsSync(source) || !(await stat(source)).isDirectory()) throw new Error("it must be a folder");
     if (join(await realpath(this.#folder), sep).startsWith(join(await realpath(source), sep))) {
       throw new Error(`it contains the storage folder, ${this.#folder}`);
@@ -69,7 +73,8 @@ export class CheckpointStore {
     const path = join(this.#folder, `checkpoint_${String(index).padStart(6, "0")}`);
     try {
       await mkdir(join(draft, "copy"));
-      await copyContents(source, join(draft, "copy"));
+      await copyContents(source, join(draft, "copy"), signal);
+      signal.throwIfAborted();
       await rename(join(draft, "copy"), path);
       await flushToDisk(this.#folder);
     } finally {

@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { streamChannel } from "../protocol/channel.js";
 import type { RankReply, RankRequest } from "../protocol/rank.js";
 
-type Answer = (request: RankRequest) => Promise<RankReply>;
+/** `hungUp` aborts when the rank no longer waits for the answer. */
+type Answer = (request: RankRequest, hungUp: AbortSignal) => Promise<RankReply>;
 
 export interface RequestServer {
   path: string;
@@ -17,9 +18,11 @@ const MAX_SOCKET_PATH_BYTES = 100;
 
 async function converse(socket: Socket, answer: Answer): Promise<never> {
   const rank = streamChannel<RankReply, RankRequest>(socket);
+  const hungUp = new AbortController();
+  socket.on("close", () => hungUp.abort());
   for (;;) {
     const request = await rank.receive();
-    await rank.send(await answer(request).catch((error: Error) => ({ error: error.message })));
+    await rank.send(await answer(request, hungUp.signal).catch((error: Error) => ({ error: error.message })));
   }
 }
 

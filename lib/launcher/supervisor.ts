@@ -42,8 +42,9 @@ export class Supervisor {
     try {
       const hosts = await this.#askAll(allocation.hosts, (host) => this.#configure(host));
       for (let restartCount = 0; ; restartCount++) {
-        const specs = placeRanks(this.#plan, hosts, restartCount, await this.#prepare(hosts));
-        const error = await this.#attempt(hosts, specs, restartCount);
+        const { port, hasCheckpoint } = await this.#prepare(hosts);
+        const specs = placeRanks(this.#plan, hosts, restartCount, port);
+        const error = await this.#attempt(hosts, specs, { attempt: restartCount, resumes: hasCheckpoint });
         if (!error) return await this.#collect(specs.flat());
         if (restartCount >= this.#plan.maxRestarts) throw error;
         this.#emit("restart", { restartCount: restartCount + 1, error });
@@ -85,8 +86,8 @@ export class Supervisor {
     return { ...host, info };
   }
 
-  /** Resolves to the port for the attempt's store. */
-  async #prepare(hosts: Host[]): Promise<number> {
+  /** Resolves to what the first host has for the attempt: a port for its store, and perhaps a checkpoint. */
+  async #prepare(hosts: Host[]): Promise<{ port: number; hasCheckpoint: boolean }> {
     const [first] = await this.#askAll(hosts, async (host, index) => {
       await host.agent.send({
         type: "prepare",
@@ -94,11 +95,15 @@ export class Supervisor {
       });
       return expectEvent(host, "prepared");
     });
-    return first!.port!;
+    return { port: first!.port!, hasCheckpoint: first!.hasCheckpoint };
   }
 
   /** Resolves to the ranks' failure, if any, and rejects with what no restart could mend. */
-  async #attempt(hosts: Host[], specs: ProcessSpec[][], attempt: number): Promise<TrainingError | undefined> {
+  async #attempt(
+    hosts: Host[],
+    specs: ProcessSpec[][],
+    start: { attempt: number; resumes: boolean },
+  ): Promise<TrainingError | undefined> {
     const { signal } = this.#interruption;
     signal.throwIfAborted();
     const exits: HostedExit[] = [];
@@ -106,7 +111,7 @@ export class Supervisor {
     let causeTimer: NodeJS.Timeout | undefined;
 
     const follow = async (host: Host, processes: ProcessSpec[]) => {
-      void host.agent.send({ type: "start", attempt, processes });
+      void host.agent.send({ type: "start", ...start, processes });
       for (let event = await nextEvent(host); event.type !== "finished"; event = await nextEvent(host)) {
         if (event.type !== "exit") {
           await this.#publish(event, processes).catch((error: unknown) => this.interrupt(error));

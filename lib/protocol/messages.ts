@@ -17,7 +17,8 @@ export type AgentCommand =
   | { type: "configure"; settings: HostSettings }
   /** Only the first host is asked for a port. 0 means any free one. */
   | { type: "prepare"; port?: number }
-  | { type: "start"; attempt: number; processes: ProcessSpec[] }
+  /** `resumes` says that the first host has a checkpoint. */
+  | { type: "start"; attempt: number; resumes: boolean; processes: ProcessSpec[] }
   /** Signals the ranks and their descendants, and kills what is left after the shutdown timeout. */
   | { type: "stop"; signal: NodeJS.Signals }
   /** Signals the ranks alone, and lets the job go on. */
@@ -25,7 +26,7 @@ export type AgentCommand =
 
 export type AgentEvent =
   | { type: "ready"; host: HostInfo }
-  | { type: "prepared"; port?: number }
+  | { type: "prepared"; port?: number; hasCheckpoint: boolean }
   /** Whole lines, a character to a byte. Each ends in "\n", or in "\r" if the next one redraws it. */
   | { type: "output"; rank: number; stream: StreamName; text: string }
   /** `metrics` is the text that `encodeMetrics` makes. */

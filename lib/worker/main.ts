@@ -27,6 +27,8 @@ process.on("beforeExit", () => setImmediate(() => refuseToEndEarly()));
 
 const call = (await unpackFile(payloadFile, { projectRoot })) as Call;
 const result = await (await findFunction(call))(...call.args);
+// One turn of the event loop brings out a rejection that the function did not await.
+await new Promise(setImmediate);
 if (resultFile) await writeFile(resultFile, pack({ result }, { projectRoot, reply: true }).chunks);
 
 // The function has returned, so a timer or a process group that it left open must not keep the job alive.

@@ -29,7 +29,7 @@ test("nodes of different sizes get their ranks, and rank 0 gets the master port"
 
 test("with --rdzv-endpoint the same command runs everywhere, and a failure reaches every node", async () => {
   const script = "echo up; [ $RANK = 2 ] && { while [ ! -e go ]; do sleep 0.02; done; exit 7; }; sleep 1000";
-  const args = ["--nnodes=3", "--rdzv-backend=c10d", `--rdzv-endpoint=localhost:${port}`, ...shell(script)];
+  const args = ["--nnodes=3", `--rdzv-endpoint=localhost:${port}`, ...shell(script)];
   const nodes = [1, 2, 3].map(() => sandbox.run(args));
   await Promise.all(nodes.map(({ saw }) => saw("] up")));
   sandbox.write("go", "");
@@ -52,6 +52,25 @@ test("a failure on one node restarts all, even one that had finished", async () 
   for (const [rank, outcome] of (await outcomes([node(0, ...args), node(1, ...args)])).entries()) {
     expect([outcome.code, lines(outcome).at(-1)]).toEqual([0, `[rank ${rank}] 1`]);
   }
+});
+
+test("every node resumes from a shared storage path, and without one a node is told that it cannot", async () => {
+  sandbox.write("work/weights", "saved");
+  sandbox.write(
+    "resume.js",
+    `import fs from "node:fs";
+     import { getCheckpoint, getContext, report } from "torch-distributor";
+     const { rank, restartCount } = getContext();
+     if (restartCount === 1) console.log(fs.readFileSync(getCheckpoint() + "/weights", "utf8"));
+     else if (rank === 0) await report({}, { checkpoint: "work" }).then(() => process.exit(1));`,
+  );
+  const run = (...flags) =>
+    outcomes([0, 1].map((rank) => node(rank, "--max-restarts=1", ...flags, "resume.js")));
+  expect((await run("--storage-path=shared"))[1]).toMatchObject({ code: 0, stdout: "[rank 1] saved\n" });
+  expect((await run())[0]).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("the same storage path"),
+  });
 });
 
 test.each([

@@ -102,6 +102,7 @@ test("a bystander is not blamed, even if it is the first to exit", async () => {
 
 test.each([
   ["exits without returning", () => process.exit(0), "exited before its function returned"],
+  ["leaves a rejection behind", () => void Promise.reject(new Error("unheard")), "unheard"],
   ["awaits what can never come", () => new Promise(() => {}), "can never settle"],
 ])("a function that %s has failed", async (_, callable, message) => {
   expect((await failureOf(quiet({ numProcesses: 1 }).run(callable))).message).toContain(message);

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { expect, test } from "vitest";
 import { getCheckpoint, getContext, report } from "torch-distributor";
+import { CheckpointStore } from "#lib/agent/checkpoints.js";
 import { collect, failureOf, quiet, until, useSandbox } from "./support/sandbox.js";
 
 const sandbox = useSandbox();
@@ -103,6 +104,13 @@ test("storagePath keeps every checkpoint, and a later job goes on from them", as
   expect(reports.map(({ checkpoint }) => readFileSync(join(checkpoint, "state/step"), "utf8")).join()).toBe(
     "0,1,2,3,4",
   );
+});
+
+test("a checkpoint whose owner has stopped waiting is not committed", async () => {
+  sandbox.write("work/weights", "1");
+  const store = new CheckpointStore(sandbox.path("kept"));
+  await expect(store.commit(sandbox.path("work"), AbortSignal.abort())).rejects.toThrow("not committed");
+  expect(readdirSync(sandbox.path("kept"))).toEqual([]);
 });
 
 test("killing the agent in the middle of commits leaves only whole checkpoints", async () => {

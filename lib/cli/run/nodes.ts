@@ -38,11 +38,13 @@ export async function planNodes(flags: RunFlags): Promise<Pick<JobPlan, "cluster
     return { cluster: localCluster({ ...local, address: host }), masterPort: port, runId: rdzvId };
   if (port === 0) refuse("The port cannot be 0 with several nodes, for the others could not know it.");
 
+  // Given only an endpoint, every node of torchrun's would take itself for node 0, and wait in vain.
+  const byArrival = !isStatic || (endpoint && flags.nodeRank === undefined && !flags.rdzvBackend);
   const { torchrunCluster } = await import("../../clusters/torchrun/index.js");
   const cluster = torchrunCluster(local, {
     host,
     port,
-    nodeRank: isStatic ? nodeRank : undefined,
+    nodeRank: byArrival ? undefined : nodeRank,
     isHost: flags.rdzvConf?.isHost,
     localAddress: localAddr,
     timeoutMs: flags.rdzvConf?.timeoutMs ?? DEFAULT_TIMEOUTS_MS[rdzvBackend],

@@ -1,5 +1,5 @@
 import { lookup } from "node:dns/promises";
-import { networkInterfaces } from "node:os";
+import { hostname, networkInterfaces } from "node:os";
 
 export function isLoopback(address: string): boolean {
   return address === "localhost" || address === "::1" || /^127(\.\d+){3}$/.test(address);
@@ -18,5 +18,7 @@ export function interfaceWith(address: string): string | undefined {
 }
 
 export async function isThisHost(host: string): Promise<boolean> {
+  // A new pod's name may not resolve yet.
+  if (`${host}.`.startsWith(`${hostname()}.`)) return true;
   return (await resolveHost(host)).some((address) => isLoopback(address) || interfaceWith(address));
 }

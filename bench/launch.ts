@@ -1,0 +1,72 @@
+/** From the command to the exit of 2 ranks that all-reduce once, beside torchrun; and from a crash to its report. */
+import { execFile } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { TorchDistributor, TrainingError } from "torch-distributor";
+import { initProcessGroup } from "torch-distributor/distributed";
+
+const ROUNDS = 5;
+
+const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
+const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1]!;
+
+async function timeCommand([program, ...args]: string[], env: NodeJS.ProcessEnv): Promise<number> {
+  const start = performance.now();
+  await promisify(execFile)(program!, args, { env });
+  return performance.now() - start;
+}
+
+/** The commands take turns, so that a change in the machine's load touches all alike. The first round only warms up. */
+async function medianTimes(commands: string[][], python: string): Promise<number[]> {
+  const temporary = mkdtempSync(join(tmpdir(), "bench-launch-"));
+  const env = { ...process.env, PYTHON_EXEC: python, TMPDIR: temporary };
+  const times = commands.map((): number[] => []);
+  try {
+    for (let round = 0; round <= ROUNDS; round++) {
+      for (const [index, command] of commands.entries()) times[index]!.push(await timeCommand(command, env));
+    }
+  } finally {
+    rmSync(temporary, { recursive: true });
+  }
+  return times.map((all) => median(all.slice(1)));
+}
+
+async function crashToRejection(): Promise<number> {
+  const job = new TorchDistributor({ numProcesses: 2, stdio: "silent" }).run(async () => {
+    const group = await initProcessGroup();
+    await group.barrier();
+    if (group.rank === 1) throw Object.assign(new Error("crash"), { thrownAt: Date.now() });
+    for (;;);
+  });
+  const error: unknown = await job.catch((error: unknown) => error);
+  const thrownAt =
+    error instanceof TrainingError && (error.cause as { thrownAt?: number } | undefined)?.thrownAt;
+  if (!thrownAt) throw error;
+  return Date.now() - thrownAt;
+}
+
+export default async function benchLaunch(): Promise<void> {
+  const python = process.env.TORCH_DISTRIBUTOR_TEST_PYTHON;
+  if (!python) throw new Error("The launch benchmark needs PyTorch in Python. Run it with `npm run bench`.");
+  const flags = ["--standalone", "--nproc-per-node=2"];
+  const ours = [process.execPath, here("../dist/cli/main.js"), "run", ...flags];
+  const commands = {
+    "torchrun, Python job": [join(dirname(python), "torchrun"), ...flags, here("launch/all_reduce.py")],
+    "ours, the same Python job": [...ours, here("launch/all_reduce.py")],
+    "ours, JavaScript job": [...ours, here("launch/all-reduce.js")],
+  };
+
+  console.log(`Launch: 2 ranks that all-reduce once, from the command to its exit (medians of ${ROUNDS})`);
+  const times = await medianTimes(Object.values(commands), python);
+  for (const [index, name] of Object.keys(commands).entries()) {
+    const ratio = index === 0 ? "" : `  ${(times[0]! / times[index]!).toFixed(2)}× faster`;
+    console.log(`  ${name.padEnd(34)}${times[index]!.toFixed(0).padStart(6)} ms${ratio}`);
+  }
+
+  const delays = [];
+  for (let round = 0; round < ROUNDS; round++) delays.push(await crashToRejection());
+  console.log(`  ${"a rank's crash to run() rejecting".padEnd(34)}${String(median(delays)).padStart(6)} ms`);
+}
