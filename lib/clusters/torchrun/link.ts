@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { type Channel, streamChannel } from "../../protocol/channel.js";
 import type { AgentEvent } from "../../protocol/messages.js";
-import { Inbox } from "./inbox.js";
+import { Inbox } from "../../protocol/inbox.js";
 
 export const PROTOCOL_VERSION = 1;
 

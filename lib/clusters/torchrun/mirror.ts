@@ -1,5 +1,5 @@
 import type { AgentChannel, AgentEvent } from "../../protocol/messages.js";
-import { Inbox } from "./inbox.js";
+import { Inbox } from "../../protocol/inbox.js";
 import type { Link, NodeMessage } from "./link.js";
 import type { Meeting } from "./meeting.js";
 

@@ -1,0 +1,51 @@
+/**
+ * TLS 1.3 with a key that both sides derive from the token. Each side thereby proves that it has the token, which
+ * itself never travels, and nobody needs a certificate.
+ */
+import { createHmac, randomBytes } from "node:crypto";
+import { once } from "node:events";
+import type { Duplex } from "node:stream";
+import { connect, createServer, type TLSSocket } from "node:tls";
+
+const SETTINGS = { minVersion: "TLSv1.3" as const, ciphers: "TLS_AES_128_GCM_SHA256", ALPNProtocols: ["h2"] };
+
+/** The peer answered, and will have nothing to do with us. Trying again would not help. */
+export class Refusal extends Error {}
+
+export const createToken = (): string => randomBytes(32).toString("base64url");
+
+const keyOf = (token: string) => createHmac("sha256", token).update("torch-distributor link").digest();
+
+export async function encryptAsClient(
+  stream: Duplex,
+  token: string,
+  signal: AbortSignal,
+): Promise<TLSSocket> {
+  const socket = connect({
+    ...SETTINGS,
+    socket: stream,
+    pskCallback: () => ({ psk: keyOf(token), identity: "token" }),
+    // A server that lacks the key could still offer a certificate. With no authority trusted, none will do.
+    ca: [],
+    rejectUnauthorized: true,
+    checkServerIdentity: () => undefined,
+  }).on("error", () => {});
+  await once(socket, "secureConnect", { signal }).catch((error: NodeJS.ErrnoException) => {
+    if (!/^ERR_SSL_.*ALERT_(ILLEGAL_PARAMETER|DECRYPT_ERROR)$/.test(error.code ?? "")) throw error;
+    throw new Refusal("it did not accept the token");
+  });
+  if (socket.getPeerX509Certificate()) throw new Refusal("it did not prove that it has the token");
+  return socket;
+}
+
+export async function encryptAsServer(
+  stream: Duplex,
+  token: string,
+  signal: AbortSignal,
+): Promise<TLSSocket> {
+  const server = createServer({ ...SETTINGS, pskCallback: () => keyOf(token) });
+  server.on("tlsClientError", (error) => server.emit("error", error)).on("error", () => {});
+  server.emit("connection", stream);
+  const [socket] = (await once(server, "secureConnection", { signal })) as [TLSSocket];
+  return socket.on("error", () => {});
+}

@@ -1,0 +1,69 @@
+import type { Channel } from "../../protocol/channel.js";
+import { Inbox } from "../../protocol/inbox.js";
+import type { Body } from "./frames.js";
+
+/** How far a sender may be ahead of what the receiver has taken. */
+const WINDOW_BYTES = 4 * 2 ** 20;
+
+/** Sends a frame, and gives its size. */
+type Post = (body: Body, data?: Uint8Array) => number;
+
+/** One conversation on a link. A lane whose reader is slow holds up no other. */
+export class Lane implements Channel<object, object> {
+  readonly #id: number;
+  readonly #post: Post;
+  readonly #inbox = new Inbox<{ message: object; size: number }>();
+  readonly #waitingSenders: (() => void)[] = [];
+  #bytesAhead = 0;
+  #bytesTaken = 0;
+  #ended = false;
+
+  constructor(id: number, post: Post) {
+    this.#id = id;
+    this.#post = post;
+  }
+
+  /** A message is an object that JSON can hold. Its field `data` may also be bytes, unless they are none. */
+  async send(message: object): Promise<void> {
+    if (this.#ended) return;
+    const data = "data" in message && message.data instanceof Uint8Array ? message.data : undefined;
+    if (data) message = { ...message, data: undefined };
+    this.#bytesAhead += this.#post({ type: "message", lane: this.#id, message }, data);
+    if (this.#bytesAhead > WINDOW_BYTES) await new Promise<void>((go) => this.#waitingSenders.push(go));
+  }
+
+  async receive(): Promise<object> {
+    const { message, size } = await this.#inbox.take();
+    this.#bytesTaken += size;
+    if (this.#bytesTaken >= WINDOW_BYTES / 4 && !this.#ended) {
+      this.#post({ type: "credit", lane: this.#id, bytes: this.#bytesTaken });
+      this.#bytesTaken = 0;
+    }
+    return message;
+  }
+
+  /** The peer still gets all that was sent before. */
+  close(): void {
+    if (!this.#ended) this.#post({ type: "close", lane: this.#id });
+    this.end(new Error("the connection closed"));
+  }
+
+  deliver(message: object, size: number): void {
+    this.#inbox.put({ message, size });
+  }
+
+  credit(bytes: number): void {
+    this.#bytesAhead -= bytes;
+    if (this.#bytesAhead <= WINDOW_BYTES) this.#releaseSenders();
+  }
+
+  end(reason: Error): void {
+    this.#ended = true;
+    this.#inbox.end(reason);
+    this.#releaseSenders();
+  }
+
+  #releaseSenders(): void {
+    for (const go of this.#waitingSenders.splice(0)) go();
+  }
+}
