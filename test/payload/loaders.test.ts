@@ -99,7 +99,7 @@ describe("a callable runs elsewhere, and its script runs once", () => {
     // `path` is one of the REPL's own globals.
     const head = REQUIRES.replace('path = require("path"), ', "");
     // An earlier line does not show that `pid` was imported, so it goes by value.
-    expect(await project.node(["-i"], head + PLAIN + BODY)).toEqual({ ...expected, fresh: false });
+    expect(await project.node(["-i"], { input: head + PLAIN + BODY })).toEqual({ ...expected, fresh: false });
   });
 });
 

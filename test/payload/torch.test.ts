@@ -115,7 +115,7 @@ describe("modules", () => {
       'const { TorchDistributor } = require("torch-distributor"), torch = require("torch-distributor/torch");';
     using project = new Project({});
     expect(
-      await project.node(["-i"], `${imports}\nconst head = () => new nn.Linear(1, 3);${script}`),
+      await project.node(["-i"], { input: `${imports}\nconst head = () => new nn.Linear(1, 3);${script}` }),
     ).toEqual([true, true, [3]]);
   });
 });

@@ -25,8 +25,8 @@ export class Project {
   }
 
   /** Runs Node there, and gives the JSON that it printed after `result: `. */
-  async node(args: string[], input = "") {
-    const running = promisify(execFile)(process.execPath, args, { cwd: this.root });
+  async node(args: string[], { input = "", node = process.execPath } = {}) {
+    const running = promisify(execFile)(node, args, { cwd: this.root });
     const { stdin, stdout: output } = running.child;
     // The REPL exits as soon as its input ends.
     stdin!.on("error", () => {}).write(input);
