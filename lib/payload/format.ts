@@ -7,6 +7,8 @@ export const FORMAT_VERSION = 1;
 /** The magic, the version as a u32 and the graph's length as a u64, both little-endian. */
 export const HEADER_BYTES = 16;
 export const MAX_PAYLOAD_BYTES = 4 * 2 ** 30;
+/** Each object costs several hundred bytes of heap on its way, and V8 ends a process whose heap is full. */
+export const MAX_OBJECTS = 2_000_000;
 /** The most that one read or write moves; Node refuses 2 GiB at once. */
 export const MAX_CHUNK_BYTES = 256 * 2 ** 20;
 
@@ -60,7 +62,8 @@ export interface ViewNode {
 
 export type DataNode = Contents &
   (
-    | { kind: "object" | "error" }
+    | { kind: "object"; fields?: Record<string, Slot> }
+    | { kind: "error" }
     | { kind: "array"; items: Slot[] }
     | { kind: "sparse-array"; length: number }
     | { kind: "map"; entries: [Slot, Slot][] }

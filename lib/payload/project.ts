@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { ModuleAddress } from "./format.js";
@@ -25,7 +25,9 @@ export function findProjectRoot(start = process.cwd()): string {
 }
 
 export function projectRootOf(options: ProjectOptions): string {
-  return resolve(options.projectRoot ?? findProjectRoot());
+  const root = resolve(options.projectRoot ?? findProjectRoot());
+  // Node names a module by its real path.
+  return existsSync(root) ? realpathSync(root) : root;
 }
 
 export function isTypeScript(file: string): boolean {

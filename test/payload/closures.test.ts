@@ -218,6 +218,17 @@ describe("classes", () => {
     });
   });
 
+  test("of errors are left behind where they could not be rebuilt, and the error is kept", async () => {
+    class Coded extends RangeError {
+      #code = "E_NAN";
+      get code() {
+        return this.#code;
+      }
+    }
+    const error = await elsewhere(() => new Coded("diverged"));
+    expect([error.constructor, error.message, error.code]).toEqual([RangeError, "diverged", "E_NAN"]);
+  });
+
   test("come back though what they capture no longer could", async () => {
     const state = {};
     class Reader {
@@ -250,6 +261,12 @@ describe("the user's modules", () => {
     settings.lr = 0.5;
     const use = (given, layer) => [loadedIn === process.pid, settings.lr, given.lr, layer instanceof Layer];
     expect(await elsewhere(use, settings, new Layer(1))).toEqual([true, 0.1, 0.5, true]);
+  });
+
+  test("do not stand in for a function that was only put into one of their objects", async () => {
+    const hook = () => "called";
+    Object.assign(settings, { hook });
+    expect(await elsewhere(() => hook())).toBe("called");
   });
 
   test("are listed only when used", () => {

@@ -45,11 +45,20 @@ describe.each([
       ],
       symbols: [Symbol.iterator, Symbol.dispose, Symbol.for("shared")],
       match: /(?<name>b)/.exec("abc"),
+      long: Object.assign(
+        Array.from({ length: 500 }, (_, i) => i),
+        { unit: "ms" },
+      ),
       ["__proto__"]: { polluted: true },
     };
     const result = roundTrip(value);
     expect(result).toStrictEqual(value);
-    expect([result.match.index, result.match.groups.name, result.polluted]).toEqual([1, "b", undefined]);
+    expect([result.match.index, result.match.groups.name, result.long.unit, result.polluted]).toEqual([
+      1,
+      "b",
+      "ms",
+      undefined,
+    ]);
   });
 
   test("keeps cycles and shared parts", () => {

@@ -28,7 +28,7 @@ test("the error gives what it is, the chain of variables to it, and what to do",
   expect(() => pack({ train: () => connect() })).toThrow(
     new TypeError(
       "Cannot send a Socket to another process. " +
-        'It is reached through train → connect → config["data sources"][0].get("main").socket. ' +
+        `It is reached through train → connect → config["data sources"][0].get('main').socket. ` +
         "Open it inside the callable, and send only its path or address.",
     ),
   );

@@ -24,3 +24,8 @@ test("more than 4 GiB is refused before any of it is copied", () => {
   );
   expect(process.memoryUsage.rss() - before).toBeLessThan(GiB / 2);
 });
+
+test("more than two million objects are refused", () => {
+  const rows = Array.from({ length: 2_000_000 }, () => ({}));
+  expect(() => pack({ rows })).toThrow(/more than 2,000,000 objects .* typed arrays/);
+});

@@ -28,10 +28,11 @@ describe("tensors", () => {
     expect(copies.every((tensor) => tensor.isLeaf)).toBe(true);
   });
 
-  test("that are disposed are refused, with the way to them", () => {
+  test("that are disposed or sparse are refused, with the way to them", () => {
     const batch = { x: torch.ones([1]) };
     batch.x.dispose();
     expect(() => pack({ train: () => batch })).toThrow(/a Tensor .* train → batch\.x\. .*not disposed/);
+    expect(() => pack({ x: torch.ops.aten.toSparse(torch.ones([2])) })).toThrow("Send a dense tensor");
   });
 
   test("and operators go by reference under any name", async () => {

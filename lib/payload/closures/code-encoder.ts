@@ -13,7 +13,7 @@ import type { Encoder, GraphWriter } from "../encode/writer.js";
 import type { CodeNode, GraphNode, Link } from "../format.js";
 import { receivedClassId } from "../identity.js";
 import { FunctionEncoder } from "./functions.js";
-import { checkInstance } from "./instances.js";
+import { canRebuildError, checkInstance } from "./instances.js";
 import { ModuleTable } from "./module-table.js";
 import { Provenance } from "./provenance.js";
 import { isNamespace, peek, type Whereabouts } from "./references.js";
@@ -37,7 +37,7 @@ export class CodeEncoder implements Encoder, Disposable {
   }
 
   encode(value: object): GraphNode {
-    const known = this.#provenance?.index.find(value);
+    const known = this.#provenance?.find(value);
     if (known) return this.#reference(known);
     checkNotExotic(value);
     return typeof value === "function" ? this.#encodeFunction(value) : this.#encodeObject(value);
@@ -85,6 +85,8 @@ export class CodeEncoder implements Encoder, Disposable {
     const opaque = encodeOpaque(value, writer);
     if (opaque) return opaque;
 
+    if (isError(value)) return this.#encodeError(value);
+
     const hasClass = prototype !== null && !isShapedPrototype(prototype);
     if (hasClass && !this.#checkedPrototypes.has(prototype)) {
       const stream = (["stdout", "stderr"] as const).find((name) => "fd" in value && value === process[name]);
@@ -92,20 +94,22 @@ export class CodeEncoder implements Encoder, Disposable {
       checkInstance(value, (this.#provenance ??= new Provenance()));
       this.#checkedPrototypes.add(prototype);
     }
-    if (isError(value)) {
-      const errorClass = prototype && constructorOf(prototype);
-      const keepsClass = errorClass && this.#provenance?.authorOf(errorClass) !== "runtime";
-      return {
-        ...encodeError(value, writer),
-        ...(keepsClass && { prototype: writer.link(prototype, { label: "" }) }),
-      };
-    }
 
     const { node, keys } = shapeOf(value, writer);
     if (keys.length > 0) node.properties = encodeProperties(value, keys, writer);
     if (hasClass || prototype === null) node.prototype = writer.link(prototype, { label: "" });
     if (!Object.isExtensible(value)) node.inextensible = true;
     return node;
+  }
+
+  /** An error is worth more than its class, so where that could not be rebuilt, it goes without. */
+  #encodeError(error: Error): GraphNode {
+    const node = encodeError(error, this.#writer);
+    const prototype = Object.getPrototypeOf(error) as object;
+    const errorClass = prototype && constructorOf(prototype);
+    if (!errorClass || isNative(errorClass)) return node;
+    const isRebuildable = canRebuildError(error, (this.#provenance ??= new Provenance()));
+    return isRebuildable ? { ...node, prototype: this.#writer.link(prototype, { label: "" }) } : node;
   }
 
   #linkTo(where: Whereabouts): Link {

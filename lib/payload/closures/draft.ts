@@ -79,7 +79,8 @@ export class Draft {
       let text = identifier.name + (/^[a-z_$][\w$]*$/i.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`);
       if (holder?.type === "Property" && holder.shorthand) text = `${identifier.name}: ${text}`;
       // A call must not get the holder as its `this`; `(0, f)()` could join a line above that has no semicolon.
-      if (parent?.type === "CallExpression" && parent.callee === identifier) text += "?.bind(undefined)";
+      if (parent?.type === "CallExpression" && parent.callee === identifier)
+        text += `${parent.optional ? "?." : "."}bind(undefined)`;
       this.splice(identifier.start, identifier.end, text);
     }
   }

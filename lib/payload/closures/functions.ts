@@ -7,8 +7,8 @@ import { identifyClass } from "../identity.js";
 import { type Declared, prepareClass } from "./classes.js";
 import { Draft } from "./draft.js";
 import { borrowedKeyword } from "./lexical.js";
+import { MethodIndex } from "./methods.js";
 import { type Provenance, unreadable } from "./provenance.js";
-import { MethodIndex } from "./references.js";
 import { type Capture, shareVariables } from "./shared-variables.js";
 import { captureVariables, indexImports, type Surroundings } from "./variables.js";
 
@@ -109,6 +109,10 @@ function nameOf(callable: Function): string {
   return callable.name ? `the function ${callable.name}` : "a function";
 }
 
+function isImplicit(callable: Function, key: string | symbol): boolean {
+  return IMPLICIT_KEYS.has(key) && !Object.prototype.propertyIsEnumerable.call(callable, key);
+}
+
 function hasOwnPrototype(callable: Function): boolean {
   return (
     Object.hasOwn(callable, "prototype") && constructorOf(Object(callable.prototype) as object) === callable
@@ -120,7 +124,7 @@ function contentsOf(callable: Function, writer: GraphWriter, declared?: Declared
   const keepsPrototype = hasOwnPrototype(callable) || Symbol.toStringTag in callable;
   const keys = Reflect.ownKeys(callable).filter(
     (key) =>
-      !IMPLICIT_KEYS.has(key) &&
+      !isImplicit(callable, key) &&
       !(key === "prototype" && keepsPrototype) &&
       !declared?.get(callable)?.has(key),
   );

@@ -1,7 +1,7 @@
 import { EventEmitter } from "node:events";
 import { Untransferable } from "../codecs.js";
 import { adviceFor, CREATE_INSIDE, nameOfInstance } from "../encode/advice.js";
-import { constructorOf, isError, isShapedPrototype, prototypeChain } from "../encode/objects.js";
+import { constructorOf, isNative, isShapedPrototype, prototypeChain } from "../encode/objects.js";
 import { privateMemberOf } from "./classes.js";
 import type { Provenance } from "./provenance.js";
 
@@ -17,7 +17,6 @@ export function checkInstance(value: object, provenance: Provenance): void {
     }
     if (!constructor || constructor === EventEmitter || isShapedPrototype(prototype)) continue;
     const author = provenance.authorOf(constructor);
-    if (author === "runtime" && isError(value)) continue;
     if (author === "runtime" || (author === "us" && adviceFor(value))) refuse("");
 
     const member = privateMemberOf(constructor);
@@ -34,6 +33,17 @@ export function checkInstance(value: object, provenance: Provenance): void {
       refuse(", which keeps state under its package's own symbols,", CREATE_INSIDE);
     }
   }
+}
+
+export function canRebuildError(error: Error, provenance: Provenance): boolean {
+  return prototypeChain(error)
+    .map(constructorOf)
+    .every(
+      (constructor) =>
+        !constructor ||
+        isNative(constructor) ||
+        (provenance.authorOf(constructor) !== "runtime" && !privateMemberOf(constructor)),
+    );
 }
 
 function isUnique(symbol: symbol): boolean {

@@ -17,8 +17,7 @@ export class ModuleTable {
 
   constructor(writer: GraphWriter, projectRoot: string) {
     this.#writer = writer;
-    // Node names a module by its real path.
-    this.#projectRoot = realPath(projectRoot) ?? projectRoot;
+    this.#projectRoot = projectRoot;
   }
 
   link(address: ModuleAddress, interop?: Interop): Link {

@@ -1,10 +1,10 @@
 import { Untransferable } from "../codecs.js";
 import { isNative } from "../encode/objects.js";
-import { isInstalled, ownPath } from "../project.js";
+import { isInstalled, isOurs, ownPath } from "../project.js";
 import { exportsOf } from "./imports.js";
 import { Inspector, type Internals } from "./inspector.js";
 import { addressOfFile } from "./module-table.js";
-import { isBuiltIn, peek, ReferenceIndex, type Whereabouts } from "./references.js";
+import { peek, ReferenceIndex, type Whereabouts } from "./references.js";
 import { fileOf, Script } from "./script.js";
 
 /** Whose code a function is. Addons count as the runtime's. */
@@ -21,7 +21,11 @@ export class Provenance implements Disposable {
   #session: Inspector | undefined;
 
   get #inspector(): Inspector {
-    return (this.#session ??= new Inspector());
+    try {
+      return (this.#session ??= new Inspector());
+    } catch (error) {
+      throw unreadable(`without Node's inspector (${(error as Error).message})`);
+    }
   }
 
   internalsOf(callable: Function): Internals {
@@ -31,21 +35,23 @@ export class Provenance implements Disposable {
 
   authorOf(callable: Function): Author {
     const where = this.index.find(callable);
-    if (isNative(callable) || (where && isBuiltIn(where))) return "runtime";
-    if (where?.module && "own" in where.module) return "us";
-    const scriptId = this.internalsOf(callable).location?.scriptId ?? "";
-    let file = recentScripts.get(scriptId)?.file;
-    if (file === undefined) {
-      const facts = this.#inspector.factsOf(scriptId);
-      if (!facts || facts.url.startsWith("node:")) return "runtime";
-      file = fileOf(facts) ?? "";
-    }
-    return ownPath(file) ? "us" : isInstalled(file) ? "library" : "user";
+    if (where?.module && isOurs(where.module) && !where.isLoose) return "us";
+    const file = this.#fileOf(callable);
+    return file === undefined ? "runtime" : ownPath(file) ? "us" : isInstalled(file) ? "library" : "user";
+  }
+
+  /** A function of the user's that is in some module's object was put there, and a fresh module will not have it. */
+  find(value: object): Whereabouts | undefined {
+    const where = this.index.find(value);
+    if (!where?.isLoose || typeof value !== "function" || this.authorOf(value) !== "user") return where;
+    return where.module && "file" in where.module && where.module.file === this.#fileOf(value)
+      ? where
+      : undefined;
   }
 
   /** The user's own modules are never searched: the one that exports a callable may be the one that starts the job. */
   whereExported(callable: Function): Whereabouts | undefined {
-    const known = this.index.find(callable);
+    const known = this.find(callable);
     if (known) return known;
     const author = this.authorOf(callable);
     if (author !== "us" && author !== "library") return undefined;
@@ -55,7 +61,7 @@ export class Provenance implements Disposable {
     const module = addressOfFile(script.file, "import");
     for (const [local, exported] of exportsOf(script))
       this.index.add(peek(moduleScope.object, local), { module, path: [exported] });
-    return this.index.find(callable);
+    return this.find(callable);
   }
 
   scriptOf(callable: Function): Script {
@@ -65,6 +71,15 @@ export class Provenance implements Disposable {
     recentScripts.set(scriptId, script);
     if (recentScripts.size > MAX_RECENT_SCRIPTS) recentScripts.delete(recentScripts.keys().next().value!);
     return script;
+  }
+
+  /** Undefined for the runtime's own code. */
+  #fileOf(callable: Function): string | undefined {
+    const scriptId = isNative(callable) ? undefined : this.internalsOf(callable).location?.scriptId;
+    if (scriptId === undefined) return undefined;
+    if (recentScripts.has(scriptId)) return recentScripts.get(scriptId)!.file;
+    const facts = this.#inspector.factsOf(scriptId);
+    return !facts || facts.url.startsWith("node:") ? undefined : (fileOf(facts) ?? "");
   }
 
   #parse(scriptId: string): Script {

@@ -1,6 +1,5 @@
 import { createRequire, isBuiltin } from "node:module";
 import { types } from "node:util";
-import { constructorOf, prototypeChain } from "../encode/objects.js";
 import type { Interop, ModuleAddress } from "../format.js";
 import { importableModules } from "../identity.js";
 import { isInstalled, isOurs, OWN_ROOT, ownPath } from "../project.js";
@@ -11,6 +10,8 @@ export interface Whereabouts {
   module?: ModuleAddress;
   interop?: Interop;
   path: string[];
+  /** The path goes through an ordinary object, where the user may have put the value. */
+  isLoose?: boolean;
 }
 
 const require = createRequire(import.meta.url);
@@ -76,14 +77,20 @@ export class ReferenceIndex {
     const keys = Object.getOwnPropertyNames(holder);
     // A compiled module's getters only read its variables. Any other getter might do anything.
     const trustGetters = isModule || Object.hasOwn(holder, "__esModule");
+    const isLoose = where.isLoose === true || !trustGetters;
     for (const key of keys.length > MAX_KEYS_SEARCHED ? [] : keys) {
       if (key !== "constructor")
-        this.add(peek(holder, key, trustGetters), { ...where, path: [...where.path, key] }, depth - 1);
+        this.add(
+          peek(holder, key, trustGetters),
+          { ...where, path: [...where.path, key], isLoose },
+          depth - 1,
+        );
     }
   }
 
   #note(value: unknown, where: Whereabouts): void {
-    if (!this.#known.has(value)) this.#known.set(value, where);
+    const known = this.#known.get(value);
+    if (!known || (known.isLoose && !where.isLoose)) this.#known.set(value, where);
   }
 
   #addModule(exports: unknown, module: ModuleAddress): void {
@@ -110,27 +117,6 @@ export class ReferenceIndex {
       // The properties of node:module lead to every CommonJS module, the user's too.
       if (!isBuiltin(specifier) || specifier.startsWith("node:_") || specifier === "node:module") continue;
       this.#addModule(require(specifier), { specifier, from: OWN_ROOT, loader: "require" });
-    }
-  }
-}
-
-/** Whether the value is Node's or JavaScript's own. */
-export function isBuiltIn({ module }: Whereabouts): boolean {
-  return !module || ("specifier" in module && isBuiltin(module.specifier));
-}
-
-/** The methods of the classes met so far. One that uses `super` or a #private name works only as part of its class. */
-export class MethodIndex extends Map<unknown, { holder: object; key: string | symbol }> {
-  /** Takes an instance or a class. */
-  addClassesOf(value: unknown): void {
-    const start: unknown = typeof value === "function" ? value.prototype : value;
-    const prototypes = Object(start) === start ? [start as object, ...prototypeChain(start as object)] : [];
-    const classes = prototypes.map(constructorOf).filter((constructor) => constructor !== undefined);
-    for (const holder of classes.flatMap((constructor) => [constructor.prototype as object, constructor])) {
-      for (const key of Reflect.ownKeys(holder)) {
-        const method = peek(holder, key, false);
-        if (typeof method === "function" && !this.has(method)) this.set(method, { holder, key });
-      }
     }
   }
 }

@@ -74,41 +74,47 @@ export class GraphReader {
     if (inextensible) Object.preventExtensions(target);
   }
 
-  #create(node: GraphNode): unknown {
-    const filled = <Value extends object>(value: Value, addItems?: (value: Value) => void): Value => {
-      this.later(() => {
-        addItems?.(value);
-        this.fill(value, node);
-      });
-      return value;
-    };
+  #filled<Value extends object>(value: Value, contents: Contents, addItems?: (value: Value) => void): Value {
+    this.later(() => {
+      addItems?.(value);
+      this.fill(value, contents);
+    });
+    return value;
+  }
 
+  readonly #resolveFields = (fields: Record<string, unknown>): void => {
+    for (const key of Object.keys(fields)) fields[key] = this.get(fields[key] as Slot);
+  };
+
+  readonly #resolveItems = (items: unknown[]): void => {
+    for (let index = 0; index < items.length; index++) items[index] = this.get(items[index] as Slot);
+  };
+
+  #create(node: GraphNode): unknown {
     switch (node.kind) {
+      // The decoded fields and items become the value, so one that holds only primitives is complete at once.
       case "object":
-        return filled({});
-      case "error":
-        return filled(new Error(), (error) => delete error.stack);
+        return this.#filled(node.fields ?? {}, node, this.#resolveFields);
       case "array":
-        // The decoded list becomes the array, so one that holds only primitives is complete at once.
-        return filled<unknown[]>(node.items, (items) => {
-          node.items.forEach((item, index) => isLink(item) && (items[index] = this.get(item)));
-        });
+        return this.#filled(node.items, node, this.#resolveItems);
+      case "error":
+        return this.#filled(new Error(), node, (error) => delete error.stack);
       case "sparse-array":
-        return filled(Object.assign([], { length: node.length }));
+        return this.#filled(Object.assign([], { length: node.length }), node);
       case "map":
-        return filled(new Map(), (map) =>
+        return this.#filled(new Map(), node, (map) =>
           node.entries.forEach(([key, value]) => map.set(this.get(key), this.get(value))),
         );
       case "set":
-        return filled(new Set(), (set) => node.items.forEach((item) => set.add(this.get(item))));
+        return this.#filled(new Set(), node, (set) => node.items.forEach((item) => set.add(this.get(item))));
       case "cloned":
-        return filled(node.value);
+        return this.#filled(node.value, node);
       case "url":
         return new URL(node.href);
       case "buffer":
         return this.#frame.buffers[node.buffer];
       case "view":
-        return filled(createView(node, this.#frame.buffers[node.buffer]!));
+        return this.#filled(createView(node, this.#frame.buffers[node.buffer]!), node);
       case "symbol":
         if (node.scope === "unique") return Symbol(node.name);
         return node.scope === "registry" ? Symbol.for(node.name!) : wellKnownSymbol(node.name!);
@@ -117,9 +123,7 @@ export class GraphReader {
       case "codec": {
         const codec = codecNamed(node.codec);
         if (!codec) throw new Error(`The payload holds a ${node.codec}, which this process cannot rebuild.`);
-        return filled(
-          codec.decode(Object.fromEntries(node.fields.map(([name, slot]) => [name, this.get(slot)]))),
-        );
+        return codec.decode(Object.fromEntries(node.fields.map(([name, slot]) => [name, this.get(slot)])));
       }
       default:
         if (!this.#code) throw new TypeError("Expected only data, but the bytes hold code.");

@@ -22,6 +22,7 @@ export function dataOnly(writer: GraphWriter): Encoder {
       }
       const { node, keys } = shapeOf(value, writer);
       if (prototype === null) node.prototype = null;
+      if (keys.length === 0) return node;
       node.properties = keys
         .filter((key) => Object.prototype.propertyIsEnumerable.call(value, key))
         .map((key) => [writer.link(key, key), writer.link(Reflect.get(value, key), key)]);

@@ -1,6 +1,6 @@
-import { types } from "node:util";
+import { inspect, types } from "node:util";
 import { codecFor } from "../codecs.js";
-import { type DataNode, type Descriptor, ERROR_TYPES, type Property } from "../format.js";
+import { type DataNode, type Descriptor, ERROR_TYPES, type Property, type Slot } from "../format.js";
 import type { GraphWriter } from "./writer.js";
 
 /** An object's built-in state, and the own keys that this leaves to be sent as properties. */
@@ -9,6 +9,7 @@ export interface Shape {
   keys: (string | symbol)[];
 }
 
+const LONG_ARRAY = 100;
 const ENTRY_KEY = { label: ".keys()" };
 
 /** For a value whose codec, or whose text, says all that there is to it. */
@@ -27,17 +28,17 @@ export function encodeOpaque(value: object, writer: GraphWriter): DataNode | und
 
 export function shapeOf(value: object, writer: GraphWriter): Shape {
   if (ArrayBuffer.isView(value)) return { node: writer.buffers.addView(value), keys: [] };
+  if (Array.isArray(value)) return arrayShape(value, writer);
   const keys = Reflect.ownKeys(value);
-  if (Array.isArray(value)) return arrayShape(value, keys, writer);
   if (types.isMap(value)) {
     const entries = [...Map.prototype.entries.call(value)] as [unknown, unknown][];
-    const step = (key: unknown) => ({
-      label: `.get(${typeof key === "string" ? JSON.stringify(key) : Object(key) === key ? "…" : String(key)})`,
-    });
     return {
       node: {
         kind: "map",
-        entries: entries.map(([key, item]) => [writer.link(key, ENTRY_KEY), writer.link(item, step(key))]),
+        entries: entries.map(([key, item]) => [
+          writer.link(key, ENTRY_KEY),
+          writer.link(item, { mapKey: key }),
+        ]),
       },
       keys,
     };
@@ -53,16 +54,38 @@ export function shapeOf(value: object, writer: GraphWriter): Shape {
   ) {
     return { node: { kind: "cloned", value }, keys: types.isStringObject(value) ? [] : keys };
   }
-  return { node: { kind: "object" }, keys };
+  if (!keys.every((key) => isOrdinaryField(value, key))) return { node: { kind: "object" }, keys };
+  const fields: Record<string, unknown> = { ...value };
+  for (const key of keys as string[]) fields[key] = writer.link(fields[key], key);
+  return { node: { kind: "object", fields: fields as Record<string, Slot> }, keys: [] };
 }
 
-function arrayShape(array: unknown[], keys: Shape["keys"], writer: GraphWriter): Shape {
+function isOrdinaryField(holder: object, key: string | symbol): boolean {
+  const { writable, enumerable, configurable } = Object.getOwnPropertyDescriptor(holder, key)!;
+  return typeof key === "string" && Boolean(writable && enumerable && configurable);
+}
+
+function arrayShape(array: unknown[], writer: GraphWriter): Shape {
+  const { length } = array;
+  let dense = 0;
+  while (dense < length && dense in array) dense++;
+  if (dense < length || !Object.isExtensible(array))
+    return { node: { kind: "sparse-array", length }, keys: Reflect.ownKeys(array) };
+  const items: Slot[] = [];
+  for (let index = 0; index < length; index++) items.push(writer.link(array[index], index));
   // Indices come first, then "length", then whatever else was put on the array.
-  if (keys[array.length] !== "length" || !Object.isExtensible(array)) {
-    return { node: { kind: "sparse-array", length: array.length }, keys };
-  }
-  const items = Array.from({ length: array.length }, (_, index) => writer.link(array[index], index));
-  return { node: { kind: "array", items }, keys: keys.slice(array.length + 1) };
+  return {
+    node: { kind: "array", items },
+    keys: hasOnlyItems(array) ? [] : Reflect.ownKeys(array).slice(length + 1),
+  };
+}
+
+/** Listing a long array's keys makes a string of each index. Only `inspect()` can list just the others. */
+function hasOnlyItems(array: unknown[]): boolean {
+  return (
+    array.length > LONG_ARRAY &&
+    inspect(array, { maxArrayLength: 0, depth: 0, customInspect: false }).endsWith(" more items ]")
+  );
 }
 
 /** Reads no getter: an accessor travels as its functions. */

@@ -1,7 +1,8 @@
+import { describe } from "../../validation/arguments.js";
 import type { Untransferable } from "../codecs.js";
 
 /** How a value is reached from its holder: by a key, as a variable that a function captures, or as labelled. */
-export type Step = PropertyKey | { variable: string } | { label: string };
+export type Step = PropertyKey | { mapKey: unknown } | { variable: string } | { label: string };
 
 export interface Trail {
   holder: Trail | undefined;
@@ -22,6 +23,7 @@ export function refusal({ message, advice }: Untransferable, trail: Trail | unde
 }
 
 function formatStep(step: Step): string {
+  if (typeof step === "object" && "mapKey" in step) return `.get(${describe(step.mapKey)})`;
   if (typeof step === "object") return "variable" in step ? ` → ${step.variable}` : step.label;
   if (typeof step !== "string" || /^\d+$/.test(step)) return `[${String(step)}]`;
   return /^[\p{ID_Start}$_#][\p{ID_Continue}$]*$/u.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`;

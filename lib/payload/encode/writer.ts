@@ -7,6 +7,7 @@ import {
   HEADER_BYTES,
   type Link,
   MAGIC,
+  MAX_OBJECTS,
   type Slot,
 } from "../format.js";
 import { BufferTable } from "./buffers.js";
@@ -56,6 +57,7 @@ export class GraphWriter {
       return value as Slot;
     let link = this.#links.get(value);
     if (link) return link;
+    if (this.#links.size >= MAX_OBJECTS) throw tooManyObjects();
     link = this.add(typeof value === "symbol" ? encodeSymbol(value) : undefined);
     this.#links.set(value, link);
     const pending = { value: value as object, node: link.node, holder: this.trail, step };
@@ -80,6 +82,13 @@ export class GraphWriter {
   #takeBatch(): Pending[] {
     return (this.#functions.length > 0 ? this.#functions : this.#objects).splice(0);
   }
+}
+
+function tooManyObjects(): RangeError {
+  return new RangeError(
+    `Cannot send more than ${MAX_OBJECTS.toLocaleString("en")} objects to another process. ` +
+      "Put the numbers in typed arrays or tensors, or have each rank read the data from a file.",
+  );
 }
 
 function encodeSymbol(symbol: symbol): GraphNode {
