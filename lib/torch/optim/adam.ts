@@ -3,7 +3,7 @@ import { operator } from "../dispatch/operator.js";
 import { flag, readSettings, real, type Setting, type Trailing, type Values } from "../settings.js";
 import type { Tensor } from "../tensor.js";
 import { descent, foreach } from "./foreach.js";
-import { Optimizer, type Params } from "./optimizer.js";
+import { Optimizer, type ParamGroup, type Params } from "./optimizer.js";
 
 const [fusedAdam, fusedAdamW] = [operator("_fused_adam_"), operator("_fused_adamw_")];
 
@@ -59,7 +59,7 @@ export class Adam extends FusedAdam {
     super(params, readSettings("Adam", adam, args));
   }
 
-  protected update(params: Tensor[], grads: Tensor[], group: AdamOptions): void {
+  protected update(params: Tensor[], grads: Tensor[], group: ParamGroup<AdamOptions>): void {
     this.fuse(fusedAdam, params, grads, group);
   }
 }
@@ -70,7 +70,7 @@ export class AdamW extends FusedAdam {
     super(params, readSettings("AdamW", adamW, args));
   }
 
-  protected update(params: Tensor[], grads: Tensor[], group: AdamOptions): void {
+  protected update(params: Tensor[], grads: Tensor[], group: ParamGroup<AdamOptions>): void {
     this.fuse(fusedAdamW, params, grads, group);
   }
 }
@@ -84,7 +84,7 @@ export class Adamax extends Optimizer<AdamaxOptions> {
     return adamax;
   }
 
-  protected update(params: Tensor[], grads: Tensor[], group: AdamaxOptions): void {
+  protected update(params: Tensor[], grads: Tensor[], group: ParamGroup<AdamaxOptions>): void {
     const {
       lr,
       betas: [beta1, beta2],

@@ -3,7 +3,7 @@
 import { flag, readSettings, real, type Trailing, type Values } from "../settings.js";
 import type { Tensor } from "../tensor.js";
 import { averageSquares_, descent, foreach } from "./foreach.js";
-import { Optimizer, type Params } from "./optimizer.js";
+import { Optimizer, type ParamGroup, type Params } from "./optimizer.js";
 
 const [weightDecay, maximize] = [real(0, 0), flag(false)];
 
@@ -27,7 +27,7 @@ export class RMSprop extends Optimizer<RMSpropOptions> {
     return rmsprop;
   }
 
-  protected update(params: Tensor[], grads: Tensor[], group: RMSpropOptions): void {
+  protected update(params: Tensor[], grads: Tensor[], group: ParamGroup<RMSpropOptions>): void {
     const { lr, alpha, eps, momentum, centered } = group;
     const slopes = descent(params, grads, group);
     let variances = this.stateOf(params, "square_avg");
@@ -67,7 +67,7 @@ export class Adagrad extends Optimizer<AdagradOptions> {
     return adagrad;
   }
 
-  protected update(params: Tensor[], grads: Tensor[], group: AdagradOptions): void {
+  protected update(params: Tensor[], grads: Tensor[], group: ParamGroup<AdagradOptions>): void {
     const { lr, lrDecay, initialAccumulatorValue, eps } = group;
     const steps = this.stateOf(params, "step");
     const rates = steps.map((step) => -lr / (1 + step.item() * lrDecay));
@@ -93,7 +93,7 @@ export class Adadelta extends Optimizer<AdadeltaOptions> {
     return adadelta;
   }
 
-  protected update(params: Tensor[], grads: Tensor[], group: AdadeltaOptions): void {
+  protected update(params: Tensor[], grads: Tensor[], group: ParamGroup<AdadeltaOptions>): void {
     const { lr, rho, eps } = group;
     const [squares, pastDeltas] = [this.stateOf(params, "square_avg"), this.stateOf(params, "acc_delta")];
     const slopes = descent(params, grads, group);

@@ -2,7 +2,7 @@ import { operator } from "../dispatch/operator.js";
 import { flag, readSettings, real, type Trailing, type Values } from "../settings.js";
 import type { Tensor } from "../tensor.js";
 import { descent, foreach } from "./foreach.js";
-import { Optimizer, type Params } from "./optimizer.js";
+import { Optimizer, type ParamGroup, type Params } from "./optimizer.js";
 
 const fusedSgd = operator("_fused_sgd_");
 
@@ -45,7 +45,7 @@ export class SGD extends Optimizer<SGDOptions> {
     return settings;
   }
 
-  protected update(params: Tensor[], grads: Tensor[], group: SGDOptions): void {
+  protected update(params: Tensor[], grads: Tensor[], group: ParamGroup<SGDOptions>): void {
     const { lr, momentum, dampening, weightDecay, nesterov, maximize } = group;
     // libtorch's fused kernel for 16-bit floats on the CPU leaves most elements unchanged.
     const sgd = params[0]!.elementSize() > 2 ? fusedSgd : foreachSgd;
