@@ -1,9 +1,10 @@
-import { mkdirSync, rmSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { AgentCommand, HostSettings, LauncherChannel } from "../protocol/messages.js";
-import type { RankReply, RankRequest } from "../protocol/rank.js";
+import { CONFIG_FILE, type RankReply, type RankRequest } from "../protocol/rank.js";
 import { Attempt } from "./attempt.js";
 import { CheckpointStore } from "./checkpoints.js";
+import { Confirmations } from "./confirmations.js";
 import { hostEnvironment } from "./environment.js";
 import { type PortReservation, reservePort } from "./port.js";
 import { type RequestServer, serveRequests } from "./requests.js";
@@ -15,6 +16,7 @@ class Agent {
   readonly #workspace: string;
   readonly #settings: HostSettings;
   readonly #checkpoints: CheckpointStore;
+  readonly #confirmations = new Confirmations();
   #requests?: RequestServer;
   #port?: PortReservation;
   #attempt?: Attempt;
@@ -30,7 +32,8 @@ class Agent {
   }
 
   async serve(): Promise<never> {
-    const { env, findGpus } = this.#settings;
+    const { env, findGpus, config } = this.#settings;
+    if (config !== undefined) writeFileSync(join(this.#workspace, CONFIG_FILE), config);
     this.#requests = await serveRequests(this.#workspace, (...request) => this.#answer(...request));
     const hostEnv = hostEnvironment(env, this.#workspace, this.#requests.path);
     void this.#launcher.send({ type: "ready", host: await describeHost(this.#workspace, hostEnv, findGpus) });
@@ -39,6 +42,7 @@ class Agent {
 
   async close(): Promise<void> {
     this.#attempt?.stop("SIGTERM");
+    this.#confirmations.end();
     await this.#attempt?.finished;
     await this.#checkpoints.idle();
     this.#requests?.close();
@@ -73,6 +77,8 @@ class Agent {
         return this.#attempt?.stop(command.signal);
       case "signal":
         return this.#attempt?.signal(command.signal);
+      case "confirm":
+        return this.#confirmations.confirm(command.id, command.error);
       default:
         throw new Error(`The agent did not expect the command "${command.type}".`);
     }
@@ -82,13 +88,15 @@ class Agent {
     switch (request.type) {
       case "report": {
         const { rank, metrics } = request;
-        let checkpoint;
+        let checkpoint: string | undefined;
         if (typeof request.checkpoint === "string") {
           if (rank !== 0)
             throw new Error(`Only rank 0 may report a checkpoint, but rank ${rank} passed one.`);
           checkpoint = await this.#checkpoints.commit(request.checkpoint, hungUp);
         }
-        await this.#launcher.send({ type: "report", rank, metrics, checkpoint });
+        const send = (id?: number) => this.#launcher.send({ type: "report", id, rank, metrics, checkpoint });
+        if (this.#settings.confirmReports) return this.#confirmations.wait(send);
+        await send();
         return {};
       }
       case "get-checkpoint": {

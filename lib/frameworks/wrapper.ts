@@ -9,7 +9,7 @@ export interface Peer {
 }
 
 /** One process's place in one attempt of a job. */
-export interface Place extends Context {
+export interface Place extends Omit<Context, "config"> {
   role: string;
   /** Every process of the job, this one included, in rank order. */
   peers: readonly Peer[];

@@ -4,6 +4,7 @@ import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { localCluster } from "../clusters/local.js";
 import { resolveFramework } from "../frameworks/index.js";
+import { encodeConfig } from "../protocol/metrics.js";
 import { Variable } from "../protocol/rank.js";
 import { invalidArgument } from "../validation/arguments.js";
 import { toEnvChanges } from "./environment.js";
@@ -83,7 +84,8 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
     return new Job(this.#plan(target, options), this);
   }
 
-  #plan(target: unknown, { args = [], signal, timeoutMs }: StartOptions<readonly unknown[]>): JobPlan {
+  #plan(target: unknown, start: StartOptions<readonly unknown[]>): JobPlan {
+    const { args = [], signal, timeoutMs, config, onReport } = start;
     const options = this.#options;
     const { logDir, storagePath } = options;
     const cwd = resolve(options.cwd ?? ".");
@@ -104,6 +106,7 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
         shutdownTimeoutMs: options.shutdownTimeoutMs ?? DEFAULT_SHUTDOWN_TIMEOUT_MS,
         logFolder: logDir && resolve(logDir, logFolderName(runId)),
         storagePath: storagePath && resolve(storagePath),
+        config: config && encodeConfig(config),
       },
       runId,
       role: DEFAULT_ROLE,
@@ -114,6 +117,7 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
       timeoutMs: timeoutMs ?? options.timeoutMs,
       signals: [options.signal, signal].filter((given) => given !== undefined),
       allResults: false,
+      onReport,
       route: () => ({ relay: true, file: logDir !== undefined }),
       prefix: options.stdio === "silent" ? undefined : rankPrefix,
     };

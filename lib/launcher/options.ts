@@ -3,6 +3,7 @@ import type { FrameworkWrapper } from "../frameworks/wrapper.js";
 import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validation/arguments.js";
 import { checkOptions } from "../validation/options.js";
 import { toEnvChanges } from "./environment.js";
+import type { ReportEvent } from "./events.js";
 import { MAX_DURATION_MS, MAX_PROCESSES_PER_HOST } from "./plan.js";
 
 export interface DistributorOptions {
@@ -44,6 +45,10 @@ export interface StartOptions<Args extends readonly unknown[] = unknown[]> {
   signal?: AbortSignal;
   /** Replaces the distributor's `timeoutMs`. */
   timeoutMs?: number;
+  /** Plain data, which every rank finds in its context. */
+  config?: Record<string, unknown>;
+  /** A rank's `report()` returns only once this has settled. If it fails, the job does. */
+  onReport?: (report: ReportEvent) => unknown;
 }
 
 type Check = (name: string, value: unknown) => void;
@@ -102,6 +107,11 @@ const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions | "cluster" | "process
 
 const START_CHECKS: Record<keyof StartOptions, Check> = {
   args: checkArray,
+  config(name, value) {
+    if (typeof value !== "object" || value === null || Array.isArray(value))
+      throw invalidArgument(name, "an object", value);
+  },
+  onReport: (name, value) => checkType(name, value, "function"),
   signal: checkSignal,
   timeoutMs: checkDuration,
 };

@@ -1,6 +1,7 @@
 import type { Cluster } from "../clusters/cluster.js";
 import type { FrameworkWrapper } from "../frameworks/wrapper.js";
 import type { HostSettings, Route, StreamName } from "../protocol/messages.js";
+import type { ReportEvent } from "./events.js";
 import type { Target } from "./target.js";
 
 /** All that the supervisor needs to know of a job. `TorchDistributor` and the command line each make one. */
@@ -8,7 +9,7 @@ export interface JobPlan {
   target: Target;
   cluster: Cluster;
   framework: FrameworkWrapper;
-  host: Omit<HostSettings, "findGpus">;
+  host: Omit<HostSettings, "findGpus" | "confirmReports">;
   runId: string;
   role: string;
   maxRestarts: number;
@@ -24,6 +25,8 @@ export interface JobPlan {
   signals: AbortSignal[];
   /** Whether the job resolves to every rank's value, or to rank 0's. */
   allResults: boolean;
+  /** A rank's `report()` returns only once this has settled. */
+  onReport?: (report: ReportEvent) => unknown;
   route(localRank: number, stream: StreamName): Route;
   /** What goes before each line that is printed. Left out, nothing is printed. */
   prefix?: (source: LineSource) => string;

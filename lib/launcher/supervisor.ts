@@ -76,10 +76,10 @@ export class Supervisor {
   }
 
   async #configure(host: Host): Promise<ReadyHost> {
-    const { target, useGpu } = this.#plan;
+    const { target, useGpu, onReport } = this.#plan;
     await host.agent.send({
       type: "configure",
-      settings: { ...this.#plan.host, findGpus: useGpu !== false },
+      settings: { ...this.#plan.host, findGpus: useGpu !== false, confirmReports: onReport !== undefined },
     });
     const info = (await expectEvent(host, "ready")).host;
     if (target.kind === "call") await deliverPayload(info, target.payload);
@@ -114,7 +114,7 @@ export class Supervisor {
       void host.agent.send({ type: "start", ...start, processes });
       for (let event = await nextEvent(host); event.type !== "finished"; event = await nextEvent(host)) {
         if (event.type !== "exit") {
-          await this.#publish(event, processes).catch((error: unknown) => this.interrupt(error));
+          await this.#handle(host, event, processes);
           continue;
         }
         exits.push({ ...event.exit, host: host.name });
@@ -137,10 +137,22 @@ export class Supervisor {
     return exits.every((exit) => exit.succeeded) ? undefined : blame(exits, hosts.length);
   }
 
+  async #handle({ agent }: Host, event: AgentEvent, processes: ProcessSpec[]): Promise<void> {
+    let error: string | undefined;
+    await this.#publish(event, processes).catch((thrown: unknown) => {
+      error = "The driver failed to take this report.";
+      this.interrupt(thrown);
+    });
+    if (event.type === "report" && event.id !== undefined)
+      void agent.send({ type: "confirm", id: event.id, error });
+  }
+
   async #publish(event: AgentEvent, processes: ProcessSpec[]): Promise<void> {
     if (event.type === "report") {
       const { rank, metrics, checkpoint } = event;
-      this.#emit("report", { rank, metrics: decodeMetrics(metrics), ...(checkpoint && { checkpoint }) });
+      const report = { rank, metrics: decodeMetrics(metrics), ...(checkpoint && { checkpoint }) };
+      this.#emit("report", report);
+      await this.#plan.onReport?.(report);
     } else if (event.type === "output") {
       const { rank, stream, text } = event;
       const prefix = this.#plan.prefix?.({ rank, stream, localRank: rank - processes[0]!.rank });

@@ -22,15 +22,17 @@ export type AgentCommand =
   /** Signals the ranks and their descendants, and kills what is left after the shutdown timeout. */
   | { type: "stop"; signal: NodeJS.Signals }
   /** Signals the ranks alone, and lets the job go on. */
-  | { type: "signal"; signal: NodeJS.Signals };
+  | { type: "signal"; signal: NodeJS.Signals }
+  /** Lets the rank that sent a report go on, or makes its `report()` fail. */
+  | { type: "confirm"; id: number; error?: string };
 
 export type AgentEvent =
   | { type: "ready"; host: HostInfo }
   | { type: "prepared"; port?: number; hasCheckpoint: boolean }
   /** Whole lines, a character to a byte. Each ends in "\n", or in "\r" if the next one redraws it. */
   | { type: "output"; rank: number; stream: StreamName; text: string }
-  /** `metrics` is the text that `encodeMetrics` makes. */
-  | { type: "report"; rank: number; metrics: string; checkpoint?: string }
+  /** `metrics` is the text that `encodeMetrics` makes. With an `id`, the rank waits for a `confirm`. */
+  | { type: "report"; id?: number; rank: number; metrics: string; checkpoint?: string }
   | { type: "exit"; exit: RankExit }
   /** No process of the attempt is left, and all its output has been sent. */
   | { type: "finished" }
@@ -57,6 +59,9 @@ export interface HostSettings {
   logFolder?: string;
   /** Gets the checkpoints. The default is inside the workspace. */
   storagePath?: string;
+  /** For the ranks' context, as `encodeConfig` makes it. */
+  config?: string;
+  confirmReports?: boolean;
 }
 
 export interface HostInfo {

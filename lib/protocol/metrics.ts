@@ -36,6 +36,18 @@ export function encodeMetrics(metrics: Metrics): string {
   throw new RangeError("The metrics of one report are limited to 16 MiB. Put bulk data in a checkpoint.");
 }
 
+/** A job's config travels in the same form. */
+export function encodeConfig(config: Record<string, unknown>): string {
+  try {
+    return encodeMetrics(config);
+  } catch (cause) {
+    throw new TypeError(
+      "A config may hold up to 16 MiB of numbers, strings, booleans, and arrays or plain objects of those.",
+      { cause },
+    );
+  }
+}
+
 export function decodeMetrics(text: string): Metrics {
   return JSON.parse(text, decodeValue) as Metrics;
 }

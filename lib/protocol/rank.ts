@@ -16,6 +16,9 @@ export const Variable = {
   depth: "TORCH_DISTRIBUTOR_DEPTH",
 } as const;
 
+/** In the workspace of a job that has a config, which may be too long for a variable. */
+export const CONFIG_FILE = "config.json";
+
 /** A rank's place in its job. */
 export interface Context {
   rank: number;
@@ -28,6 +31,8 @@ export interface Context {
   restartCount: number;
   /** `"cpu"`, or this rank's own GPU, such as `"cuda:1"`. */
   device: string;
+  /** What was given to `start()` as `config`. In a sweep, the trial's. */
+  config?: Record<string, unknown>;
 }
 
 export type RankRequest =

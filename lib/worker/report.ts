@@ -3,7 +3,7 @@ import { encodeMetrics, type Metrics } from "../protocol/metrics.js";
 import { checkType, invalidArgument } from "../validation/arguments.js";
 import { checkOptions } from "../validation/options.js";
 import { askAgent, hasAgent } from "./agent-link.js";
-import { getContext } from "./context.js";
+import { getPlace } from "./context.js";
 
 export interface ReportOptions {
   /** A folder to copy as the job's latest checkpoint. Only rank 0 may pass one. */
@@ -24,7 +24,7 @@ export async function report(metrics: Metrics, options: ReportOptions = {}): Pro
   if (!hasAgent()) return;
   askAgent({
     type: "report",
-    rank: getContext().rank,
+    rank: getPlace().rank,
     metrics: encodeMetrics(metrics),
     checkpoint: checkpoint && resolve(checkpoint),
   });

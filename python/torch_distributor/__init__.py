@@ -7,7 +7,7 @@ import math
 import os
 import socket
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 __all__ = ["Context", "get_checkpoint", "get_context", "report"]
@@ -15,6 +15,8 @@ __all__ = ["Context", "get_checkpoint", "get_context", "report"]
 # The other side of these is lib/protocol/rank.ts and lib/protocol/metrics.ts.
 _CONTEXT_VARIABLE = "TORCH_DISTRIBUTOR_CONTEXT"
 _SOCKET_VARIABLE = "TORCH_DISTRIBUTOR_SOCKET"
+_WORKSPACE_VARIABLE = "TORCH_DISTRIBUTOR_WORKSPACE"
+_CONFIG_FILE = "config.json"
 _MAX_SAFE_INTEGER = 2**53 - 1
 _MAX_METRICS_LENGTH = 16 * 2**20
 
@@ -30,10 +32,20 @@ class Context:
     node_rank: int
     restart_count: int
     device: str
+    config: dict[str, Any] | None = field(default=None, hash=False)
+    """What was given to start() as `config`. In a sweep, the trial's."""
 
 
 def get_context() -> Context:
     """This process's place in its job, ours or torchrun's. Outside a job it is a world of one."""
+    workspace = os.environ.get(_WORKSPACE_VARIABLE)
+    if not workspace or not os.path.exists(path := os.path.join(workspace, _CONFIG_FILE)):
+        return _get_place()
+    with open(path, encoding="utf-8") as file:
+        return replace(_get_place(), config=json.load(file, object_hook=_decode))
+
+
+def _get_place() -> Context:
     ours = json.loads(os.environ.get(_CONTEXT_VARIABLE) or "{}")
 
     def read(key: str, torchrun_variable: str, default: int) -> int:
@@ -63,7 +75,7 @@ def report(metrics: Mapping[str, object], *, checkpoint: str | os.PathLike[str] 
     text = json.dumps(_encode("", metrics))
     if len(text) > _MAX_METRICS_LENGTH:
         raise ValueError("The metrics of one report are limited to 16 MiB. Put bulk data in a checkpoint.")
-    request = {"type": "report", "rank": get_context().rank, "metrics": text}
+    request = {"type": "report", "rank": _get_place().rank, "metrics": text}
     if checkpoint is not None:
         request["checkpoint"] = checkpoint and os.path.abspath(checkpoint)
     _ask_agent(request)
@@ -93,6 +105,12 @@ def _encode(key: str, value: Any) -> object:
         f'The metric "{key}" cannot be reported. Use numbers, strings, booleans, tensors, '
         "and lists or dicts of those."
     )
+
+
+def _decode(value: dict[str, Any]) -> object:
+    if "$number" in value:
+        return float(value["$number"])
+    return int(value["$bigint"]) if "$bigint" in value else value
 
 
 def _ask_agent(request: Mapping[str, object]) -> dict[str, str]:

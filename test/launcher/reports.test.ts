@@ -29,6 +29,33 @@ test("reports that are not awaited all arrive, from a loop that never yields and
   expect(reports.map(({ metrics }) => metrics.step)).toEqual([...Array(2000).keys()]);
 });
 
+test("every rank finds the job's config in its context, however long it is", async () => {
+  const config = { lr: NaN, tokens: 2n ** 60n, model: { prompt: "é".repeat(200_000) } };
+  const job = quiet().start(() => report(getContext().config), { config });
+  const reports = collect(job, "report");
+  await job.result;
+  expect(reports.map(({ metrics }) => metrics)).toEqual([config, config]);
+  expect(() => quiet().start(() => {}, { config: { model: Map } })).toThrow("A config may hold");
+});
+
+test("report() returns only once onReport has settled, and a failure there ends the job", async () => {
+  const [saved, full] = [sandbox.path("saved"), new Error("disk full")];
+  const steps = [];
+  const onReport = async ({ metrics }) => {
+    if (steps.push(metrics) === 2) throw full;
+    await sleep(200);
+    writeFileSync(saved, "yes");
+  };
+  const train = async () => {
+    process.on("SIGTERM", () => {});
+    await report({});
+    const refusal = await report({ saved: readFileSync(saved, "utf8") }).catch((error) => error.message);
+    await report({ refusal });
+  };
+  await expect(quiet({ numProcesses: 1 }).start(train, { onReport }).result).rejects.toBe(full);
+  expect(steps).toEqual([{}, { saved: "yes" }, { refusal: "The driver failed to take this report." }]);
+});
+
 test("a worker thread can report", async () => {
   const file = sandbox.write(
     "thread.js",
