@@ -5,14 +5,18 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import * as torch from "torch-distributor/torch";
+import { peerPython } from "./support/python.js";
+import { median } from "./support/statistics.js";
 
 // A round is long enough to pay for the collections that free its results.
-const calls = 30_000;
-const rounds = 15;
+const calls = 20_000;
+const rounds = 31;
 
 const [a, b, m] = [torch.ones(4), torch.ones(4), torch.ones(4, 4)];
+const w = torch.ones(4, { requiresGrad: true });
 const cases: Record<string, () => unknown> = {
   "a.add(b)": () => a.add(b),
+  "w.add(b)": () => w.add(b),
   "a.add_(b)": () => a.add_(b),
   "a.mul(0.5)": () => a.mul(0.5),
   "m.matmul(m)": () => m.matmul(m),
@@ -26,21 +30,12 @@ function microsecondsPerCall(call: () => unknown): number {
   return ((performance.now() - start) * 1000) / calls;
 }
 
-function median(values: number[]): number {
-  return values.toSorted((x, y) => x - y)[values.length >> 1]!;
-}
-
 export default async function benchOperators(): Promise<void> {
-  const python = process.env.TORCH_DISTRIBUTOR_TEST_PYTHON;
-  if (!python) {
-    console.log("Operators: skipped. Set TORCH_DISTRIBUTOR_TEST_PYTHON to a Python that has PyTorch.");
-    return;
-  }
+  const python = peerPython();
   const script = fileURLToPath(new URL("operator_peer.py", import.meta.url));
   const peer = spawn(python, [script], { stdio: ["pipe", "pipe", "inherit"] });
   await once(peer, "spawn");
   const answers = createInterface(peer.stdout)[Symbol.asyncIterator]();
-  const threads = torch.getNumThreads();
   torch.setNumThreads(1);
 
   console.log(`One operator call, 1 thread: median µs of ${rounds} rounds of ${calls} calls, in turns`);
@@ -64,5 +59,4 @@ export default async function benchOperators(): Promise<void> {
   }
   console.table(table);
   peer.stdin.end();
-  torch.setNumThreads(threads);
 }

@@ -18,7 +18,10 @@ class FrameReader {
   size_t overloadId() { return static_cast<size_t>(*next_++); }
 
   c10::IValue argument(const c10::Argument& parameter) {
-    if (static_cast<Tag>(next_[0]) != Tag::Default) return value(*parameter.type());
+    const auto tag = static_cast<Tag>(next_[0]);
+    // As in Python, a dtype of null is the operator's own: randint's is int64.
+    const bool isDefault = tag == Tag::Default || (tag == Tag::None && parameter.name() == "dtype");
+    if (!isDefault) return value(*parameter.type());
     next_ += 2;
     return parameter.default_value().value_or(c10::IValue());
   }

@@ -50,6 +50,12 @@ export class Overload {
     return call.keywords?.[this.#parameters[index]!.keyword];
   }
 
+  argumentsByName(call: Call): Keywords {
+    const named: Keywords = {};
+    for (const [i, { keyword }] of this.#parameters.entries()) named[keyword] = this.argument(call, i);
+    return named;
+  }
+
   /** Fills the frame. Returns `fits`, `wrongShape` or the index of the parameter whose argument is wrong. */
   encode(call: Call): number {
     const { args, count, keywords } = call;

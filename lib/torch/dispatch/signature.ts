@@ -83,7 +83,14 @@ function isSafe({ parameters }: OperatorSchema): boolean {
 /** The dispatcher lists overloads in no order. The plainest comes first, which is also the commonest. */
 function byPreference(a: OperatorSchema, b: OperatorSchema): number {
   const rank = ({ overload }: OperatorSchema) => (overload === "" ? 0 : overload === "Tensor" ? 1 : 2);
-  return rank(a) - rank(b) || a.parameters.length - b.parameters.length || (a.overload < b.overload ? -1 : 1);
+  const lists = ({ parameters }: OperatorSchema) =>
+    parameters.filter(({ type }) => type.endsWith("[]")).length;
+  return (
+    rank(a) - rank(b) ||
+    a.parameters.length - b.parameters.length ||
+    lists(a) - lists(b) ||
+    (a.overload < b.overload ? -1 : 1)
+  );
 }
 
 export function signaturesOf(name: string, schemas: OperatorSchema[]): Signature[] {

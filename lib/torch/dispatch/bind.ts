@@ -1,0 +1,57 @@
+import { addon } from "../../native/addon.js";
+import type { OperatorSchema } from "../../native/tensor-api.js";
+import { makeRoom } from "../memory.js";
+import { isTensor } from "../tensor.js";
+import { noOverloadFits, withCallAdded } from "./errors.js";
+import { type Call, fits, type Keywords, Overload } from "./overload.js";
+import type { Signature } from "./signature.js";
+
+export type Operator = (...args: unknown[]) => unknown;
+
+/** Takes a call's arguments by name, once their types are known to fit, and throws if it must not be made. */
+export type Guard = (args: Keywords) => void;
+
+export function isPlainObject(value: unknown): value is Keywords {
+  if (typeof value !== "object" || value === null || isTensor(value) || Array.isArray(value)) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+function callOf(args: unknown[]): Call {
+  let count = args.length;
+  let keywords: Keywords | undefined;
+  for (; count > 0; count--) {
+    const last = args[count - 1];
+    if (keywords === undefined && isPlainObject(last)) keywords = last;
+    else if (last !== undefined) break;
+  }
+  return { args, count, keywords };
+}
+
+/** Schemas are read on the first call, which keeps importing the package quick. */
+export function bind(
+  name: string,
+  signatures: (name: string, schemas: OperatorSchema[]) => Signature[],
+  guard?: Guard,
+): Operator {
+  let overloads: Overload[] | undefined;
+  return (...args) => {
+    overloads ??= signatures(name, addon.operatorSchemas(name)).map((signature) => new Overload(signature));
+    makeRoom();
+    const call = callOf(args);
+    for (let i = 0; i < overloads.length; i++) {
+      const overload = overloads[i]!;
+      if (overload.encode(call) !== fits) continue;
+      try {
+        if (guard !== undefined) {
+          guard(overload.argumentsByName(call));
+          overload.encode(call); // the guard's own calls have used the frame
+        }
+        return overload.run(call);
+      } catch (error) {
+        throw withCallAdded(error, name, call);
+      }
+    }
+    throw noOverloadFits(name, overloads, call);
+  };
+}
