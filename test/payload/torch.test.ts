@@ -1,5 +1,6 @@
 import * as torch from "torch-distributor/torch";
 import { TorchDistributor } from "torch-distributor";
+import { DistributedDataParallel, HashStore, initProcessGroup } from "torch-distributor/distributed";
 import { describe, expect, test } from "vitest";
 import { deserializeData, pack, serializeData } from "#lib/payload/index.js";
 import { bytesOfTensor, tensorFromBytes } from "#lib/torch/bytes.js";
@@ -111,12 +112,26 @@ describe("modules", () => {
     expect(await project.node([TSX, "main.ts"])).toEqual([true, true, [3]]);
   });
 
-  test("travel from the REPL", async () => {
-    const imports =
-      'const { TorchDistributor } = require("torch-distributor"), torch = require("torch-distributor/torch");';
+  test("travel from the REPL, where nothing shows that `torch` is an import", async () => {
+    const input = `
+      const { TorchDistributor } = require("torch-distributor");
+      void import("torch-distributor/torch").then((torch) => { const head = () => new nn.Linear(1, 3); ${script} });
+    `;
     using project = new Project({});
-    expect(
-      await project.node(["-i"], { input: `${imports}\nconst head = () => new nn.Linear(1, 3);${script}` }),
-    ).toEqual([true, true, [3]]);
+    expect(await project.node(["-i"], { input })).toEqual([true, true, [3]]);
   });
+});
+
+test("process groups, stores and DistributedDataParallel are refused with advice", async () => {
+  const group = await initProcessGroup();
+  try {
+    const model = new DistributedDataParallel(new nn.Linear(1, 1));
+    expect(() => pack({ train: () => group })).toThrow(
+      /a ProcessGroup .* train → group\. Call initProcessGroup\(\)/,
+    );
+    expect(() => pack({ store: new HashStore() })).toThrow(/a HashStore .* Create the store inside/);
+    expect(() => pack({ result: model })).toThrow(/a DistributedDataParallel .* Send its \.module/);
+  } finally {
+    await group.destroy();
+  }
 });

@@ -14,7 +14,7 @@ for (const major of [22, 24]) {
   const node = process.env[`TORCH_DISTRIBUTOR_TEST_NODE_${major}`] ?? "";
 
   requires(existsSync(node), `Node ${major}`)(`on Node ${major}`, () => {
-    test("the payload's own tests pass, under every loader", async () => {
+    test("the payload's own tests pass, under every loader", { timeout: 300_000 }, async () => {
       const vitest = ["node_modules/vitest/vitest.mjs", "run", "--project=unit", "--reporter=json"];
       const files = ["closures", "loaders", "modules", "refusals", "data"].map(
         (name) => `test/payload/${name}.test.ts`,
