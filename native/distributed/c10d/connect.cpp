@@ -1,5 +1,8 @@
 #include "distributed/c10d/connect.hpp"
 
+#include <pthread.h>
+
+#include <future>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
 #include "distributed/c10d/transport.hpp"
@@ -11,13 +14,27 @@
 #endif
 
 namespace td {
+namespace {
+
+using Gloo = c10d::ProcessGroupGloo;
+
+// A device starts a socket thread, which busy-waits for a lock that senders hold. If waking lets it preempt a
+// sender, it then spins away a whole time slice. A batch thread preempts nobody, and it inherits that policy
+// from this one.
+c10::intrusive_ptr<Gloo::Options> openDevices(const std::string& address, Milliseconds timeout) {
+  const sched_param priority{};
+  pthread_setschedparam(pthread_self(), SCHED_BATCH, &priority);
+  if (address.empty()) return Gloo::Options::create_default(timeout);
+  auto options = Gloo::Options::create(timeout);
+  options->devices.push_back(Gloo::createDeviceForHostname(address));
+  return options;
+}
+
+}  // namespace
 
 TransportPtr connectGloo(const StorePtr& store, Membership members, const std::string& address,
                          Milliseconds timeout) {
-  using Gloo = c10d::ProcessGroupGloo;
-  const auto options =
-      address.empty() ? Gloo::Options::create_default(timeout) : Gloo::Options::create(timeout);
-  if (!address.empty()) options->devices.push_back(Gloo::createDeviceForHostname(address));
+  const auto options = std::async(std::launch::async, openDevices, address, timeout).get();
   options->threads = 1;  // collectives come one at a time
   auto backend = c10::make_intrusive<Gloo>(store, members.rank, members.size(), options);
   return std::make_shared<C10dTransport>(std::move(members), std::move(backend));

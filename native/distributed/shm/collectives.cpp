@@ -4,19 +4,19 @@
 #include <utility>
 
 #include "distributed/reduce.hpp"
+#include "distributed/shm/copy.hpp"
 
 namespace td::shm {
 namespace {
 
 // Up to here, a step's cost is its latency, not its bytes.
-constexpr size_t kSmallBytes = 16 << 10;
+constexpr size_t kSmallBytes = 4 << 10;
+constexpr size_t kBlockBytes = 4 << 10;  // still in the first-level cache when it is copied on
 
 // In these, a slot holds a separate piece for each rank.
 bool dealsOut(Kind kind) {
   return kind == Kind::Scatter || kind == Kind::ReduceScatter || kind == Kind::AllToAll;
 }
-
-void copyBytes(std::byte* to, const std::byte* from, size_t bytes) { std::copy_n(from, bytes, to); }
 
 }  // namespace
 
@@ -26,7 +26,7 @@ size_t Collectives::largestPiece(const Call& call) const {
 
 void Collectives::run(const Call& call) {
   const size_t total = call.bytes();
-  const bool byParts = call.kind == Kind::AllReduce && size_ > 2 && total > kSmallBytes;
+  const bool byParts = call.kind == Kind::AllReduce && total > kSmallBytes;
   size_t offset = 0;
   do {
     const Piece piece{offset, std::min(largestPiece(call), total - offset)};
@@ -59,10 +59,10 @@ void Collectives::offer(const Call& call, Piece piece) {
   const bool onlyRootTakes = call.kind == Kind::Reduce || call.kind == Kind::Gather;
   const bool gives = onlyRootGives ? isRoot : !(onlyRootTakes && isRoot);
 
-  if (gives && !dealing) copyBytes(slot, call.input.data() + piece.offset, piece.bytes);
+  if (gives && !dealing) copyForPeer(slot, call.input.data() + piece.offset, piece.bytes);
   for (int to = 0; gives && dealing && to < size_; ++to) {
     if (to != rank_)
-      copyBytes(slot + to * piece.bytes, call.input.data() + to * call.bytes() + piece.offset, piece.bytes);
+      copyForPeer(slot + to * piece.bytes, call.input.data() + to * call.bytes() + piece.offset, piece.bytes);
   }
   exchange_.post(call);
 }
@@ -96,32 +96,37 @@ void Collectives::reduceSlots(const Call& call, std::byte* output, const std::by
   reduce(call, output, sources_, bytes);
 }
 
-// If every rank reduced every slot, each would read `size` times the message. Here each reduces one part and
-// shares the result: two steps, but only twice the message however many ranks there are.
+// If every rank reduced every slot, each would read `size` times the message. Here each reduces one part, and
+// writes the result over what it has just read from each peer. That takes a second step, but a cache line
+// makes one trip out and one back, carrying data both ways, and never has to be taken from a peer that has
+// finished with it.
 void Collectives::allReduceByParts(const Call& call, Piece piece) {
   const size_t partBytes = (piece.bytes + 64 * size_ - 1) / (64 * size_) * 64;
-  const auto partOf = [&](int rank) {
-    const size_t offset = std::min(rank * partBytes, piece.bytes);
-    return Piece{offset, std::min(partBytes, piece.bytes - offset)};
+  const size_t start = std::min(rank_ * partBytes, piece.bytes);
+  const size_t end = std::min(start + partBytes, piece.bytes);
+  const auto copyOtherParts = [&](std::byte* to, const std::byte* from) {
+    copyBytes(to, from, start);
+    copyBytes(to + end, from + end, piece.bytes - end);
   };
   std::byte* data = call.output.data() + piece.offset;
-  const Piece ours = partOf(rank_);
-  const size_t afterOurs = ours.offset + ours.bytes;
-
   std::byte* slot = exchange_.begin(piece.bytes);
-  copyBytes(slot, data, ours.offset);
-  copyBytes(slot + afterOurs, data + afterOurs, piece.bytes - afterOurs);
+
+  copyOtherParts(slot, data);
   exchange_.post(call);
   exchange_.waitForAll(call);
   exchange_.checkAgreement();
-  reduceSlots(call, data + ours.offset, data + ours.offset, ours.offset, ours.bytes);
+  for (size_t at = start; at < end; at += kBlockBytes) {
+    const size_t bytes = std::min(kBlockBytes, end - at);
+    reduceSlots(call, data + at, data + at, at, bytes);
+    for (int rank = 0; rank < size_; ++rank) {
+      if (rank != rank_) copyBytes(exchange_.slotOf(rank) + at, data + at, bytes);
+    }
+  }
 
-  copyBytes(exchange_.begin(partBytes), data + ours.offset, ours.bytes);
+  exchange_.begin(0);
   exchange_.post(call);
   exchange_.waitForAll(call);
-  for (int rank = 0; rank < size_; ++rank) {
-    if (rank != rank_) copyBytes(data + partOf(rank).offset, exchange_.slotOf(rank), partOf(rank).bytes);
-  }
+  copyOtherParts(data, slot);
 }
 
 // Shares differ in length, so all ranks take as many steps as the longest needs.
@@ -139,8 +144,9 @@ void Collectives::allToAll(const Call& call, int64_t largestSplit) {
       }
     };
     std::byte* slot = exchange_.begin(stride * size_);
-    forEachShare(call.input, call.inputSplits,
-                 [&](int to, std::byte* data, size_t bytes) { copyBytes(slot + to * stride, data, bytes); });
+    forEachShare(call.input, call.inputSplits, [&](int to, std::byte* data, size_t bytes) {
+      copyForPeer(slot + to * stride, data, bytes);
+    });
     exchange_.post(call);
     exchange_.waitForAll(call);
     forEachShare(call.output, call.outputSplits, [&](int from, std::byte* data, size_t bytes) {

@@ -8,7 +8,7 @@
 namespace td::shm {
 namespace {
 
-constexpr size_t kLargestSlot = 128 << 10;  // a rank's own slots and a peer's fit in its second-level cache
+constexpr size_t kLargestSlot = 256 << 10;  // a rank's own slots and a peer's fit in its second-level cache
 constexpr size_t kAllSlots = 16 << 20;
 
 }  // namespace

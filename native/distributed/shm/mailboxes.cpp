@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "distributed/agreement.hpp"
+#include "distributed/shm/copy.hpp"
 
 namespace td::shm {
 namespace {
@@ -49,7 +50,7 @@ void Mailboxes::send(const Call& call) {
     waitForPeer(ring.read, /*stale=*/index - kCells, call);  // while the ring is full
     const auto bytes = static_cast<uint32_t>(std::min(cellCapacity_, rest.size()));
     Label& cell = cellOf(ring, index) = {call, call.tag, bytes};
-    std::copy_n(rest.data(), bytes, reinterpret_cast<std::byte*>(&cell + 1));
+    copyForPeer(reinterpret_cast<std::byte*>(&cell + 1), rest.data(), bytes);
     ring.written.publish(index + 1);
     rest = rest.subspan(bytes);
   } while (!rest.empty());
