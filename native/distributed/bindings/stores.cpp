@@ -6,6 +6,7 @@
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "distributed/listener.hpp"
+#include "distributed/no_dns.hpp"
 #include "edge/background.hpp"
 #include "edge/exports.hpp"
 #include "edge/values.hpp"
@@ -73,6 +74,7 @@ Napi::Value openTcpStore(Arguments info) {
   options.numWorkers =
       toInt(info[4]);  // a client checks in only if this is set, and Python's server waits for that
   return open(info, [host = toString(info[0]), options] {
+    const NoDns noDns;
     return c10::make_intrusive<c10d::TCPStore>(host, options);
   });
 }

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <c10/util/Logging.h>
+#include <resolv.h>
+
+#include <utility>
+
+namespace td {
+
+// TCPStore's client looks up its server's name, for log messages alone. Where the name server does not
+// answer, that stalls even a job on loopback for many seconds. While this lives, its thread has no name
+// server, and the warning that follows from that is muted.
+class NoDns {
+ public:
+  NoDns() {
+    res_init();
+    nameServers_ = std::exchange(_res.nscount, 0);
+    if (muted_) FLAGS_caffe2_log_level = c10::GLOG_ERROR;
+  }
+  NoDns(const NoDns&) = delete;
+
+  ~NoDns() {
+    _res.nscount = nameServers_;
+    if (muted_) FLAGS_caffe2_log_level = c10::GLOG_WARNING;
+  }
+
+ private:
+  const bool muted_ = FLAGS_caffe2_log_level == c10::GLOG_WARNING;
+  int nameServers_;
+};
+
+}  // namespace td
