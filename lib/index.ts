@@ -1,10 +1,12 @@
 // For ranks that torchrun or a shell script started: it gives them an error file and logs that are never lost.
 import "./worker/preload.js";
 
+export type { ClusterOptions } from "./clusters/kinds.js";
+export { horovod } from "./frameworks/horovod.js";
 export { pytorch } from "./frameworks/pytorch.js";
 export type { Command, Entry, FrameworkWrapper, Peer, Place } from "./frameworks/wrapper.js";
 export { TorchDistributor } from "./launcher/distributor.js";
-export type { LogEvent, ReportEvent, RestartEvent } from "./launcher/events.js";
+export type { LogEvent, NoticeEvent, ReportEvent, RestartEvent } from "./launcher/events.js";
 export type { Job } from "./launcher/job.js";
 export type { DistributorOptions, StartOptions } from "./launcher/options.js";
 export type { ModuleExport } from "./launcher/target.js";

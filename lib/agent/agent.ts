@@ -1,10 +1,11 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import type { AgentCommand, HostSettings, LauncherChannel } from "../protocol/messages.js";
 import { CONFIG_FILE, type RankReply, type RankRequest } from "../protocol/rank.js";
 import { Attempt } from "./attempt.js";
-import { CheckpointStore } from "./checkpoints.js";
+import { type Checkpoints, openCheckpoints } from "./checkpoints.js";
 import { Confirmations } from "./confirmations.js";
+import { checkpointsAt } from "./distant-checkpoints.js";
 import { hostEnvironment } from "./environment.js";
 import { type PortReservation, reservePort } from "./port.js";
 import { type RequestServer, serveRequests } from "./requests.js";
@@ -15,8 +16,8 @@ class Agent {
   readonly #launcher: LauncherChannel;
   readonly #workspace: string;
   readonly #settings: HostSettings;
-  readonly #checkpoints: CheckpointStore;
   readonly #confirmations = new Confirmations();
+  #checkpoints: Checkpoints;
   #requests?: RequestServer;
   #port?: PortReservation;
   #attempt?: Attempt;
@@ -26,9 +27,7 @@ class Agent {
     this.#launcher = launcher;
     this.#workspace = workspace;
     this.#settings = settings;
-    this.#checkpoints = settings.storagePath
-      ? new CheckpointStore(settings.storagePath)
-      : new CheckpointStore(join(workspace, "checkpoints"), { keep: 3 });
+    this.#checkpoints = openCheckpoints(settings, join(workspace, "checkpoints"));
   }
 
   async serve(): Promise<never> {
@@ -57,18 +56,19 @@ class Agent {
         const previous = this.#port;
         if (command.port !== undefined) this.#port = await reservePort(command.port);
         previous?.release();
-        const hasCheckpoint = this.#checkpoints.latest() !== undefined;
+        const hasCheckpoint = (await this.#checkpoints.latest()) !== undefined;
         return void this.#launcher.send({ type: "prepared", port: this.#port?.port, hasCheckpoint });
       }
       case "start": {
         const { cwd, shutdownTimeoutMs, logFolder = this.#workspace } = this.#settings;
         this.#resumes = command.resumes;
+        if (command.checkpointSocket) this.#checkpoints = checkpointsAt(command.checkpointSocket);
         this.#attempt = new Attempt({
-          cwd,
+          cwd: resolve(this.#workspace, cwd),
           env,
           shutdownTimeoutMs,
           workspace: this.#workspace,
-          folder: join(logFolder, `attempt_${command.attempt}`),
+          folder: resolve(this.#workspace, logFolder, `attempt_${command.attempt}`),
           send: (event) => this.#launcher.send(event),
         });
         return this.#attempt.start(command.processes);
@@ -100,7 +100,7 @@ class Agent {
         return {};
       }
       case "get-checkpoint": {
-        const checkpoint = this.#checkpoints.latest();
+        const checkpoint = await this.#checkpoints.latest();
         if (checkpoint !== undefined || !this.#resumes) return { checkpoint };
         throw new Error(
           "The job has a checkpoint, but this host cannot see it. " +

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { copyFile, mkdir, mkdtemp, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
 import { join, sep } from "node:path";
+import type { HostSettings } from "../protocol/messages.js";
 
 const COMMITTED = /^checkpoint_(\d+)$/;
 const DRAFT_PREFIX = ".draft-";
@@ -10,6 +11,11 @@ async function flushToDisk(path: string): Promise<void> {
   await file.sync().finally(() => file.close());
 }
 
+async function flushAllToDisk(folder: string): Promise<void> {
+  for (const name of ["", ...(await readdir(folder, { recursive: true }))])
+    await flushToDisk(join(folder, name));
+}
+
 /** Links are followed, so the copy does not depend on anything outside it. */
 async function copyContents(source: string, target: string, signal: AbortSignal): Promise<void> {
   for (const name of await readdir(source)) {
@@ -17,14 +23,33 @@ async function copyContents(source: string, target: string, signal: AbortSignal)
     const [from, to] = [join(source, name), join(target, name)];
     const stats = await stat(from);
     if (stats.isDirectory()) await mkdir(to).then(() => copyContents(from, to, signal));
-    else if (stats.isFile()) await copyFile(from, to).then(() => flushToDisk(to));
+    else if (stats.isFile()) await copyFile(from, to);
     else throw new Error(`${from} is neither a file nor a folder`);
   }
-  await flushToDisk(target);
+}
+
+export async function checkIsFolder(source: string): Promise<void> {
+  if (!existsSync(source) || !(await stat(source)).isDirectory()) throw new Error("it must be a folder");
+}
+
+export function notCommitted(source: string, { message }: Error): Error {
+  return new Error(`The checkpoint "${source}" was not committed: ${message}.`);
+}
+
+/** Where a job's checkpoints are kept. */
+export interface Checkpoints {
+  latest(): string | undefined | Promise<string | undefined>;
+  /**
+   * Copies `source` in as the latest checkpoint, and resolves to the copy's path. `signal` says that the folder's
+   * owner has stopped waiting, and so may be changing or deleting it.
+   */
+  commit(source: string, signal: AbortSignal): Promise<string>;
+  /** Resolves when no commit is under way. */
+  idle(): Promise<void>;
 }
 
 /** Numbered checkpoint folders. One gets its name only when all of it is on disk, so a kill never tears it. */
-export class CheckpointStore {
+export class CheckpointStore implements Checkpoints {
   readonly #folder: string;
   readonly #keep: number;
   #commits: Promise<unknown> = Promise.resolve();
@@ -39,16 +64,21 @@ export class CheckpointStore {
     return this.#list().at(-1)?.path;
   }
 
-  /**
-   * Copies `source` in as the latest checkpoint, and resolves to the copy's path. `signal` says that the folder's
-   * owner has stopped waiting, and so may be changing or deleting it.
-   */
   commit(source: string, signal: AbortSignal): Promise<string> {
-    const committed = this.#commits.then(() => this.#commit(source, signal));
-    this.#commits = committed.catch(() => {});
-    return committed.catch((error: Error) => {
-      throw new Error(`The checkpoint "${source}" was not committed: ${error.message}.`);
+    return this.add(async (folder) => {
+      await this.#checkSource(source);
+      await copyContents(source, folder, signal);
+      signal.throwIfAborted();
+    }).catch((error: Error) => {
+      throw notCommitted(source, error);
     });
+  }
+
+  /** Commits what `fill` puts into an empty folder. */
+  add(fill: (folder: string) => Promise<unknown>): Promise<string> {
+    const committed = this.#commits.then(() => this.#commit(fill));
+    this.#commits = committed.catch(() => {});
+    return committed;
   }
 
   async idle(): Promise<void> {
@@ -62,19 +92,22 @@ export class CheckpointStore {
       .sort((a, b) => a.index - b.index);
   }
 
-  async #commit(source: string, signal: AbortSignal): Promise<string> {
-    if (!existsSync(source) || !(await stat(source)).isDirectory()) throw new Error("it must be a folder");
+  async #checkSource(source: string): Promise<void> {
+    await checkIsFolder(source);
     if (join(await realpath(this.#folder), sep).startsWith(join(await realpath(source), sep))) {
       throw new Error(`it contains the storage folder, ${this.#folder}`);
     }
+  }
+
+  async #commit(fill: (folder: string) => Promise<unknown>): Promise<string> {
     await this.#removeDrafts();
     const draft = await mkdtemp(join(this.#folder, DRAFT_PREFIX));
     const index = (this.#list().at(-1)?.index ?? -1) + 1;
     const path = join(this.#folder, `checkpoint_${String(index).padStart(6, "0")}`);
     try {
       await mkdir(join(draft, "copy"));
-      await copyContents(source, join(draft, "copy"), signal);
-      signal.throwIfAborted();
+      await fill(join(draft, "copy"));
+      await flushAllToDisk(join(draft, "copy"));
       await rename(join(draft, "copy"), path);
       await flushToDisk(this.#folder);
     } finally {
@@ -91,4 +124,12 @@ export class CheckpointStore {
       if (name.startsWith(DRAFT_PREFIX)) await rm(join(this.#folder, name), { recursive: true, force: true });
     }
   }
+}
+
+/** The store that a job's settings ask for. Without a storage path it is in `scratch`, and keeps only the last few. */
+export function openCheckpoints(
+  { storagePath }: Pick<HostSettings, "storagePath">,
+  scratch: string,
+): CheckpointStore {
+  return storagePath ? new CheckpointStore(storagePath) : new CheckpointStore(scratch, { keep: 3 });
 }

@@ -6,6 +6,7 @@ import { type ErrorRecord, readErrorFile } from "../protocol/error-file.js";
 import type { AgentEvent, ProcessSpec, RankExit } from "../protocol/messages.js";
 import { rankEnvironment } from "./environment.js";
 import { LogTail } from "./log-tail.js";
+import { withMpiDescriptor } from "./mpi-descriptor.js";
 import { OutputRelay } from "./output.js";
 import type { Pipe } from "./pipes.js";
 import { findPythonError } from "./python-traceback.js";
@@ -54,8 +55,10 @@ export class RankProcess {
     const [program, ...args] = spec.argv as [string, ...string[]];
     const child = spawn(program, args, {
       cwd,
-      env: rankEnvironment(env, spec, this.#errorFile),
-      stdio: ["inherit", pipes[0]?.writeFd ?? "pipe", pipes[1]?.writeFd ?? "pipe"],
+      ...withMpiDescriptor(
+        ["inherit", pipes[0]?.writeFd ?? "pipe", pipes[1]?.writeFd ?? "pipe"],
+        rankEnvironment(env, spec, this.#errorFile),
+      ),
       detached: true,
     });
     for (const pipe of pipes) closeSync(pipe.writeFd);

@@ -13,7 +13,6 @@ export interface RequestServer {
   close(): void;
 }
 
-const SOCKET_NAME = "agent.sock";
 const MAX_SOCKET_PATH_BYTES = 100;
 
 async function converse(socket: Socket, answer: Answer): Promise<never> {
@@ -30,11 +29,14 @@ async function converse(socket: Socket, answer: Answer): Promise<never> {
  * Answers ranks on a Unix socket in the private workspace. Unlike an inherited descriptor, a path still works
  * when a shell script, `npx` or MPI stands between the agent and the rank.
  */
-export async function serveRequests(workspace: string, answer: Answer): Promise<RequestServer> {
+export async function serveRequests(
+  workspace: string,
+  answer: Answer,
+  name = "agent.sock",
+): Promise<RequestServer> {
   const folder = openSync(workspace, "r");
-  let path = join(workspace, SOCKET_NAME);
-  if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES)
-    path = `/proc/${process.pid}/fd/${folder}/${SOCKET_NAME}`;
+  let path = join(workspace, name);
+  if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES) path = `/proc/${process.pid}/fd/${folder}/${name}`;
 
   const server = createServer((socket) => void converse(socket, answer).catch(() => socket.destroy()));
   await once(server.listen(path), "listening");

@@ -13,6 +13,10 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     summary: "start a script on several processes, as torchrun does",
     load: () => import("./run/index.js"),
   },
+  agent: {
+    summary: "serve one host of a job; a cluster's engine runs this",
+    load: () => import("./agent.js"),
+  },
   setup: {
     summary: "get libtorch and build the native addon",
     load: () => import("./setup.js"),

@@ -1,15 +1,6 @@
-import { spawn } from "node:child_process";
-import { randomBytes } from "node:crypto";
-import { rm } from "node:fs/promises";
-import { hostname, tmpdir } from "node:os";
-import { resolve } from "node:path";
-import type { Duplex } from "node:stream";
-import { fileURLToPath } from "node:url";
-import { ProcessFamily } from "../agent/process-family.js";
-import { streamChannel } from "../protocol/channel.js";
-import type { AgentChannel } from "../protocol/messages.js";
-import { Variable } from "../protocol/rank.js";
-import type { Allocation, Cluster } from "./cluster.js";
+import { hostname } from "node:os";
+import { spawnAgent } from "../agent/spawn.js";
+import type { Cluster } from "./cluster.js";
 
 export interface LocalOptions {
   numProcesses: number;
@@ -19,76 +10,14 @@ export interface LocalOptions {
   inheritStdin?: boolean;
 }
 
-/** How long an agent whose ranks have ended may take to clean up. */
-const EXIT_TIMEOUT_MS = 10_000;
-
-function agentEnvironment(): NodeJS.ProcessEnv {
-  const { NODE_OPTIONS, ...env } = process.env;
-  if (process.versions.electron) env.ELECTRON_RUN_AS_NODE = "1";
-  return { ...env, [Variable.nodeOptions]: NODE_OPTIONS };
-}
-
-/** What an agent does on its way out, for one that was killed first. */
-async function cleanUpAfterAgent(workspace: string): Promise<void> {
-  const now = performance.now();
-  await new ProcessFamily(workspace).gone(() => now);
-  await rm(workspace, { recursive: true, force: true, maxRetries: 3 });
-}
-
-function startAgent({ numProcesses, address = "127.0.0.1", inheritStdin }: LocalOptions): Allocation {
-  const workspace = resolve(tmpdir(), `torch-distributor-${randomBytes(6).toString("hex")}`);
-  // Detached, the agent outlives whatever kills the driver or its process group. It then sees its channel close.
-  const child = spawn(
-    process.execPath,
-    [fileURLToPath(new URL("../agent/main.js", import.meta.url)), workspace],
-    {
-      detached: true,
-      env: agentEnvironment(),
-      stdio: [inheritStdin ? "inherit" : "ignore", "ignore", "pipe", "pipe"],
-    },
-  );
-  let stderr = "";
-  child.stderr!.on("data", (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-2000)));
-  const ending = new Promise<string>((resolve) => {
-    child.on("error", (error) => resolve(`its agent could not start (${error.message})`));
-    child.on("exit", (code, signal) => {
-      if (code === 0) resolve("its agent was told to stop");
-      else resolve(`its agent ended with ${signal ?? `code ${code}`}\n${stderr}`.trim());
-    });
-  });
-
-  const channel: AgentChannel = streamChannel(child.stdio[3] as Duplex);
-  let closed = false;
-  const agent: AgentChannel = {
-    send: (command) => channel.send(command),
-    receive: () =>
-      channel.receive().catch(async (error: unknown) => {
-        throw closed ? error : new Error(await ending);
-      }),
-    close() {
-      closed = true;
-      channel.close();
-    },
-  };
-
-  return {
-    hosts: [{ name: hostname(), address, numProcesses, agent }],
-    async release() {
-      agent.close();
-      const timer = setTimeout(() => child.kill("SIGKILL"), EXIT_TIMEOUT_MS);
-      await ending;
-      clearTimeout(timer);
-      if (child.exitCode !== 0) await cleanUpAfterAgent(workspace);
-    },
-  };
-}
-
 /** The cluster of one host, this one. */
-export function localCluster(options: LocalOptions): Cluster {
+export function localCluster({ numProcesses, address = "127.0.0.1", inheritStdin }: LocalOptions): Cluster {
   return {
     async allocate() {
-      if (process.platform !== "win32") return startAgent(options);
-      throw new Error("torch-distributor cannot launch jobs on Windows. Use Linux, or WSL 2.");
+      if (process.platform === "win32")
+        throw new Error("torch-distributor cannot launch jobs on Windows. Use Linux, or WSL 2.");
+      const { agent, release } = spawnAgent({ inheritStdin });
+      return { hosts: [{ name: hostname(), address, numProcesses, agent }], release };
     },
   };
 }

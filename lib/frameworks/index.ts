@@ -1,8 +1,9 @@
 import { checkOneOf, checkType } from "../validation/arguments.js";
+import { horovod } from "./horovod.js";
 import { pytorch } from "./pytorch.js";
 import type { FrameworkWrapper } from "./wrapper.js";
 
-const BUILT_IN = { pytorch } satisfies Record<string, () => FrameworkWrapper>;
+const BUILT_IN = { pytorch, horovod } satisfies Record<string, () => FrameworkWrapper>;
 
 export type FrameworkName = keyof typeof BUILT_IN;
 export const FRAMEWORK_NAMES = Object.keys(BUILT_IN);

@@ -40,5 +40,7 @@ export interface Command {
 /** Says how a framework wants each process started. It starts nothing itself. */
 export interface FrameworkWrapper {
   name: string;
+  /** Each process must be one that MPI started, as it is going to call `MPI_Init`. */
+  needsMpi?: boolean;
   command(place: Place, entry: Entry): Command;
 }

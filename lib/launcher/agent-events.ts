@@ -2,10 +2,14 @@ import type { Host } from "../clusters/cluster.js";
 import type { AgentEvent } from "../protocol/messages.js";
 import { TrainingError } from "./training-error.js";
 
+export const hostLost = ({ name }: Host, { message }: Error): TrainingError =>
+  new TrainingError("host-lost", `The job lost the host ${name}: ${message}.`);
+
 /** An agent's next event. Rejects with a `TrainingError` if its host is lost or it cannot go on. */
-export async function nextEvent({ name, agent }: Host): Promise<AgentEvent> {
+export async function nextEvent(host: Host): Promise<AgentEvent> {
+  const { name, agent } = host;
   const event = await agent.receive().catch((error: Error) => {
-    throw new TrainingError("host-lost", `The job lost the host ${name}: ${error.message}.`);
+    throw hostLost(host, error);
   });
   if (event.type === "error")
     throw new TrainingError("failed", `The job could not run on ${name}: ${event.message}`);

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { localCluster } from "../clusters/local.js";
+import { chooseCluster } from "../clusters/choose.js";
 import { resolveFramework } from "../frameworks/index.js";
 import { encodeConfig } from "../protocol/metrics.js";
 import { Variable } from "../protocol/rank.js";
@@ -96,10 +96,12 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
       throw invalidArgument("each of files", "a file or folder that exists", resolve(cwd, missing));
 
     const runId = randomUUID();
+    const framework = resolveFramework(options.framework);
     return {
       target: resolveTarget(target, [...args], cwd),
-      cluster: localCluster({ numProcesses: options.numProcesses ?? 1 }),
-      framework: resolveFramework(options.framework),
+      cluster: chooseCluster({ ...options, framework }),
+      framework,
+      files: options.files,
       host: {
         cwd,
         env: { ...toEnvChanges("env", options.env ?? {}), [Variable.depth]: nextDepth() },

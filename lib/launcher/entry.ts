@@ -2,7 +2,7 @@ import { basename, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Entry } from "../frameworks/wrapper.js";
 import type { HostInfo } from "../protocol/messages.js";
-import { payloadFile } from "./payload-files.js";
+import { pathOn, payloadFile } from "./host-paths.js";
 import type { JobPlan } from "./plan.js";
 import { isTypeScriptFile } from "./target.js";
 
@@ -25,12 +25,13 @@ export function entryOn(host: HostInfo, plan: JobPlan): Entry {
   if (target.kind === "call") {
     return nodeEntry(
       join(host.workerFolder, "main.js"),
-      [payloadFile(host), target.projectRoot],
+      [payloadFile(host), pathOn(host, target.projectRoot)],
       target.typescript,
     );
   }
 
-  const { path, args } = target;
+  const { args } = target;
+  const path = target.kind === "node" || target.kind === "python" ? pathOn(host, target.path) : target.path;
   const python = plan.pythonPath ?? (plan.host.env.PYTHON_EXEC || process.env.PYTHON_EXEC || "python3");
   switch (target.kind) {
     case "node":

@@ -23,8 +23,14 @@ export interface RestartEvent {
   error: TrainingError;
 }
 
+/** News from a cluster, such as that the job is waiting in its queue. */
+export interface NoticeEvent {
+  message: string;
+}
+
 export interface JobEvents {
   log: [LogEvent];
   report: [ReportEvent];
   restart: [RestartEvent];
+  notice: [NoticeEvent];
 }

@@ -1,16 +1,20 @@
+import { checkCluster, type ClusterOptions } from "../clusters/kinds.js";
 import { resolveFramework, type FrameworkName } from "../frameworks/index.js";
 import type { FrameworkWrapper } from "../frameworks/wrapper.js";
 import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { type Check, checkArray, checkDuration, checkEach, checkPath } from "../validation/checks.js";
 import { toEnvChanges } from "./environment.js";
 import type { ReportEvent } from "./events.js";
-import { MAX_DURATION_MS, MAX_PROCESSES_PER_HOST } from "./plan.js";
+import { MAX_PROCESSES, MAX_PROCESSES_PER_HOST } from "./plan.js";
 
 export interface DistributorOptions {
   /** Ranks in all. The default is 1. */
   numProcesses?: number;
-  /** Whether the ranks run on this host. */
+  /** The default is true, unless `cluster` is given. False runs on that, or in the Slurm allocation that we are in. */
   localMode?: boolean;
+  cluster?: ClusterOptions;
+  /** On a cluster, the most ranks that a node gets. The default is 1. */
+  processesPerNode?: number;
   /** By default, true if each rank can have a usable GPU. True with too few GPUs is an error. */
   useGpu?: boolean;
   /** Says how each process is started. The default is `"pytorch"`. */
@@ -51,42 +55,16 @@ export interface StartOptions<Args extends readonly unknown[] = unknown[]> {
   onReport?: (report: ReportEvent) => unknown;
 }
 
-type Check = (name: string, value: unknown) => void;
-
-const checkPath: Check = (name, value) => {
-  if (typeof value !== "string" || value === "" || value.includes("\0"))
-    throw invalidArgument(name, "a path", value);
-};
-
-const checkArray: Check = (name, value) => {
-  if (!Array.isArray(value)) throw invalidArgument(name, "an array", value);
-};
-
-const checkDuration: Check = (name, value) => {
-  if (typeof value === "number" && value >= 0 && value <= MAX_DURATION_MS) return;
-  const Kind = typeof value === "number" ? RangeError : TypeError;
-  throw invalidArgument(name, `a number of milliseconds from 0 to ${MAX_DURATION_MS}`, value, Kind);
-};
-
 const checkSignal: Check = (name, value) => {
   if (!(value instanceof AbortSignal)) throw invalidArgument(name, "an AbortSignal", value);
 };
 
-const refuseClusters: Check = (name) => {
-  throw new Error(
-    `Clusters are not available in this version, so ${name} cannot be used. Jobs run on this host.`,
-  );
-};
-
-const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions | "cluster" | "processesPerNode", Check> = {
-  numProcesses: (name, value) => checkInteger(name, value, 1, MAX_PROCESSES_PER_HOST),
-  localMode(name, value) {
-    checkType(name, value, "boolean");
-    if (!value) refuseClusters("localMode: false", value);
-  },
+const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions, Check> = {
+  numProcesses: (name, value) => checkInteger(name, value, 1, MAX_PROCESSES),
+  localMode: (name, value) => checkType(name, value, "boolean"),
   useGpu: (name, value) => checkType(name, value, "boolean"),
-  cluster: refuseClusters,
-  processesPerNode: refuseClusters,
+  cluster: (_, value) => checkCluster(value),
+  processesPerNode: (name, value) => checkInteger(name, value, 1, MAX_PROCESSES_PER_HOST),
   framework: (_, value) => resolveFramework(value as FrameworkWrapper),
   maxRestarts: (name, value) => checkInteger(name, value, 0),
   timeoutMs: checkDuration,
@@ -116,13 +94,10 @@ const START_CHECKS: Record<keyof StartOptions, Check> = {
   timeoutMs: checkDuration,
 };
 
-function checkEach(owner: string, options: object, checks: Record<string, Check>): void {
-  checkOptions(owner, options, Object.keys(checks));
-  for (const [name, value] of Object.entries(options)) if (value !== undefined) checks[name]!(name, value);
-}
-
 export function checkDistributorOptions(options: DistributorOptions): void {
   checkEach("TorchDistributor", options, DISTRIBUTOR_CHECKS);
+  const { cluster, localMode = !cluster, numProcesses = 1 } = options;
+  if (localMode) checkInteger("numProcesses", numProcesses, 1, MAX_PROCESSES_PER_HOST);
 }
 
 export function checkStartOptions(options: StartOptions<readonly unknown[]>): void {

@@ -5,7 +5,7 @@ import { type Context, Variable } from "../protocol/rank.js";
 import { invalidArgument } from "../validation/arguments.js";
 import { entryOn, runsNode } from "./entry.js";
 import { toEnvChanges } from "./environment.js";
-import { resultFile } from "./payload-files.js";
+import { resultFile } from "./host-paths.js";
 import type { JobPlan } from "./plan.js";
 
 /** A host whose agent has answered. */
@@ -13,8 +13,12 @@ export interface ReadyHost extends Host {
   info: HostInfo;
 }
 
+const ranksOnNode = ({ numProcesses, slot }: Host) => slot?.localWorldSize ?? numProcesses;
+
 /** Why some rank cannot have a GPU of its own, if that is so. */
-function gpuShortage({ name, numProcesses, info }: ReadyHost, entry: Entry): string | undefined {
+function gpuShortage(host: ReadyHost, entry: Entry): string | undefined {
+  const { name, info } = host;
+  const numProcesses = ranksOnNode(host);
   if (info.gpus.length < numProcesses) {
     const found = `${name} has ${info.gpus.length} within CUDA_VISIBLE_DEVICES`;
     return `each rank needs a GPU and ${found}, for ${numProcesses}. Start fewer processes`;
@@ -45,10 +49,9 @@ function askWrapper(
   return { argv: [...(argv as string[])], env: toEnvChanges(`the env from ${source}`, env) };
 }
 
-function envDefaults(
-  plan: JobPlan,
-  { numProcesses, networkInterface, info }: ReadyHost,
-): Record<string, string> {
+function envDefaults(plan: JobPlan, host: ReadyHost): Record<string, string> {
+  const { networkInterface, info } = host;
+  const numProcesses = ranksOnNode(host);
   const threads = plan.threadsPerRank ?? Math.max(1, Math.floor(info.cpus / numProcesses));
   return {
     TORCH_NCCL_ASYNC_ERROR_HANDLING: "1",
@@ -74,7 +77,7 @@ export function placeRanks(
     runId,
     maxRestarts,
     peers,
-    numNodes: hosts.length,
+    numNodes: new Set(hosts.map(({ slot }, index) => slot?.nodeRank ?? index)).size,
     masterAddr: hosts[0]!.address,
     masterPort,
   };
@@ -90,8 +93,9 @@ export function placeRanks(
         worldSize: peers.length,
         localWorldSize: host.numProcesses,
         nodeRank,
+        ...host.slot,
         restartCount,
-        device: onGpus ? `cuda:${localRank}` : "cpu",
+        device: onGpus ? `cuda:${host.slot?.localRank ?? localRank}` : "cpu",
       };
       const { argv, env } = askWrapper(plan.framework, { ...context, ...job }, entryOn(host.info, plan));
       const wantsResult = plan.target.kind === "call" && (plan.allResults || rank === 0);

@@ -10,6 +10,8 @@ export interface JobPlan {
   cluster: Cluster;
   framework: FrameworkWrapper;
   host: Omit<HostSettings, "findGpus" | "confirmReports">;
+  /** More files and folders for hosts that do not see ours, as the user named them. */
+  files?: readonly string[];
   runId: string;
   role: string;
   maxRestarts: number;
@@ -40,8 +42,8 @@ export interface LineSource {
 
 export const DEFAULT_ROLE = "default";
 export const DEFAULT_SHUTDOWN_TIMEOUT_MS = 30_000;
-/** The longest that a Node timer can wait: 24 days. */
-export const MAX_DURATION_MS = 2 ** 31 - 1;
+export { MAX_DURATION_MS } from "../validation/checks.js";
+export const MAX_PROCESSES = 65_536;
 export const MAX_PROCESSES_PER_HOST = 1024;
 
 export const rankPrefix = ({ rank }: LineSource): string => `[rank ${rank}] `;

@@ -1,16 +1,16 @@
 import { setMaxListeners } from "node:events";
-import type { Host } from "../clusters/cluster.js";
+import type { Allocation, Host } from "../clusters/cluster.js";
 import type { AgentCommand, AgentEvent, ProcessSpec } from "../protocol/messages.js";
 import { decodeMetrics } from "../protocol/metrics.js";
 import { unlessAborted } from "./abort.js";
 import { expectEvent, nextEvent } from "./agent-events.js";
 import { blame, type HostedExit, isBystander, withEarlierFailure } from "./blame.js";
 import type { JobEvents } from "./events.js";
-import { collectResult, deliverPayload } from "./payload-files.js";
 import { placeRanks, type ReadyHost } from "./placement.js";
 import { type JobPlan, MAX_DURATION_MS } from "./plan.js";
 import { Printer } from "./printer.js";
-import type { TrainingError } from "./training-error.js";
+import { Shipment } from "./shipment.js";
+import { TrainingError } from "./training-error.js";
 
 export type Emit = <Name extends keyof JobEvents>(name: Name, event: JobEvents[Name][0]) => void;
 
@@ -19,39 +19,48 @@ const CAUSE_WAIT_MS = 3000;
 /** Past the shutdown timeout, how long an interrupted job waits for an agent that does not answer. */
 const AGENT_WAIT_MS = 15_000;
 
+const isLoss = (error: unknown): error is TrainingError =>
+  error instanceof TrainingError && error.reason === "host-lost";
+
 /** Takes a job through its attempts, on any cluster. */
 export class Supervisor {
   readonly #plan: JobPlan;
   readonly #emit: Emit;
+  readonly #shipment: Shipment;
   readonly #printer = new Printer();
   readonly #interruption = new AbortController();
+  #restartCount = 0;
   #running: Host[] = [];
   #giveUpTimer?: NodeJS.Timeout;
 
   constructor(plan: JobPlan, emit: Emit) {
     this.#plan = plan;
     this.#emit = emit;
+    this.#shipment = new Shipment(plan);
     setMaxListeners(0, this.#interruption.signal);
   }
 
   /** Resolves to the ranks' values. Either way, it settles only when nothing of the job is left. */
   async run(): Promise<unknown[]> {
     const { signal } = this.#interruption;
-    signal.throwIfAborted();
-    const allocation = await this.#plan.cluster.allocate(signal);
     try {
-      const hosts = await this.#askAll(allocation.hosts, (host) => this.#configure(host));
-      for (let restartCount = 0; ; restartCount++) {
-        const { port, hasCheckpoint } = await this.#prepare(hosts);
-        const specs = placeRanks(this.#plan, hosts, restartCount, port);
-        const error = await this.#attempt(hosts, specs, { attempt: restartCount, resumes: hasCheckpoint });
-        if (!error) return await this.#collect(specs.flat());
-        if (restartCount >= this.#plan.maxRestarts) throw error;
-        this.#emit("restart", { restartCount: restartCount + 1, error });
+      for (;;) {
+        signal.throwIfAborted();
+        const allocation = await this.#plan.cluster.allocate(signal, (message) => this.#notify(message));
+        try {
+          const values = await this.#runOn(allocation);
+          if (values) return values;
+        } catch (error) {
+          if (!isLoss(error) || !allocation.replaceable) throw error;
+          this.#restartAfter(error);
+        } finally {
+          await this.#shipment.collectLogs(allocation.hosts);
+          await allocation.release();
+        }
       }
     } finally {
       this.#printer.finish();
-      await allocation.release();
+      await this.#shipment.dispose();
     }
   }
 
@@ -75,15 +84,53 @@ export class Supervisor {
     return unlessAborted(Promise.all(hosts.map(ask)), this.#interruption.signal);
   }
 
+  /** Resolves to the ranks' values, or to nothing if the next attempt needs new hosts. */
+  async #runOn(allocation: Allocation): Promise<unknown[] | undefined> {
+    const hosts = await this.#askAll(allocation.hosts, (host) => this.#configure(host));
+    do {
+      const { port, hasCheckpoint } = await this.#prepare(hosts);
+      const specs = placeRanks(this.#plan, hosts, this.#restartCount, port);
+      const error = await this.#attempt(allocation, specs, {
+        attempt: this.#restartCount,
+        resumes: hasCheckpoint,
+      });
+      if (!error)
+        return (
+          await this.#askAll(hosts, (host, index) => this.#shipment.collect(host, specs[index]!))
+        ).flat();
+      this.#restartAfter(error);
+    } while (!allocation.singleUse);
+    return undefined;
+  }
+
+  /** Throws the error if no restart is left. */
+  #restartAfter(error: TrainingError): void {
+    if (this.#restartCount >= this.#plan.maxRestarts) throw error;
+    this.#emit("restart", { restartCount: ++this.#restartCount, error });
+  }
+
+  #notify(message: string): void {
+    if (this.#plan.prefix)
+      void this.#printer.print(
+        "stderr",
+        "torch-distributor: ",
+        `${Buffer.from(message).toString("latin1")}\n`,
+      );
+    try {
+      this.#emit("notice", { message });
+    } catch (error) {
+      this.interrupt(error);
+    }
+  }
+
   async #configure(host: Host): Promise<ReadyHost> {
-    const { target, useGpu, onReport } = this.#plan;
+    const { useGpu, onReport } = this.#plan;
+    const wishes = { findGpus: useGpu !== false, confirmReports: onReport !== undefined };
     await host.agent.send({
       type: "configure",
-      settings: { ...this.#plan.host, findGpus: useGpu !== false, confirmReports: onReport !== undefined },
+      settings: { ...this.#shipment.settingsFor(host), ...wishes },
     });
-    const info = (await expectEvent(host, "ready")).host;
-    if (target.kind === "call") await deliverPayload(info, target.payload);
-    return { ...host, info };
+    return { ...host, info: await this.#shipment.deliver(host, (await expectEvent(host, "ready")).host) };
   }
 
   /** Resolves to what the first host has for the attempt: a port for its store, and perhaps a checkpoint. */
@@ -98,9 +145,9 @@ export class Supervisor {
     return { port: first!.port!, hasCheckpoint: first!.hasCheckpoint };
   }
 
-  /** Resolves to the ranks' failure, if any, and rejects with what no restart could mend. */
+  /** Resolves to the ranks' failure, if any, and rejects with what no restart on these hosts could mend. */
   async #attempt(
-    hosts: Host[],
+    { hosts, replaceable }: Allocation,
     specs: ProcessSpec[][],
     start: { attempt: number; resumes: boolean },
   ): Promise<TrainingError | undefined> {
@@ -124,16 +171,20 @@ export class Supervisor {
       }
     };
 
+    let loss: TrainingError | undefined;
+    const fail = (error: unknown) => {
+      if (!isLoss(error) || !replaceable) return this.interrupt(error);
+      loss ??= error;
+      stopAll();
+    };
+
     this.#running = hosts;
-    await Promise.all(
-      hosts.map((host, index) =>
-        follow(host, specs[index]!).catch((error: unknown) => this.interrupt(error)),
-      ),
-    );
+    await Promise.all(hosts.map((host, index) => follow(host, specs[index]!).catch(fail)));
     this.#running = [];
     clearTimeout(causeTimer);
     clearTimeout(this.#giveUpTimer);
     if (signal.aborted) throw withEarlierFailure(signal.reason, exits, hosts.length);
+    if (loss) throw withEarlierFailure(loss, exits, hosts.length);
     return exits.every((exit) => exit.succeeded) ? undefined : blame(exits, hosts.length);
   }
 
@@ -161,14 +212,5 @@ export class Supervisor {
       for (const line of lines.replaceAll("\r", "\n").split("\n")) this.#emit("log", { rank, stream, line });
       if (printed) await unlessAborted(printed, this.#interruption.signal).catch(() => {});
     }
-  }
-
-  async #collect(specs: ProcessSpec[]): Promise<unknown[]> {
-    const { target } = this.#plan;
-    if (target.kind !== "call") return specs.map(() => undefined);
-    const values = [];
-    for (const { resultFile } of specs)
-      values.push(resultFile && (await collectResult(resultFile, target.projectRoot)));
-    return values;
   }
 }

@@ -1,6 +1,6 @@
-import { statSync } from "node:fs";
-import { extname, resolve } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { realpathSync, statSync } from "node:fs";
+import { extname, relative, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
 import { findProjectRoot, pack, type Packed } from "../payload/index.js";
 import type { Call } from "../protocol/rank.js";
 import { checkType, invalidArgument } from "../validation/arguments.js";
@@ -17,7 +17,8 @@ export type FileArgument = string | number | bigint;
 
 /** What a job runs, checked and ready to travel. */
 export type Target =
-  | { kind: "call"; payload: Packed; projectRoot: string; typescript: boolean }
+  /** `modules` are the user's own files that the call imports. */
+  | { kind: "call"; payload: Packed; projectRoot: string; modules: string[]; typescript: boolean }
   | { kind: "node" | "python" | "python-module" | "program"; path: string; args: string[] };
 
 const NODE_EXTENSIONS = [".js", ".mjs", ".cjs", ".ts", ".mts"];
@@ -49,9 +50,11 @@ function fileTarget(file: string | URL, args: unknown[], cwd: string): Target {
   return { kind: isNodeFile(path) ? "node" : "python", path, args: Array.from(args, fileArgument) };
 }
 
-function callTarget(call: Call, typescript: boolean): Target {
+function callTarget(call: Call, module?: string): Target {
   const projectRoot = findProjectRoot();
-  return { kind: "call", payload: pack(call, { projectRoot }), projectRoot, typescript };
+  const payload = pack(call, { projectRoot });
+  const modules = module ? [module, ...payload.localFiles] : payload.localFiles;
+  return { kind: "call", payload, projectRoot, modules, typescript: isTypeScriptFile(module ?? "") };
 }
 
 function exportTarget(target: ModuleExport, args: unknown[], cwd: string): Target {
@@ -59,13 +62,13 @@ function exportTarget(target: ModuleExport, args: unknown[], cwd: string): Targe
   const { module, export: exportName = "default" } = target;
   if (!(module instanceof URL)) checkType("module", module, "string");
   checkType("export", exportName, "string");
-  const path = findFile(module, cwd);
-  return callTarget({ moduleUrl: pathToFileURL(path).href, exportName, args }, isTypeScriptFile(path));
+  const path = realpathSync(findFile(module, cwd));
+  return callTarget({ modulePath: relative(findProjectRoot(), path), exportName, args }, path);
 }
 
 /** Checks what the user passed to `run()`. A callable and its arguments are captured as they are now. */
 export function resolveTarget(target: unknown, args: unknown[], cwd: string): Target {
-  if (typeof target === "function") return callTarget({ callable: target as () => unknown, args }, false);
+  if (typeof target === "function") return callTarget({ callable: target as () => unknown, args });
   if (typeof target === "string" || target instanceof URL) return fileTarget(target, args, cwd);
   if (typeof target === "object" && target !== null && "module" in target) {
     return exportTarget(target as ModuleExport, args, cwd);

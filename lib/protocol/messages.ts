@@ -17,8 +17,11 @@ export type AgentCommand =
   | { type: "configure"; settings: HostSettings }
   /** Only the first host is asked for a port. 0 means any free one. */
   | { type: "prepare"; port?: number }
-  /** `resumes` says that the first host has a checkpoint. */
-  | { type: "start"; attempt: number; resumes: boolean; processes: ProcessSpec[] }
+  /**
+   * `resumes` says that the first host has a checkpoint. On a cluster, `checkpointSocket` takes the ranks' requests
+   * about checkpoints to the driver.
+   */
+  | { type: "start"; attempt: number; resumes: boolean; checkpointSocket?: string; processes: ProcessSpec[] }
   /** Signals the ranks and their descendants, and kills what is left after the shutdown timeout. */
   | { type: "stop"; signal: NodeJS.Signals }
   /** Signals the ranks alone, and lets the job go on. */
@@ -50,6 +53,7 @@ export interface Route {
   file: boolean;
 }
 
+/** A relative path starts at the workspace. */
 export interface HostSettings {
   cwd: string;
   env: EnvChanges;
@@ -70,6 +74,8 @@ export interface HostInfo {
   /** This host's Node executable, and its copy of our `worker` folder. */
   nodePath: string;
   workerFolder: string;
+  /** Where the driver's files are copied to, each under its whole path. Absent if the host sees the originals. */
+  mirror?: string;
   cpus: number;
   /** The GPUs that ranks can see, named as in CUDA_VISIBLE_DEVICES. */
   gpus: string[];

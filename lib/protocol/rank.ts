@@ -12,6 +12,10 @@ export const Variable = {
   allNode: "TORCH_DISTRIBUTOR_ALL_NODE",
   /** Carries NODE_OPTIONS past the agent, which has no use for the driver's loaders or debugger. */
   nodeOptions: "TORCH_DISTRIBUTOR_NODE_OPTIONS",
+  /** What an agent that an engine starts needs to find its driver, as JSON. It holds the token, and goes no further. */
+  invitation: "TORCH_DISTRIBUTOR_INVITATION",
+  /** Set for an agent that stands in for one MPI process, which its rank is to be. */
+  mpiProcess: "TORCH_DISTRIBUTOR_MPI_PROCESS",
   /** How many jobs this process is inside. */
   depth: "TORCH_DISTRIBUTOR_DEPTH",
 } as const;
@@ -46,7 +50,7 @@ export interface RankReply {
   error?: string;
 }
 
-/** What the payload file of a callable holds. */
+/** What the payload file of a callable holds. `modulePath` starts at the project's root. */
 export type Call = { args: unknown[] } & (
-  { callable: (...args: unknown[]) => unknown } | { moduleUrl: string; exportName: string }
+  { callable: (...args: unknown[]) => unknown } | { modulePath: string; exportName: string }
 );

@@ -1,12 +1,15 @@
 /** The program that a rank runs for a callable: `node main.js PAYLOAD PROJECT_ROOT`. */
 import { writeFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import { pack, unpackFile } from "../payload/index.js";
 import { type Call, Variable } from "../protocol/rank.js";
 import { announceExit } from "./agent-link.js";
 
-async function findFunction(call: Call): Promise<(...args: unknown[]) => unknown> {
+async function findFunction(call: Call, projectRoot: string): Promise<(...args: unknown[]) => unknown> {
   if ("callable" in call) return call.callable;
-  const { moduleUrl, exportName } = call;
+  const { modulePath, exportName } = call;
+  const moduleUrl = pathToFileURL(resolve(projectRoot, modulePath)).href;
   const exports = (await import(moduleUrl)) as Record<string, unknown> & {
     default?: Record<string, unknown>;
   };
@@ -26,7 +29,7 @@ const resultFile = process.env[Variable.resultFile];
 process.on("beforeExit", () => setImmediate(() => refuseToEndEarly()));
 
 const call = (await unpackFile(payloadFile, { projectRoot })) as Call;
-const result = await (await findFunction(call))(...call.args);
+const result = await (await findFunction(call, projectRoot))(...call.args);
 // One turn of the event loop brings out a rejection that the function did not await.
 await new Promise(setImmediate);
 if (resultFile) await writeFile(resultFile, pack({ result }, { projectRoot, reply: true }).chunks);

@@ -164,8 +164,8 @@ describe("before any process starts", () => {
     [{ framework: "jax" }, /framework to be one of "pytorch"/],
     [{ framework: { name: "mine" } }, /framework.command to be a function/],
     [{ logDir: "" }, /logDir to be a path/],
-    [{ localMode: false }, /not available/],
-    [{ cluster: { kind: "slurm" } }, /not available/],
+    [{ cluster: { kind: "sulrm" } }, /cluster.kind to be one of "spark", "slurm"/],
+    [{ cluster: { kind: "slurm", partiton: "gpu" } }, /Did you mean "partition"/],
   ])("the options %j are refused", (options, message) => {
     expect(() => new TorchDistributor(options)).toThrow(message);
   });

@@ -1,7 +1,8 @@
 import { hostname } from "node:os";
+import { interfaceWith, isLoopback } from "../../remote/addresses.js";
 import type { Cluster, Host } from "../cluster.js";
 import { localCluster, type LocalOptions } from "../local.js";
-import { interfaceWith, isLoopback, resolveHost } from "./addresses.js";
+import { resolveHost } from "./addresses.js";
 import type { Meeting, RendezvousOptions } from "./meeting.js";
 import { Mirror } from "./mirror.js";
 import { meet } from "./rendezvous.js";
@@ -29,7 +30,7 @@ async function masterAddress(
 /** Nodes that each run `torch-distributor run` themselves, as they would run torchrun. */
 export function torchrunCluster(local: LocalOptions, options: RendezvousOptions): Cluster {
   return {
-    async allocate(signal) {
+    async allocate(signal, notify) {
       const self = {
         name: hostname(),
         address: options.localAddress ?? "",
@@ -43,7 +44,7 @@ export function torchrunCluster(local: LocalOptions, options: RendezvousOptions)
 
       const outward = await outwardAddress(meeting, options);
       const master = await masterAddress(meeting, options, outward);
-      const own = await localCluster(local).allocate(signal);
+      const own = await localCluster(local).allocate(signal, notify);
       const hosts = meeting.nodes.map(({ name, address, numProcesses }, node): Host => {
         const isOwn = node === meeting.nodeRank;
         return {

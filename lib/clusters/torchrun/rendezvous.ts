@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer, type Server } from "node:net";
-import { isLoopback, isThisHost } from "./addresses.js";
+import { isLoopback } from "../../remote/addresses.js";
+import { isThisHost } from "./addresses.js";
 import { gather } from "./gather.js";
 import { join } from "./join.js";
 import type { NodeDescription } from "./link.js";

@@ -63,7 +63,7 @@ export function resolveModule({ specifier, loader }: ModuleRequest, from: string
   return isLocal(address) && runsEntryScript(file) ? undefined : address;
 }
 
-function fileOfSpecifier(specifier: string, from: string, isPath: boolean): string | undefined {
+export function fileOfSpecifier(specifier: string, from: string, isPath: boolean): string | undefined {
   if (isPath) {
     const path = fileURLToPath(new URL(specifier, pathToFileURL(from)));
     const found = [path, path.replace(/\.([cm]?)js(x?)$/, ".$1ts$2")].find(isFile);

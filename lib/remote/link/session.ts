@@ -20,6 +20,9 @@ export class Session {
   /** Resolves when the last connection has closed. */
   readonly closed: Promise<void>;
 
+  /** Since when there has been no connection, by `performance.now()`. */
+  droppedAt?: number;
+
   readonly #listener: SessionListener;
   readonly #patienceMs: number;
   readonly #heart = setInterval(() => this.#beat(), HEARTBEAT_MS);
@@ -50,11 +53,13 @@ export class Session {
     this.#connection?.close();
     this.#connection = connection;
     this.#silentBeats = 0;
+    this.droppedAt = undefined;
     for (const frame of this.#unacknowledged) connection.send(frame);
     try {
       for (;;) this.#take(await connection.receive());
     } catch {
       connection.close();
+      if (connection === this.#connection) this.droppedAt = performance.now();
       if (this.#state === "left-by-peer") this.#close();
     }
   }

@@ -1,5 +1,5 @@
 export { checkRelativePath } from "./destination.js";
 export { contentEntry, type FileEntry, listFiles } from "./list.js";
 export type { OnProgress, TransferChannel } from "./messages.js";
-export { receiveFiles } from "./receive.js";
+export { receiveFiles, type ReceiveOptions } from "./receive.js";
 export { sendFiles } from "./send.js";

@@ -12,6 +12,8 @@ export interface ListOptions {
   as?: string;
   /** Refuses a link that leads out of `source`. */
   confined?: boolean;
+  /** Names that are left out wherever they are found inside `source`. */
+  except?: readonly string[];
   /** Called in place of an error for what cannot be sent: such a link, a broken one, a loop, a socket. */
   onSkip?: (path: string, reason: string) => void;
 }
@@ -45,7 +47,8 @@ export async function listFiles(source: string, options: ListOptions = {}): Prom
     }
     if (!stats.isDirectory()) return refuse(file, "it is neither a file nor a folder");
     if (path !== "") entries.push({ type: "folder", path });
-    for (const name of (await readdir(real)).sort())
+    const names = (await readdir(real)).filter((name) => !options.except?.includes(name));
+    for (const name of names.sort())
       await visit(join(file, name), posix.join(path, name), [...foldersAbove, real]);
   }
 

@@ -18,8 +18,9 @@ export type TransferChannel = Channel<TransferMessage, TransferMessage>;
 
 export type OnProgress = (progress: { bytes: number; totalBytes: number }) => void;
 
-/** Tells the other side why a transfer failed, and gives the error back. */
+/** Tells the other side why a transfer failed, closes the channel, and gives the error back. */
 export function passOn(channel: TransferChannel, error: unknown): unknown {
   void channel.send({ type: "failed", message: (error as Error).message });
+  channel.close();
   return error;
 }

@@ -63,8 +63,8 @@ async function receiveAll(
 }
 
 /**
- * Writes what `sendFiles` sends into `folder`, and resolves to the files' relative paths. It uses the channel up;
- * close that to cancel. A failure leaves what was written so far, so receive into a draft and rename it.
+ * Writes what `sendFiles` sends into `folder`, and resolves to the files' relative paths. Close the channel to
+ * cancel. A failure closes it too, and leaves what was written so far, so receive into a draft and rename it.
  */
 export async function receiveFiles(
   channel: TransferChannel,
@@ -77,7 +77,5 @@ export async function receiveFiles(
     return files;
   } catch (error) {
     throw passOn(channel, error);
-  } finally {
-    channel.close();
   }
 }

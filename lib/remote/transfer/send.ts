@@ -49,7 +49,7 @@ async function* messagesFor(
 }
 
 /**
- * Streams files to `receiveFiles`, and resolves once they are written there. It uses the channel up. The entries
+ * Streams files to `receiveFiles`, and resolves once they are written there. A failure closes the channel. The entries
  * may still be being listed, so that the receiver also learns why that failed.
  */
 export async function sendFiles(
@@ -71,9 +71,8 @@ export async function sendFiles(
     const reply = await answer;
     if (reply.type === "failed") throw new Error(reply.message);
   } catch (error) {
-    throw signal?.aborted ? signal.reason : passOn(channel, error);
+    throw passOn(channel, signal?.aborted ? signal.reason : error);
   } finally {
     signal?.removeEventListener("abort", hangUp);
-    channel.close();
   }
 }

@@ -13,7 +13,10 @@ export async function listen(onSocket) {
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const cut = () => sockets.forEach((socket) => socket.destroy());
-  const stop = () => void (server.close(), cut());
+  const stop = () => {
+    server.close();
+    cut();
+  };
   onTestFinished(stop);
   return { port: server.address().port, cut, stop };
 }

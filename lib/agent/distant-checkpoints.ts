@@ -1,0 +1,30 @@
+import { connect } from "node:net";
+import { streamChannel } from "../protocol/channel.js";
+import type { RankReply, RankRequest } from "../protocol/rank.js";
+import type { Checkpoints } from "./checkpoints.js";
+
+/** Checkpoints that another process looks after. It takes the ranks' own requests, on a Unix socket. */
+export function checkpointsAt(path: string): Checkpoints {
+  async function ask(request: RankRequest, signal?: AbortSignal): Promise<string | undefined> {
+    const keeper = streamChannel<RankRequest, RankReply>(connect(path));
+    const hangUp = () => keeper.close();
+    signal?.addEventListener("abort", hangUp);
+    try {
+      await keeper.send(request);
+      const { checkpoint, error } = await keeper.receive();
+      if (error !== undefined) throw new Error(error);
+      return checkpoint;
+    } finally {
+      signal?.removeEventListener("abort", hangUp);
+      hangUp();
+    }
+  }
+
+  return {
+    latest: () => ask({ type: "get-checkpoint" }),
+    commit: async (checkpoint, signal) =>
+      (await ask({ type: "report", rank: 0, metrics: "{}", checkpoint }, signal))!,
+    // The keeper answers in turn.
+    idle: async () => {},
+  };
+}

@@ -1,0 +1,105 @@
+import { existsSync } from "node:fs";
+import { basename } from "node:path";
+import { findProgram } from "../../native/setup/command.js";
+import { Variable } from "../../protocol/rank.js";
+import { COMPLAINT } from "../../remote/invitation.js";
+import { Goodbye } from "../../remote/link/index.js";
+import type { Allocation, Cluster } from "../cluster.js";
+import { linkedAllocation } from "../linked.js";
+import type { Engine } from "./engine.js";
+import type { EngineOptions } from "./options.js";
+import { openReception } from "./reception.js";
+import { Roll } from "./roll.js";
+import { Submission } from "./submission.js";
+
+/** How long an engine may take to wind up after its agents have. */
+const WIND_UP_MS = 20_000;
+/** The same after a host was lost, for which the engine might wait for ever. */
+const WIND_UP_AFTER_LOSS_MS = 1000;
+
+const quote = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+function checkProgram(program: string): void {
+  if (program.includes("/") ? existsSync(program) : findProgram(program)) return;
+  throw new Error(`${program} was not found. Put it on the PATH, or give its path as the cluster's program.`);
+}
+
+function engineEnvironment(engine: Engine, invitation: object): NodeJS.ProcessEnv {
+  return {
+    ...process.env,
+    // The driver's loaders and debugger are not on the hosts.
+    NODE_OPTIONS: undefined,
+    [Variable.invitation]: Buffer.from(JSON.stringify(invitation)).toString("base64url"),
+    [Variable.mpiProcess]: engine.agentPerRank ? "1" : undefined,
+  };
+}
+
+async function allocate(
+  engine: Engine,
+  options: EngineOptions,
+  signal: AbortSignal,
+  notify: (message: string) => void,
+): Promise<Allocation> {
+  checkProgram(engine.command[0]);
+  const program = basename(engine.command[0]);
+  const roll = new Roll(engine);
+  const reception = await openReception(options, (link, address) => roll.admit(link, address));
+  let waiting = true;
+
+  const submission = new Submission(
+    engine.command,
+    engineEnvironment(engine, reception.invitation),
+    (line) => {
+      if (!waiting) return;
+      const notice = engine.noticeIn?.(line);
+      if (line.includes(COMPLAINT))
+        roll.fail(new Error(line.slice(line.indexOf(COMPLAINT) + COMPLAINT.length)));
+      else if (engine.isFatal?.(line)) failWithOutput("could not start an agent");
+      else if (notice) notify(notice);
+    },
+  );
+  function failWithOutput(what: string): void {
+    roll.fail(new Error([`${program} ${what}. Its last lines:`, ...submission.lastLines].join("\n  ")));
+  }
+  void submission.ended.then((how) => {
+    failWithOutput(`ended ${how} before the job began`);
+    for (const link of roll.links) link.abandon(new Error(`${program} ended ${how}`));
+  });
+  const giveUp = () => {
+    roll.fail(signal.reason);
+    if (waiting) void reception.close();
+  };
+  signal.addEventListener("abort", giveUp);
+  if (signal.aborted) giveUp();
+
+  try {
+    const hosts = (await roll.complete).map((host) => ({ ...host, sharesFiles: options.sharedFiles }));
+    const allocation = await linkedAllocation(hosts);
+    submission.letGo();
+    return {
+      ...allocation,
+      singleUse: engine.agentPerRank,
+      async release() {
+        await allocation.release();
+        const allLeft = hosts.every(({ remote }) => remote.loss instanceof Goodbye);
+        await Promise.all([reception.close(), submission.end(allLeft ? WIND_UP_MS : WIND_UP_AFTER_LOSS_MS)]);
+      },
+    };
+  } catch (error) {
+    waiting = false;
+    await reception.close();
+    await submission.end(0);
+    throw signal.aborted ? signal.reason : error;
+  } finally {
+    waiting = false;
+    signal.removeEventListener("abort", giveUp);
+  }
+}
+
+/** The cluster of an engine whose command starts our agents. They dial the driver. */
+export function engineCluster(engine: Engine, options: EngineOptions): Cluster {
+  return {
+    allocate: (signal, notify) => allocate(engine, options, signal, notify),
+    describe: async () => engine.command.map(quote).join(" "),
+  };
+}

@@ -1,0 +1,106 @@
+import { mkdtempSync, realpathSync } from "node:fs";
+import { rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
+import { type CheckpointStore, openCheckpoints } from "../agent/checkpoints.js";
+import type { Host } from "../clusters/cluster.js";
+import { unpackFile } from "../payload/index.js";
+import type { HostInfo, ProcessSpec } from "../protocol/messages.js";
+import { contentEntry, type FileEntry } from "../remote/transfer/index.js";
+import { hostLost } from "./agent-events.js";
+import { PAYLOAD_NAME, payloadFile } from "./host-paths.js";
+import type { JobPlan } from "./plan.js";
+import { listProjectFiles } from "./project-files.js";
+import { TrainingError } from "./training-error.js";
+
+/** Folders in a remote host's workspace. */
+const MIRROR = "files";
+const LOGS = "logs";
+
+function transferFailure(host: Host, error: Error): Error {
+  if (host.remote?.loss) return hostLost(host, host.remote.loss);
+  return new TrainingError("failed", `Files could not be exchanged with ${host.name}: ${error.message}.`);
+}
+
+/** What a job's hosts get from the driver's disk, and what comes back: results, checkpoints and log files. */
+export class Shipment {
+  readonly #plan: JobPlan;
+  #projectFiles?: Promise<FileEntry[]>;
+  #checkpoints?: CheckpointStore;
+  #scratch?: string;
+
+  constructor(plan: JobPlan) {
+    this.#plan = plan;
+  }
+
+  settingsFor({ remote, sharesFiles }: Host): JobPlan["host"] {
+    const settings = this.#plan.host;
+    if (!remote) return settings;
+    const cwd = sharesFiles ? settings.cwd : join(MIRROR, realpathSync(settings.cwd));
+    return { ...settings, cwd, logFolder: settings.logFolder && LOGS, storagePath: undefined };
+  }
+
+  /** Gives a configured host what its ranks need, and resolves to `info` with the place of that. */
+  async deliver(host: Host, info: HostInfo): Promise<HostInfo> {
+    const { target } = this.#plan;
+    const { remote, sharesFiles } = host;
+    if (!remote) {
+      if (target.kind === "call") await writeFile(payloadFile(info), target.payload.chunks);
+      return info;
+    }
+
+    remote.keepCheckpoints(
+      () => (this.#checkpoints ??= openCheckpoints(this.#plan.host, this.#scratchPath("checkpoints"))),
+    );
+    const payload = target.kind === "call" ? [contentEntry(PAYLOAD_NAME, target.payload.chunks)] : [];
+    try {
+      const project = sharesFiles ? [] : await (this.#projectFiles ??= listProjectFiles(this.#plan, MIRROR));
+      await remote.put([...payload, ...project]);
+      if (sharesFiles) return info;
+      await remote.linkPackages(this.#plan.host.cwd);
+      return { ...info, mirror: join(info.workspace, MIRROR) };
+    } catch (error) {
+      throw transferFailure(host, error as Error);
+    }
+  }
+
+  /** The values of a host's ranks, after an attempt that succeeded. */
+  async collect(host: Host, processes: ProcessSpec[]): Promise<unknown[]> {
+    const { target } = this.#plan;
+    if (target.kind !== "call") return processes.map(() => undefined);
+    const values = [];
+    for (const { resultFile } of processes) {
+      const file = resultFile && (await this.#fetch(host, resultFile));
+      values.push(file && (await unpackFile(file, { projectRoot: target.projectRoot })).result);
+    }
+    return values;
+  }
+
+  /** Brings home the log files of the remote hosts that still answer. */
+  async collectLogs(hosts: Host[]): Promise<void> {
+    const { logFolder } = this.#plan.host;
+    if (!logFolder) return;
+    await Promise.allSettled(
+      hosts.map(async ({ remote }, node) => remote?.get(LOGS, join(logFolder, `node_${node}`))),
+    );
+  }
+
+  async dispose(): Promise<void> {
+    await this.#checkpoints?.idle();
+    if (this.#scratch) await rm(this.#scratch, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  async #fetch(host: Host, file: string): Promise<string> {
+    if (!host.remote) return file;
+    const [name, folder] = [basename(file), this.#scratchPath("results")];
+    await host.remote.get(name, folder).catch((error: Error) => {
+      throw transferFailure(host, error);
+    });
+    return join(folder, name);
+  }
+
+  #scratchPath(name: string): string {
+    this.#scratch ??= mkdtempSync(join(tmpdir(), "torch-distributor-"));
+    return join(this.#scratch, name);
+  }
+}

@@ -1,0 +1,20 @@
+import { networkInterfaces } from "node:os";
+
+export const LOOPBACK = "127.0.0.1";
+
+/** Where other hosts might reach this one. A host's name is no guide, for it often resolves to loopback. */
+export function outwardAddresses(): string[] {
+  const entries = Object.values(networkInterfaces()).flatMap((each) => each ?? []);
+  const usable = entries.filter(({ internal, scopeid }) => !internal && !scopeid);
+  return usable.sort((a, b) => a.family.localeCompare(b.family)).map(({ address }) => address);
+}
+
+export function isLoopback(address: string): boolean {
+  return address === "localhost" || address === "::1" || /^127(\.\d+){3}$/.test(address);
+}
+
+/** The network interface that has this address. */
+export function interfaceWith(address: string): string | undefined {
+  const interfaces = Object.entries(networkInterfaces());
+  return interfaces.find(([, entries]) => entries?.some((entry) => entry.address === address))?.[0];
+}

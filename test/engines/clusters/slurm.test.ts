@@ -1,0 +1,116 @@
+import { randomBytes } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, beforeAll, expect, test } from "vitest";
+import { findProgram } from "#lib/native/setup/command.js";
+import { until } from "../../launcher/support/sandbox.js";
+import { canMakeHosts, useNetwork } from "../support/network.js";
+import { hasPython, requires } from "../support/python.js";
+import { testScenarios, useProject } from "../support/scenarios.js";
+import { expectTokenHidden, SUM_SCRIPT } from "./support/checks.js";
+
+const configuration = ({ disk, driver, hosts }) => `
+ClusterName=test
+SlurmctldHost=${driver.name}(${driver.address})
+SlurmUser=root
+AuthType=auth/munge
+AuthInfo=socket=${disk}/munge.sock
+StateSaveLocation=${disk}/state
+SlurmdSpoolDir=${disk}/spool
+SlurmctldPidFile=${disk}/slurmctld.pid
+SlurmdPidFile=${disk}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SelectType=select/cons_tres
+SlurmdParameters=config_overrides
+ReturnToService=2
+MessageTimeout=60
+${hosts.map(({ name, address }, index) => `NodeName=n${index} NodeHostname=${name} NodeAddr=${address} CPUs=2`).join("\n")}
+PartitionName=main Nodes=ALL Default=YES State=UP
+`;
+
+const available =
+  hasPython && canMakeHosts && ["slurmctld", "slurmd", "srun", "munged"].every((name) => findProgram(name));
+
+requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two nodes", () => {
+  const network = useNetwork(2);
+  const { driver, hosts } = network;
+  const queue = () => driver.run("squeue", "--noheader", "--format=%j %T").trim();
+
+  beforeAll(async () => {
+    network.env.SLURM_CONF = join(network.shared, "slurm.conf");
+    writeFileSync(network.env.SLURM_CONF, configuration(network));
+    const key = randomBytes(1024);
+    for (const host of [driver, ...hosts]) {
+      const files = ["socket=munge.sock", "pid-file=munge.pid", "seed-file=munge.seed"];
+      const flags = files.map((file) => `--${file.replace("=", `=${network.disk}/`)}`);
+      await host
+        .spawn([
+          "munged",
+          "--foreground",
+          "--force",
+          `--key-file=${host.write("munge.key", key, 0o400)}`,
+          ...flags,
+        ])
+        .saw("Created");
+    }
+    await driver.spawn(["slurmctld", "-D", "-c"]).saw("Running as primary controller");
+    for (const [index, host] of hosts.entries()) host.spawn(["slurmd", "-D", "-N", `n${index}`]);
+    await until(() => expect(driver.run("sinfo", "--noheader", "--format=%D %T")).toBe("2 idle\n"));
+  });
+  afterEach(() => until(() => expect(queue()).toBe("")));
+
+  const start = useProject(network, () => ({ cluster: { kind: "slurm", partition: "main" } }));
+  testScenarios(network, start);
+
+  test("says that a job waits in the queue, and takes it out on a cancel or when its driver is killed", async () => {
+    const running = start("wait", { processesPerNode: 2, numProcesses: 4 });
+    await running.saw("] waiting", 4);
+    expectTokenHidden(network, running.output);
+
+    const cancelled = start("wait");
+    await cancelled.saw("is waiting in the queue");
+    cancelled.cancel();
+    expect(await cancelled.outcome()).toMatchObject({
+      error: { reason: "aborted" },
+      notice: [expect.stringMatching(/^Slurm job \d+ is waiting in the queue\.$/)],
+    });
+    expect(queue()).toBe("torch-distributor RUNNING");
+
+    await start("fail").saw("is waiting in the queue");
+    process.kill(driver.processes().find(({ command }) => command.includes("drive.js fail")).pid, "SIGKILL");
+    await until(() => expect(queue()).toBe("torch-distributor RUNNING"));
+
+    driver.run("scancel", "--name=torch-distributor");
+    expect((await running.outcome()).error).toMatchObject({
+      reason: "host-lost",
+      message: expect.stringMatching(/host n[01]: its agent/),
+    });
+  });
+
+  test("uses the allocation that it finds itself in", async () => {
+    const options = { cluster: null, localMode: false, numProcesses: 3, processesPerNode: 2 };
+    const { error, report } = await start("describeRank", options, {
+      under: ["salloc", "--nodes=2", "--exclusive"],
+    }).outcome();
+    expect(error).toBeUndefined();
+    expect(
+      report.map(({ metrics: { rank, host, localRank } }) => `${rank} ${host} ${localRank}`).sort(),
+    ).toEqual(["0 host0 0", "1 host0 1", "2 host1 0"]);
+  });
+
+  test("passes on what Slurm has against a job", async () => {
+    const { error } = await start("wait", { cluster: { partition: "absent" } }).outcome();
+    expect(error.message).toMatch(/^srun ended with code 1 before the job began.*invalid partition/s);
+  });
+
+  test("a script under plain srun joins a group, given only the master's name and port", async () => {
+    const env = { MASTER_ADDR: "host0", MASTER_PORT: "29500" };
+    const { done } = driver.spawn(
+      ["srun", "--nodes=2", "--ntasks-per-node=2", process.execPath, SUM_SCRIPT],
+      { env },
+    );
+    expect(await done).toMatchObject({ code: 0, stdout: "sum 10\n".repeat(4) });
+  });
+});

@@ -1,0 +1,58 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { getCheckpoint, getContext, report } from "torch-distributor";
+import { slopeFor } from "./slopes.js";
+
+function saveCheckpoint(text) {
+  mkdirSync("saved", { recursive: true });
+  writeFileSync("saved/state", text);
+  return report({ saved: text }, { checkpoint: "saved" });
+}
+
+export async function train() {
+  const torch = await import("torch-distributor/torch");
+  const { DistributedDataParallel, initProcessGroup } = await import("torch-distributor/distributed");
+  const group = await initProcessGroup();
+  const model = new DistributedDataParallel(new torch.nn.Linear(1, 1, { bias: false }));
+  const optimizer = new torch.optim.SGD(model.parameters(), { lr: 0.2 });
+  const x = torch.tensor(JSON.parse(readFileSync("data/inputs.json", "utf8")));
+  for (let step = 0; step < 50; step++) {
+    optimizer.zeroGrad();
+    torch.nn.functional.mseLoss(model.forward(x), x.mul(slopeFor(group.rank, group.worldSize))).backward();
+    optimizer.step();
+  }
+  const slope = model.module.weight.item().toFixed(3);
+  console.log(`slope ${slope}`);
+  if (group.rank === 0) await saveCheckpoint(slope);
+  const places = await group.allGatherObject({ ...getContext(), host: hostname() });
+  await group.destroy();
+  return { slope, backend: group.backend, places };
+}
+
+export async function fail() {
+  if (getContext().rank !== 1) return sleep(1e9);
+  console.log("about to fail");
+  throw new RangeError("the loss is not a number");
+}
+
+export function wait() {
+  process.on("SIGTERM", () => {
+    console.log("stopped gracefully");
+    process.exit(0);
+  });
+  console.log("waiting");
+  return sleep(1e9);
+}
+
+/** Waits in the first attempt, and in the next reports what that one saved. */
+export async function resume() {
+  const { rank, restartCount } = getContext();
+  if (restartCount > 0) return report({ resumed: readFileSync(`${getCheckpoint()}/state`, "utf8") });
+  if (rank === 0) await saveCheckpoint("step 7");
+  await wait();
+}
+
+export function describeRank() {
+  return report({ ...getContext(), host: hostname(), gpus: process.env.CUDA_VISIBLE_DEVICES });
+}
