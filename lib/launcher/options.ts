@@ -2,7 +2,14 @@ import { checkCluster, type ClusterOptions } from "../clusters/kinds.js";
 import { resolveFramework, type FrameworkName } from "../frameworks/index.js";
 import type { FrameworkWrapper } from "../frameworks/wrapper.js";
 import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validation/arguments.js";
-import { type Check, checkArray, checkDuration, checkEach, checkPath } from "../validation/checks.js";
+import {
+  type Check,
+  checkArray,
+  checkDuration,
+  checkEach,
+  checkPath,
+  checkSignal,
+} from "../validation/checks.js";
 import { toEnvChanges } from "./environment.js";
 import type { ReportEvent } from "./events.js";
 import { MAX_PROCESSES, MAX_PROCESSES_PER_HOST } from "./plan.js";
@@ -54,10 +61,6 @@ export interface StartOptions<Args extends readonly unknown[] = unknown[]> {
   /** A rank's `report()` returns only once this has settled. If it fails, the job does. */
   onReport?: (report: ReportEvent) => unknown;
 }
-
-const checkSignal: Check = (name, value) => {
-  if (!(value instanceof AbortSignal)) throw invalidArgument(name, "an AbortSignal", value);
-};
 
 const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions, Check> = {
   numProcesses: (name, value) => checkInteger(name, value, 1, MAX_PROCESSES),

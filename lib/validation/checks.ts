@@ -45,6 +45,10 @@ export const checkDuration: Check = (name, value) => {
   throw invalidArgument(name, `a number of milliseconds from 0 to ${MAX_DURATION_MS}`, value, Kind);
 };
 
+export const checkSignal: Check = (name, value) => {
+  if (!(value instanceof AbortSignal)) throw invalidArgument(name, "an AbortSignal", value);
+};
+
 export function checkEach(owner: string, options: object, checks: Record<string, Check>, prefix = ""): void {
   checkOptions(owner, options, Object.keys(checks));
   for (const [name, value] of Object.entries(options))

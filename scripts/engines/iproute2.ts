@@ -4,7 +4,7 @@ import type { Engine } from "../install/engine.js";
 
 /** `ip netns` makes several hosts out of one machine. */
 export default {
-  neededFor: ["test"],
+  neededFor: ["test", "bench"],
   provide() {
     if (!findProgram("ip")) aptInstall("iproute2");
   },

@@ -1,0 +1,27 @@
+import { execFile } from "node:child_process";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+
+const python = process.env.TORCH_DISTRIBUTOR_TEST_RAY_PYTHON ?? "";
+export const hasRay = existsSync(python);
+
+const NAMESPACES = ["--net", "--pid", "--fork", "--kill-child", "--mount-proc"];
+
+/**
+ * Runs a script that uses Ray. Ray's servers listen on every interface and look for outside addresses, so they get
+ * a network with nothing but loopback, and a set of processes that all end with the script.
+ */
+export async function runWithRay(script: URL, ...args: string[]): Promise<void> {
+  const scratch = mkdtempSync(join(tmpdir(), "ray-"));
+  const env = { ...process.env, RAY_USAGE_STATS_ENABLED: "0", RAY_TMPDIR: scratch, HOME: scratch };
+  const asRoot = process.getuid?.() === 0 ? [] : ["--map-root-user"];
+  const command = ["sh", "-c", 'ip link set lo up && "$@"', "sh", python, fileURLToPath(script), ...args];
+  try {
+    await promisify(execFile)("unshare", [...asRoot, ...NAMESPACES, ...command], { env, maxBuffer: 2 ** 26 });
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,108 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { Command, Option } from "commander";
+import { renderPage } from "../tune/page/page.js";
+import type { Goal } from "../tune/results/goal.js";
+import { ResultGrid } from "../tune/results/grid.js";
+import { type LoadedSweep, loadSweep, toPath } from "../tune/results/load.js";
+import { countStatuses, overview } from "../tune/results/overview.js";
+import { rank } from "../tune/results/ranking.js";
+import { MODES, type Scope, SCOPES, scoreOf, suggestMetric } from "../tune/results/scores.js";
+import { printable, textTable } from "../tune/results/text.js";
+import { columnsOf, csvLine } from "../tune/storage/csv.js";
+import { flatten } from "../tune/values.js";
+
+interface Flags extends Goal {
+  scope: Scope;
+  csv?: true;
+  json?: true;
+  html?: string;
+}
+
+function toTable({ goal, results }: LoadedSweep, scope: Scope): string {
+  const { verdict } = rank(results, goal, scope);
+  const failures = results.flatMap(({ trialId, error }) =>
+    error ? printable(`${trialId} failed: ${error.message.split("\n")[0]}`) : [],
+  );
+  const notes = [countStatuses(results), ...failures, ...(verdict ? [verdict] : [])];
+  return [...textTable(overview(results, goal.metric)), "", ...notes].join("\n");
+}
+
+/** The data frame's rows with each trial's status and error, and a row too for a trial that never reported. */
+function toRows(sweep: LoadedSweep, scope: Scope): Map<string, unknown>[] {
+  const { metric, mode } = sweep.goal;
+  const filter = scope === "all" && metric && mode ? { filterMetric: metric, filterMode: mode } : {};
+  const reported = new Map(new ResultGrid(sweep).getDataframe(filter).map((row) => [row.logdir, row]));
+  return sweep.results.map(({ trialId, status, config, error }) => {
+    const row = reported.get(trialId);
+    const values = row ? Object.entries(row) : flatten(config, "config/");
+    return new Map([
+      ["trial_id", trialId],
+      ["trial_status", status],
+      ...values,
+      ["trial_error", error?.message ?? null],
+    ]);
+  });
+}
+
+function toCsv(rows: Map<string, unknown>[]): string {
+  const columns = columnsOf(rows);
+  return [columns, ...rows.map((row) => columns.map((column) => row.get(column)))]
+    .map(csvLine)
+    .join("")
+    .slice(0, -1);
+}
+
+/** Strict JSON, which any program reads. It has no NaN, infinities or big integers, so those become strings. */
+function toJson(rows: Map<string, unknown>[]): string {
+  const spell = (_key: string, value: unknown) =>
+    typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))
+      ? String(value)
+      : value;
+  return JSON.stringify(
+    rows.map((row) => Object.fromEntries(row)),
+    spell,
+    2,
+  );
+}
+
+function checkReported({ results }: LoadedSweep, metric: string): void {
+  if (results.some(({ history }) => scoreOf(history, metric, "max", "last") !== undefined)) return;
+  const advice = suggestMetric(
+    metric,
+    results.map(({ metrics }) => metrics),
+  );
+  throw new Error(printable(`No trial reported a number for "${metric}". ${advice}`));
+}
+
+async function showResults(folder: string, { metric, mode, scope, csv, json, html }: Flags): Promise<void> {
+  const sweep = await loadSweep(toPath("DIR", folder), { metric, mode });
+  if (metric !== undefined) checkReported(sweep, metric);
+  if (html !== undefined) {
+    const file = toPath("--html", html);
+    await mkdir(dirname(file), { recursive: true });
+    await writeFile(file, renderPage(sweep, scope));
+    console.error(`Wrote ${file}`);
+  }
+  if (csv) console.log("%s", toCsv(toRows(sweep, scope)));
+  else if (json) console.log("%s", toJson(toRows(sweep, scope)));
+  else if (html === undefined) console.log("%s", toTable(sweep, scope));
+}
+
+export default function resultsCommand(): Command {
+  return new Command()
+    .description("Show the trials of a sweep, ours or Ray Tune's, finished or not.")
+    .argument("<dir>", "the sweep's folder")
+    .option("--metric <name>", "the metric that scores a trial (default: the sweep's)")
+    .addOption(new Option("--mode <mode>", "which score is the best (default: the sweep's)").choices(MODES))
+    .addOption(
+      new Option("--scope <scope>", "which of a trial's values count").choices(SCOPES).default("last"),
+    )
+    .addOption(new Option("--csv", "print a row for each trial as CSV").conflicts("json"))
+    .option("--json", "print the same rows as JSON")
+    .option(
+      "--html <file>",
+      "write one page with learning curves, the trials, and parameters against the score",
+    )
+    .action(showResults);
+}

@@ -1,0 +1,105 @@
+import { checkDistributorOptions, type DistributorOptions } from "../launcher/options.js";
+import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validation/arguments.js";
+import { type Check, checkBoolean, checkEach, checkSignal } from "../validation/checks.js";
+import { ASHAScheduler } from "./asha.js";
+import type { Goal } from "./results/goal.js";
+import { toPath } from "./results/load.js";
+import { MODES } from "./results/scores.js";
+import { MAX_TRIALS } from "./space/expand.js";
+import type { CheckpointConfig } from "./storage/checkpoints.js";
+import type { Report } from "./storage/reports.js";
+import { isFolderName } from "./storage/state.js";
+import { asNumber, type Config, flatten, isRecord } from "./values.js";
+
+export interface TunerOptions<Space = Config> extends Goal {
+  /** Plain values, grids and values to draw, nested as you like. */
+  paramSpace?: Space;
+  /** How often all the points of the grids are tried. The default is 1. */
+  numSamples?: number;
+  /** The same seed gives the same configs. The default is random. */
+  seed?: number;
+  scheduler?: ASHAScheduler;
+  /** Ends a trial when any of these metrics reaches its value, or when the function returns true. */
+  stop?: Record<string, number | boolean> | ((trialId: string, report: Report) => boolean);
+  /** How often a trial that fails is tried again, from its latest checkpoint. The default is 0, and -1 is no limit. */
+  maxFailures?: number;
+  /** The default is as many as fit on this host's GPUs or cores, and 1 on a cluster. */
+  maxConcurrentTrials?: number;
+  checkpointConfig?: CheckpointConfig;
+  /** The sweep's folder is `name` inside `storagePath`, which defaults to "runs". */
+  storagePath?: string | URL;
+  /** The default is the trainable's name and the time. */
+  name?: string;
+  /** The options of each trial's job. */
+  distributor?: Omit<DistributorOptions, "storagePath">;
+  /** False prints no progress. */
+  verbose?: boolean;
+  /** Ends the sweep, which can then be restored. */
+  signal?: AbortSignal;
+}
+
+export interface RestoreOptions<Space = Config> extends TunerOptions<Space> {
+  /** False marks the unfinished trials as terminated. The default is true. */
+  resumeUnfinished?: boolean;
+  /** Runs failed trials again, from their latest checkpoints. */
+  resumeErrored?: boolean;
+  /** Runs failed trials again from the start, in new folders. `resumeErrored` wins over it. */
+  restartErrored?: boolean;
+}
+
+const checkString: Check = (name, value) => checkType(name, value, "string");
+
+const CHECKPOINT_CHECKS: Record<keyof CheckpointConfig, Check> = {
+  numToKeep: (name, value) => checkInteger(name, value, 1),
+  checkpointScoreAttribute: checkString,
+  checkpointScoreOrder: (name, value) => checkOneOf(name, value, MODES),
+};
+
+const TUNER_CHECKS: Record<keyof TunerOptions, Check> = {
+  paramSpace(name, value) {
+    if (!isRecord(value)) throw invalidArgument(name, "an object such as { lr: uniform(0, 1) }", value);
+  },
+  metric: checkString,
+  mode: (name, value) => checkOneOf(name, value, MODES),
+  numSamples: (name, value) => checkInteger(name, value, 1, MAX_TRIALS),
+  seed: (name, value) => checkInteger(name, value, 0),
+  scheduler(name, value) {
+    if (!(value instanceof ASHAScheduler)) throw invalidArgument(name, "an ASHAScheduler", value);
+  },
+  stop(name, value) {
+    if (typeof value === "function") return;
+    if (
+      isRecord(value) &&
+      [...flatten(value).values()].every((limit) => !Number.isNaN(asNumber(limit) ?? NaN))
+    )
+      return;
+    throw invalidArgument(name, "a function, or numbers such as { training_iteration: 10 }", value);
+  },
+  maxFailures: (name, value) => value === Infinity || checkInteger(name, value, -1),
+  maxConcurrentTrials: (name, value) => checkInteger(name, value, 1),
+  checkpointConfig: (name, value) => checkEach(name, value as object, CHECKPOINT_CHECKS),
+  storagePath: toPath,
+  name(name, value) {
+    if (!isFolderName(value)) throw invalidArgument(name, "the name of a folder, without a slash", value);
+  },
+  distributor(_, value) {
+    checkDistributorOptions(value as DistributorOptions);
+    if ((value as DistributorOptions).storagePath !== undefined)
+      throw new TypeError(
+        "Each trial keeps its checkpoints in its own folder. Give storagePath to the Tuner itself.",
+      );
+  },
+  verbose: checkBoolean,
+  signal: checkSignal,
+};
+
+const RESTORE_CHECKS: Record<keyof RestoreOptions, Check> = {
+  ...TUNER_CHECKS,
+  resumeUnfinished: checkBoolean,
+  resumeErrored: checkBoolean,
+  restartErrored: checkBoolean,
+};
+
+export const checkTunerOptions = (options: object): void => checkEach("Tuner", options, TUNER_CHECKS);
+export const checkRestoreOptions = (options: object): void =>
+  checkEach("Tuner.restore()", options, RESTORE_CHECKS);

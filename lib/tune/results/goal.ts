@@ -1,0 +1,26 @@
+import { checkOneOf, checkType } from "../../validation/arguments.js";
+import { type Mode, MODES } from "./scores.js";
+
+/** What makes one trial better than another. */
+export interface Goal {
+  /** Nested keys are joined with "/". */
+  metric?: string;
+  mode?: Mode;
+}
+
+export function checkGoal({ metric, mode }: Goal): void {
+  if (metric !== undefined) checkType("metric", metric, "string");
+  if (mode !== undefined) checkOneOf("mode", mode, MODES);
+}
+
+/** `owner` is what the user called. */
+export function requireGoal(owner: string, given: Goal, defaults: Goal): Required<Goal> {
+  const { metric = defaults.metric, mode = defaults.mode } = given;
+  checkGoal({ metric, mode });
+  if (metric !== undefined && mode !== undefined) return { metric, mode };
+  const missing = [metric === undefined && "a metric", mode === undefined && "a mode"].filter(Boolean);
+  throw new TypeError(
+    `${owner} needs ${missing.join(" and ")}. Pass { metric: "${metric ?? "loss"}", mode: "${mode ?? "min"}" } ` +
+      "or the like, to it or to the Tuner.",
+  );
+}

@@ -1,0 +1,142 @@
+import { inspect } from "node:util";
+import { checkOneOf, checkType } from "../../validation/arguments.js";
+import { checkOptions } from "../../validation/options.js";
+import { type Config as AnyConfig, flatten, isRecord } from "../values.js";
+import { checkGoal, type Goal, requireGoal } from "./goal.js";
+import { type LoadedSweep, loadSweep, toPath } from "./load.js";
+import { countStatuses, overview } from "./overview.js";
+import type { Result } from "./result.js";
+import {
+  bestOf,
+  comparableAt,
+  type Mode,
+  MODES,
+  type Scope,
+  SCOPES,
+  scoreOf,
+  suggestMetric,
+} from "./scores.js";
+import { textTable } from "./text.js";
+
+export interface BestResultOptions extends Goal {
+  /** Which of a trial's values count. The default is `"last"`, and `"all"` takes its best. */
+  scope?: Scope;
+  /** Leaves out trials whose score is NaN or infinite. The default is true. */
+  filterNanAndInf?: boolean;
+}
+
+export interface DataframeOptions {
+  /** With `filterMode`, each row is the trial's best report by this metric, not its last. */
+  filterMetric?: string;
+  filterMode?: Mode;
+}
+
+const MAX_PRINTED_TRIALS = 100;
+
+/** The trials of a sweep, of every status, in the order in which they were made. */
+export class ResultGrid<Config = AnyConfig> implements Iterable<Result<Config>> {
+  readonly [index: number]: Result<Config>;
+  readonly experimentPath: string;
+  readonly #results: Result<Config>[];
+  readonly #goal: Goal;
+
+  /** A grid comes from `Tuner.fit()` or `ResultGrid.load()`. */
+  constructor(sweep: LoadedSweep) {
+    if (!Array.isArray(sweep?.results))
+      throw new TypeError("To open a sweep, use await ResultGrid.load(path).");
+    this.experimentPath = sweep.path;
+    this.#results = sweep.results as Result<Config>[];
+    this.#goal = sweep.goal;
+    Object.assign(this, sweep.results);
+  }
+
+  /** Opens a sweep's folder, ours or Ray Tune's, finished or not. `options` become the grid's defaults. */
+  static async load<Config = AnyConfig>(path: string | URL, options: Goal = {}): Promise<ResultGrid<Config>> {
+    checkOptions("ResultGrid.load()", options, ["metric", "mode"]);
+    checkGoal(options);
+    return new ResultGrid(await loadSweep(toPath("path", path), options));
+  }
+
+  get length(): number {
+    return this.#results.length;
+  }
+
+  get errors(): Error[] {
+    return this.#results.flatMap(({ error }) => error ?? []);
+  }
+
+  get numErrors(): number {
+    return this.#results.filter(({ status }) => status === "ERROR").length;
+  }
+
+  /** Those that returned, and those that were stopped early. */
+  get numTerminated(): number {
+    return this.#results.filter(({ status }) => status === "TERMINATED").length;
+  }
+
+  at(index: number): Result<Config> | undefined {
+    return this.#results.at(index);
+  }
+
+  [Symbol.iterator](): Iterator<Result<Config>> {
+    return this.#results.values();
+  }
+
+  /** As in Ray, the earliest trial wins a tie, a failed trial can win, and a single trial wins unexamined. */
+  getBestResult(options: BestResultOptions = {}): Result<Config> {
+    checkOptions("getBestResult()", options, ["metric", "mode", "scope", "filterNanAndInf"]);
+    if (this.length === 1) return this.#results[0]!;
+    const { metric, mode } = requireGoal("getBestResult()", options, this.#goal);
+    const { scope = "last", filterNanAndInf = true } = options;
+    checkOneOf("scope", scope, SCOPES);
+    checkType("filterNanAndInf", filterNanAndInf, "boolean");
+
+    let wasReported = false;
+    const best = bestOf(this.#results, mode, ({ history }) => {
+      const score = scoreOf(history, metric, mode, scope);
+      wasReported ||= score !== undefined;
+      return filterNanAndInf && !Number.isFinite(score) ? undefined : score;
+    });
+    if (best) return best;
+    if (wasReported)
+      throw new Error(
+        `Every trial's "${metric}" is NaN or infinite. Pass filterNanAndInf: false to allow those.`,
+      );
+    const advice = suggestMetric(
+      metric,
+      this.#results.map(({ metrics }) => metrics),
+    );
+    const [cause] = this.errors;
+    const failures = cause
+      ? ` ${this.numErrors} of ${this.length} trials failed. The first: ${cause.message}`
+      : "";
+    throw new Error(`No trial reported a number for "${metric}". ${advice}${failures}`, cause && { cause });
+  }
+
+  /** A flat row for each trial that has reported, with keys such as "eval/loss" and "config/lr". */
+  getDataframe(options: DataframeOptions = {}): Record<string, unknown>[] {
+    checkOptions("getDataframe()", options, ["filterMetric", "filterMode"]);
+    const { filterMetric, filterMode } = options;
+    if (filterMode !== undefined) checkOneOf("filterMode", filterMode, MODES);
+    if ((filterMetric ?? filterMode) !== undefined) checkType("filterMetric", filterMetric, "string");
+
+    return this.#results.flatMap(({ history, config, trialId }) => {
+      const best = filterMode && bestOf(history, filterMode, (report) => comparableAt(report, filterMetric!));
+      const report = best ?? history.at(-1);
+      if (!report) return [];
+      const parameters = isRecord(config) ? flatten(config, "config/") : [];
+      return [Object.fromEntries<unknown>([...flatten(report), ...parameters, ["logdir", trialId]])];
+    });
+  }
+
+  [inspect.custom](): string {
+    const results = this.#results as Result[];
+    const table = overview(results.slice(0, MAX_PRINTED_TRIALS), this.#goal.metric);
+    const rest = this.length > MAX_PRINTED_TRIALS ? [`… and ${this.length - MAX_PRINTED_TRIALS} more`] : [];
+    return [
+      `ResultGrid of ${countStatuses(results)}, in ${this.experimentPath}`,
+      ...textTable(table),
+      ...rest,
+    ].join("\n");
+  }
+}

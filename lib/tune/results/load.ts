@@ -1,0 +1,76 @@
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { fromErrorRecord } from "../../protocol/error-file.js";
+import { invalidArgument } from "../../validation/arguments.js";
+import { TrialFile } from "../storage/names.js";
+import { findRayTrials, type FoundTrial, isRayExperiment } from "../storage/ray.js";
+import { readReports } from "../storage/reports.js";
+import { hasState, readState } from "../storage/state.js";
+import { isRecord } from "../values.js";
+import type { Goal } from "./goal.js";
+import { Result } from "./result.js";
+
+export interface LoadedSweep {
+  path: string;
+  goal: Goal;
+  results: Result[];
+}
+
+export function toPath(parameter: string, path: unknown): string {
+  if (path instanceof URL) return resolve(fileURLToPath(path));
+  if (typeof path === "string" && path !== "" && !path.includes("\0")) return resolve(path);
+  throw invalidArgument(parameter, "a path", path);
+}
+
+const isFolder = (path: string) => existsSync(path) && statSync(path).isDirectory();
+
+/** The usual mistake is a path one level too high or too low. */
+export function noSweepAt(path: string): Error {
+  if (!isFolder(path)) return new Error(`There is no folder at ${path}.`);
+  const isTrial = existsSync(join(path, TrialFile.reports));
+  const isSweep = (folder: string) => hasState(folder) || existsSync(join(folder, "tuner.pkl"));
+  if (isRayExperiment(path))
+    return new Error(`${path} holds an experiment of Ray Tune, and no sweep of ours.`);
+  const meant = isTrial
+    ? dirname(path)
+    : readdirSync(path)
+        .map((name) => join(path, name))
+        .findLast(isSweep);
+  const advice = meant ? `Did you mean ${meant}?` : "Pass the storagePath of a sweep, joined with its name.";
+  return new Error(`There is no sweep in ${path}. ${advice}`);
+}
+
+export async function loadResult(
+  sweepPath: string,
+  trial: FoundTrial,
+  goal: Goal,
+  error?: Error,
+): Promise<Result> {
+  const path = join(sweepPath, trial.folder);
+  const history = await readReports(path);
+  const last = history.at(-1) ?? {};
+  const status = trial.status ?? (last.done ? "TERMINATED" : trial.error ? "ERROR" : "PENDING");
+  const record = trial.error ?? {
+    name: "Error",
+    message: `The trial failed, and left no ${TrialFile.errors}.`,
+  };
+  const facts = {
+    trialId: trial.id ?? (typeof last.trial_id === "string" ? last.trial_id : trial.folder),
+    config: trial.config ?? (isRecord(last.config) ? last.config : {}),
+    error: status === "ERROR" ? (error ?? fromErrorRecord(record)) : undefined,
+  };
+  return new Result({ ...facts, status, history, path }, goal);
+}
+
+export async function loadSweep(path: string, given: Goal): Promise<LoadedSweep> {
+  if (!isFolder(path)) throw noSweepAt(path);
+  const state = hasState(path) ? await readState(path) : undefined;
+  const trials = state?.trials ?? (await findRayTrials(path));
+  if (trials.length === 0) throw noSweepAt(path);
+  const { metric = state?.settings.metric, mode = state?.settings.mode } = given;
+  const goal = { metric, mode };
+  const results = [];
+  for (const trial of trials) results.push(await loadResult(path, trial, goal));
+  return { path, goal, results };
+}

@@ -1,0 +1,44 @@
+/** The table of trials that the terminal and the page both show. */
+import { columnsOf } from "../storage/csv.js";
+import { variedKeys } from "../storage/names.js";
+import { ownMetrics } from "../storage/reports.js";
+import { STATUSES } from "../storage/state.js";
+import { lookUp } from "../values.js";
+import type { Result } from "./result.js";
+
+export type TrialView = Pick<Result, "trialId" | "status" | "config" | "metrics">;
+
+export interface Table {
+  columns: string[];
+  rows: unknown[][];
+}
+
+/** Such as "8 trials: 2 running, 6 terminated". */
+export function countStatuses(trials: readonly TrialView[]): string {
+  const counts = STATUSES.flatMap((status) => {
+    const count = trials.filter((trial) => trial.status === status).length;
+    return count > 0 ? `${count} ${status === "ERROR" ? "failed" : status.toLowerCase()}` : [];
+  });
+  return `${trials.length} ${trials.length === 1 ? "trial" : "trials"}: ${counts.join(", ")}`;
+}
+
+/** A row for each trial, with the parameters that differ and the last report. The sweep's metric comes first. */
+export function overview(
+  trials: readonly TrialView[],
+  metric: string | undefined,
+  parameters = variedKeys(trials.map(({ config }) => config)),
+): Table {
+  const reported = columnsOf(trials.map(({ metrics }) => ownMetrics(metrics)));
+  const metricKeys = reported.sort((a, b) => Number(b === metric) - Number(a === metric));
+  return {
+    columns: ["trial", "status", ...parameters, "iter", "time (s)", ...metricKeys],
+    rows: trials.map(({ trialId, status, config, metrics }) => [
+      trialId,
+      status,
+      ...parameters.map((key) => lookUp(config, key)),
+      metrics.training_iteration,
+      typeof metrics.time_total_s === "number" ? Math.round(metrics.time_total_s * 10) / 10 : undefined,
+      ...metricKeys.map((key) => lookUp(metrics, key)),
+    ]),
+  };
+}

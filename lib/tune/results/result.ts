@@ -1,0 +1,72 @@
+import { inspect, type InspectOptions } from "node:util";
+import { checkOptions } from "../../validation/options.js";
+import { type CheckpointAndMetrics, findCheckpoints } from "../storage/checkpoints.js";
+import { ownMetrics, type Report } from "../storage/reports.js";
+import type { TrialStatus } from "../storage/state.js";
+import type { Config as AnyConfig } from "../values.js";
+import { type Goal, requireGoal } from "./goal.js";
+import { bestOf, comparableAt, suggestMetric } from "./scores.js";
+
+type Facts<Config> = Pick<Result<Config>, "trialId" | "status" | "config" | "history" | "error" | "path">;
+
+/** One trial. */
+export class Result<Config = AnyConfig> {
+  readonly trialId: string;
+  /** A trial that was stopped early is `"TERMINATED"`, like one that returned. */
+  readonly status: TrialStatus;
+  readonly config: Config;
+  /** The last report, or `{}` if there was none. */
+  readonly metrics: Report;
+  /** Every report, the oldest first. */
+  readonly history: readonly Report[];
+  /** The folder of the latest checkpoint, which need not be the best. */
+  readonly checkpoint: string | undefined;
+  /** Each checkpoint that was kept, with its report, the oldest first. */
+  readonly bestCheckpoints: readonly CheckpointAndMetrics[];
+  /** Why it failed. A trial that failed, was retried and finished has none. */
+  readonly error: Error | undefined;
+  /** The trial's folder. */
+  readonly path: string;
+  readonly #goal: Goal;
+
+  constructor({ trialId, status, config, history, error, path }: Facts<Config>, goal: Goal) {
+    const last = history.at(-1);
+    this.trialId = trialId;
+    this.status = status;
+    this.config = config;
+    this.metrics = last && status === "TERMINATED" ? { ...last, done: true } : { ...last };
+    this.history = history;
+    this.bestCheckpoints = findCheckpoints(path, history);
+    this.checkpoint = this.bestCheckpoints.at(-1)?.[0];
+    this.error = error;
+    this.path = path;
+    this.#goal = goal;
+  }
+
+  /** The folder of the kept checkpoint whose report is the best. The defaults are the Tuner's. */
+  getBestCheckpoint(options: Goal = {}): string {
+    checkOptions("getBestCheckpoint()", options, ["metric", "mode"]);
+    const { metric, mode } = requireGoal("getBestCheckpoint()", options, this.#goal);
+    if (this.checkpoint === undefined)
+      throw new Error(
+        `The trial ${this.trialId} has no checkpoint. Pass one with report(metrics, { checkpoint }).`,
+      );
+    const best = bestOf(this.bestCheckpoints, mode, ([, report]) => comparableAt(report, metric));
+    if (best) return best[0];
+    const advice = suggestMetric(
+      metric,
+      this.bestCheckpoints.map(([, report]) => report),
+    );
+    throw new Error(
+      `No checkpoint of the trial ${this.trialId} came with a number for "${metric}". ${advice}`,
+    );
+  }
+
+  [inspect.custom](_depth: number, options: InspectOptions): string {
+    const { trialId, status, config, checkpoint, error, path } = this;
+    const { training_iteration } = this.metrics;
+    const metrics = { ...Object.fromEntries(ownMetrics(this.metrics)), training_iteration };
+    const extras = { ...(checkpoint && { checkpoint }), ...(error && { error: error.message }) };
+    return `Result ${inspect({ trialId, status, config, metrics, ...extras, path }, options)}`;
+  }
+}

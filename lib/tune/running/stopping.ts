@@ -1,0 +1,31 @@
+import { Ladder } from "../asha.js";
+import type { TunerOptions } from "../options.js";
+import { requireGoal } from "../results/goal.js";
+import type { Report } from "../storage/reports.js";
+import { flatten, numberAt } from "../values.js";
+
+export interface Stopping {
+  /** The metrics that a trial must report for the sweep to work as it was asked to. */
+  metrics: string[];
+  /** Whether a trial should end with this report. */
+  decide(trial: number, id: string, report: Report): boolean;
+  /** Shows the scheduler a report from before a restore. */
+  replay(trial: number, report: Report): void;
+}
+
+export function createStopping(options: TunerOptions, seed: number): Stopping {
+  const { scheduler, stop = {} } = options;
+  const goal = scheduler && requireGoal("ASHAScheduler", scheduler, options);
+  const ladder = goal && new Ladder(scheduler, { ...goal, seed });
+  const limits = typeof stop === "function" ? [] : [...flatten(stop)];
+  const metrics = [options.metric, goal?.metric, scheduler?.timeAttr, ...limits.map(([metric]) => metric)];
+  return {
+    metrics: [...new Set(metrics.filter((metric) => metric !== undefined))],
+    decide(trial, id, report) {
+      const isBehind = ladder?.record(trial, report) ?? false;
+      if (typeof stop === "function" && stop(id, report)) return true;
+      return isBehind || limits.some(([metric, limit]) => (numberAt(report, metric) ?? NaN) >= Number(limit));
+    },
+    replay: (trial, report) => void ladder?.record(trial, report),
+  };
+}

@@ -1,0 +1,115 @@
+import { setMaxListeners } from "node:events";
+import { join } from "node:path";
+import { TrainingError } from "../../launcher/training-error.js";
+import type { RestoreOptions } from "../options.js";
+import { type LoadedSweep, loadResult } from "../results/load.js";
+import { readReports } from "../storage/reports.js";
+import { openState, type State, type TrialState } from "../storage/state.js";
+import { Progress } from "./progress.js";
+import { planSlots } from "./slots.js";
+import { createStopping } from "./stopping.js";
+import type { Trainable } from "./trainable.js";
+import { type SweepContext, Trial } from "./trial.js";
+
+/** What becomes of a trial that an earlier `fit()` left. */
+function afterRestore(
+  trial: TrialState,
+  wasStopped: boolean,
+  options: RestoreOptions,
+): Partial<TrialState> | undefined {
+  const { resumeUnfinished = true, resumeErrored, restartErrored } = options;
+  if (trial.status === "TERMINATED") return undefined;
+  if (trial.status === "ERROR") {
+    if (resumeErrored) return { status: "PENDING" };
+    const folder = `${trial.folder.replace(/_restart\d+$/, "")}_restart${trial.failures}`;
+    return restartErrored ? { status: "PENDING", folder } : undefined;
+  }
+  if (wasStopped || !resumeUnfinished) return { status: "TERMINATED" };
+  return trial.status === "RUNNING" ? { status: "PENDING" } : undefined;
+}
+
+async function catchUp(
+  { path, options, state, stopping, progress }: SweepContext,
+  trials: TrialState[],
+): Promise<void> {
+  for (const [index, trial] of trials.entries()) {
+    const history = await readReports(join(path, trial.folder));
+    const changes = afterRestore(trial, history.at(-1)?.done === true, options);
+    if (changes) await state.update(trial, changes);
+    if (changes?.folder) continue;
+    for (const report of history) {
+      stopping.replay(index, report);
+      progress.remember(trial, report);
+    }
+  }
+}
+
+/** Resolves to the errors of the trials that failed. Either way, it settles only when no job is left. */
+async function runPending(
+  sweep: SweepContext,
+  trials: TrialState[],
+): Promise<Map<TrialState, Error | undefined>> {
+  const { options, ending } = sweep;
+  const pending = [...trials.entries()].filter(([, { status }]) => status === "PENDING");
+  const slots = await planSlots(
+    { ...options.distributor, signal: undefined },
+    pending.length,
+    options.maxConcurrentTrials,
+  );
+  const errors = new Map<TrialState, Error | undefined>();
+  const queue = pending.values();
+  await Promise.all(
+    slots.map(async (slot) => {
+      try {
+        for (const [index, trial] of queue) {
+          ending.signal.throwIfAborted();
+          errors.set(trial, await new Trial(sweep, index, trial).run(slot));
+        }
+      } catch (error) {
+        ending.abort(error);
+      }
+    }),
+  );
+  ending.signal.throwIfAborted();
+  return errors;
+}
+
+/** Makes the user's signals end the sweep, until the result is disposed of. */
+function followSignals({ path, options, ending }: SweepContext): Disposable {
+  const signals = [options.signal, options.distributor?.signal].filter((signal) => signal !== undefined);
+  const abort = () => {
+    const message = `The sweep was aborted by its signal. Tuner.restore(${JSON.stringify(path)}, …) goes on with it.`;
+    ending.abort(
+      new TrainingError("aborted", message, { cause: signals.find(({ aborted }) => aborted)!.reason }),
+    );
+  };
+  for (const signal of signals) signal.addEventListener("abort", abort);
+  if (signals.some(({ aborted }) => aborted)) abort();
+  return { [Symbol.dispose]: () => signals.forEach((signal) => signal.removeEventListener("abort", abort)) };
+}
+
+/** Runs what is left of the sweep in a folder, which the caller has locked. */
+export async function runSweep(
+  path: string,
+  { settings, trials }: State,
+  trainable: Trainable,
+  options: RestoreOptions,
+): Promise<LoadedSweep> {
+  const { metric, mode, verbose = true } = options;
+  const stopping = createStopping(options, settings.seed);
+  const state = await openState(path);
+  const progress = new Progress(trials, { path, metric, verbose, expectedMetrics: stopping.metrics });
+  const sweep = { path, trainable, options, state, stopping, progress, ending: new AbortController() };
+  setMaxListeners(0, sweep.ending.signal);
+  try {
+    using _ = followSignals(sweep);
+    await catchUp(sweep, trials);
+    const errors = await runPending(sweep, trials);
+    const [goal, results] = [{ metric, mode }, [] as LoadedSweep["results"]];
+    for (const trial of trials) results.push(await loadResult(path, trial, goal, errors.get(trial)));
+    return { path, goal, results };
+  } finally {
+    progress.finish();
+    await state.close();
+  }
+}

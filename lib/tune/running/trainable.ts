@@ -1,0 +1,38 @@
+import { parse, resolve } from "node:path";
+import type { TorchDistributor } from "../../launcher/distributor.js";
+import type { Job } from "../../launcher/job.js";
+import type { StartOptions } from "../../launcher/options.js";
+import { type ModuleExport, resolveTarget } from "../../launcher/target.js";
+import { safeName } from "../storage/names.js";
+import type { Config as AnyConfig } from "../values.js";
+
+/** A function gets its trial's config as its argument. A file finds it in its context. */
+export type Trainable<Config = AnyConfig> = ((config: Config) => unknown) | string | URL | ModuleExport;
+
+const isFile = (trainable: unknown): trainable is string | URL =>
+  typeof trainable === "string" || trainable instanceof URL;
+
+/** Throws what every trial's job would, such as for a missing file or a closure that cannot travel. */
+export function checkTrainable(trainable: Trainable, cwd = "."): void {
+  resolveTarget(trainable, [], resolve(cwd));
+}
+
+/** For the names of folders. */
+export function trainableName(trainable: Trainable): string {
+  const name =
+    typeof trainable === "function"
+      ? trainable.name
+      : parse(String(isFile(trainable) ? trainable : (trainable.export ?? trainable.module))).name;
+  return safeName(name).slice(0, 40) || "trainable";
+}
+
+export function startTrainable(
+  distributor: TorchDistributor,
+  trainable: Trainable,
+  options: Omit<StartOptions, "args">,
+): Job {
+  return distributor.start(trainable as ModuleExport, {
+    ...options,
+    args: isFile(trainable) ? [] : [options.config],
+  });
+}

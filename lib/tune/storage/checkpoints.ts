@@ -1,0 +1,64 @@
+/** A trial's job commits its checkpoints. Here they are matched with their reports, and thinned out. */
+import { existsSync, readdirSync } from "node:fs";
+import { rename, rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { Mode } from "../results/scores.js";
+import { numberAt } from "../values.js";
+import type { Report } from "./reports.js";
+
+export interface CheckpointConfig {
+  /** How many checkpoints each trial keeps. Its latest is kept in any case. The default is all. */
+  numToKeep?: number;
+  /** Keeps the best by this metric, not the newest. */
+  checkpointScoreAttribute?: string;
+  /** The default is `"max"`. */
+  checkpointScoreOrder?: Mode;
+}
+
+export type CheckpointAndMetrics = [checkpoint: string, metrics: Report];
+
+const CHECKPOINT = /^checkpoint_\d+$/;
+
+function checkpointNames(folder: string): string[] {
+  return existsSync(folder) ? readdirSync(folder).filter((name) => CHECKPOINT.test(name)) : [];
+}
+
+/** The checkpoints that are on disk and have a report, the oldest first. */
+export function findCheckpoints(folder: string, history: readonly Report[]): CheckpointAndMetrics[] {
+  const missing = new Set<unknown>(checkpointNames(folder));
+  const found: CheckpointAndMetrics[] = [];
+  for (let index = history.length - 1; index >= 0 && missing.size > 0; index--) {
+    const report = history[index]!;
+    if (missing.delete(report.checkpoint_dir_name))
+      found.push([join(folder, report.checkpoint_dir_name!), report]);
+  }
+  return found.reverse();
+}
+
+/** Those to keep. A score that is NaN or missing is the worst, and the newer wins a tie. */
+export function selectCheckpoints(
+  checkpoints: CheckpointAndMetrics[],
+  { numToKeep = Infinity, checkpointScoreAttribute: metric, checkpointScoreOrder }: CheckpointConfig,
+): CheckpointAndMetrics[] {
+  if (checkpoints.length <= numToKeep) return checkpoints;
+  const score = ([, report]: CheckpointAndMetrics) => {
+    const value = metric === undefined ? 0 : (numberAt(report, metric) ?? NaN);
+    return Number.isNaN(value) ? -Infinity : checkpointScoreOrder === "min" ? -value : value;
+  };
+  const best = new Set(checkpoints.toSorted((a, b) => score(a) - score(b) || 0).slice(-numToKeep));
+  return checkpoints.filter((checkpoint) => best.has(checkpoint) || checkpoint === checkpoints.at(-1));
+}
+
+export async function removeCheckpointsExcept(
+  folder: string,
+  kept: readonly CheckpointAndMetrics[],
+): Promise<void> {
+  const paths = new Set(kept.map(([path]) => path));
+  const trash = join(folder, ".removing");
+  const empty = () => rm(trash, { recursive: true, force: true });
+  await empty();
+  for (const name of checkpointNames(folder)) {
+    // Renamed first, so that a kill cannot leave half a checkpoint under a checkpoint's name.
+    if (!paths.has(join(folder, name))) await rename(join(folder, name), trash).then(empty);
+  }
+}

@@ -1,0 +1,110 @@
+/** Files of JSON objects, written so that a kill at any moment tears a last line at worst. */
+import { createReadStream, existsSync } from "node:fs";
+import { type FileHandle, open, readFile, rename } from "node:fs/promises";
+import { isRecord } from "../values.js";
+import { parseJson, stringifyJson } from "./json.js";
+
+type Entry = Record<string, unknown>;
+
+const MAX_LINE_LENGTH = 64 * 2 ** 20;
+
+/** `trim` also takes away a byte-order mark and a carriage return. */
+function parseEntry(text: string): Entry | undefined {
+  try {
+    const value = parseJson(text.trim());
+    return isRecord(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function damaged(place: string): Error {
+  return new Error(`${place} is not a JSON object in UTF-8. Mend it or remove it.`);
+}
+
+/** `undefined` if the file is missing, or was created and never filled. */
+export async function readObject(path: string): Promise<Entry | undefined> {
+  const text = existsSync(path) ? await readFile(path, "utf8") : "";
+  const entry = parseEntry(text);
+  if (!entry && text.trim() !== "") throw damaged(path);
+  return entry;
+}
+
+/** Passes on the object of each line, leaving out a torn last one. A missing file has no lines. */
+export async function readLines(path: string, take: (entry: Entry) => void): Promise<void> {
+  if (!existsSync(path)) return;
+  let [pending, number] = ["", 0];
+  for await (const chunk of createReadStream(path, "utf8") as AsyncIterable<string>) {
+    const lines = chunk.split("\n");
+    lines[0] = pending + lines[0];
+    pending = lines.pop()!;
+    for (const line of lines) {
+      number++;
+      const entry = parseEntry(line);
+      if (entry) take(entry);
+      else if (line.trim() !== "") throw damaged(`Line ${number} of ${path}`);
+    }
+    if (pending.length > MAX_LINE_LENGTH) throw new Error(`Line ${number + 1} of ${path} is over 64 MiB.`);
+  }
+  const last = parseEntry(pending);
+  if (last) take(last);
+  else if (/}\s*\r\s*{/.test(pending))
+    throw new Error(`The lines of ${path} end in CR. Save it with LF or CRLF.`);
+}
+
+export const toLine = (entry: object): string => `${stringifyJson(entry)}\n`;
+
+/** The file gets its name only when all of it is on disk. */
+export async function writeWhole(path: string, text: string): Promise<void> {
+  const draft = `${path}.tmp`;
+  const file = await open(draft, "w");
+  try {
+    await file.writeFile(text);
+    await file.datasync();
+  } finally {
+    await file.close();
+  }
+  await rename(draft, path);
+}
+
+/** What follows the file's last line break. */
+async function readTail(file: FileHandle, size: number): Promise<Buffer> {
+  for (let wanted = 4096; ; wanted *= 8) {
+    const length = Math.min(wanted, size);
+    const { buffer } = await file.read(Buffer.alloc(length), 0, length, size - length);
+    const lineBreak = buffer.lastIndexOf("\n");
+    if (lineBreak !== -1 || length === size) return buffer.subarray(lineBreak + 1);
+  }
+}
+
+/** Adds lines to a file, in the order of the calls. */
+export class LineWriter {
+  readonly #file: FileHandle;
+  #writes = Promise.resolve();
+
+  private constructor(file: FileHandle) {
+    this.#file = file;
+  }
+
+  /** Cuts off a torn last line, which would otherwise spoil the next. */
+  static async open(path: string): Promise<LineWriter> {
+    const file = await open(path, "a+");
+    const { size } = await file.stat();
+    const tail = await readTail(file, size);
+    if (parseEntry(tail.toString())) await file.appendFile("\n");
+    else if (tail.length > 0) await file.truncate(size - tail.length);
+    return new LineWriter(file);
+  }
+
+  /** Resolves once the line is on disk. After a write has failed, as on a full disk, all later ones do. */
+  append(entry: object): Promise<void> {
+    const line = toLine(entry);
+    this.#writes = this.#writes.then(() => this.#file.appendFile(line)).then(() => this.#file.datasync());
+    return this.#writes;
+  }
+
+  async close(): Promise<void> {
+    await this.#writes.catch(() => {});
+    await this.#file.close();
+  }
+}

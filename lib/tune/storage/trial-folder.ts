@@ -1,0 +1,99 @@
+import { appendFile, mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import type { Config } from "../values.js";
+import {
+  type CheckpointAndMetrics,
+  type CheckpointConfig,
+  findCheckpoints,
+  removeCheckpointsExcept,
+  selectCheckpoints,
+} from "./checkpoints.js";
+import { columnsOf, csvLine } from "./csv.js";
+import { LineWriter, writeWhole } from "./files.js";
+import { stringifyJson } from "./json.js";
+import { dateLabel, TrialFile } from "./names.js";
+import { flatMetrics, ownMetrics, readReports, type Report } from "./reports.js";
+import { eventFileName, firstEvents, scalarsEvent } from "./tensorboard.js";
+
+/** Writes one trial's files. result.json is the record, and progress.csv can always be made again from it. */
+export class TrialFolder {
+  readonly path: string;
+  readonly #reports: LineWriter;
+  readonly #retention: CheckpointConfig;
+  readonly #eventFile = eventFileName();
+  #checkpoints: CheckpointAndMetrics[] = [];
+  #columns = new Set<string>();
+  #lacksColumns = false;
+
+  private constructor(path: string, reports: LineWriter, retention: CheckpointConfig) {
+    this.path = path;
+    this.#reports = reports;
+    this.#retention = retention;
+  }
+
+  static async open(path: string, config: Config, retention: CheckpointConfig = {}): Promise<TrialFolder> {
+    await mkdir(path, { recursive: true });
+    await writeWhole(join(path, TrialFile.config), `${stringifyJson(config, 2)}\n`);
+    const history = await readReports(path);
+    const folder = new TrialFolder(path, await LineWriter.open(join(path, TrialFile.reports)), retention);
+    folder.#checkpoints = findCheckpoints(path, history);
+    await folder.#rewriteProgress(history);
+    await appendFile(join(path, folder.#eventFile), firstEvents(config));
+    return folder;
+  }
+
+  /** The report that came with the checkpoint from which the trial would resume. */
+  get resumePoint(): Report | undefined {
+    return this.#checkpoints.at(-1)?.[1];
+  }
+
+  async addReport(report: Report): Promise<void> {
+    await this.#reports.append(report);
+    await Promise.all([
+      this.#addProgress(flatMetrics(report)),
+      appendFile(
+        join(this.path, this.#eventFile),
+        scalarsEvent(report.training_iteration!, ownMetrics(report)),
+      ),
+    ]);
+    if (!report.checkpoint_dir_name) return;
+    this.#checkpoints.push([join(this.path, report.checkpoint_dir_name), report]);
+    await this.pruneCheckpoints();
+  }
+
+  async addFailure(number: number, description: string): Promise<void> {
+    const entry = `Failure # ${number} (occurred at ${dateLabel()})\n${description}\n\n`;
+    await appendFile(join(this.path, TrialFile.errors), entry);
+  }
+
+  /** Also removes a checkpoint whose report never came, so that a resumed trial repeats that step and leaves no gap. */
+  async pruneCheckpoints(): Promise<void> {
+    this.#checkpoints = selectCheckpoints(this.#checkpoints, this.#retention);
+    await removeCheckpointsExcept(this.path, this.#checkpoints);
+  }
+
+  async close(): Promise<void> {
+    await this.#reports.close();
+    if (this.#lacksColumns) await this.#rewriteProgress(await readReports(this.path));
+  }
+
+  async #addProgress(row: Map<string, unknown>): Promise<void> {
+    const isFirst = this.#columns.size === 0;
+    if (isFirst) this.#columns = new Set(row.keys());
+    this.#lacksColumns ||= [...row.keys()].some((key) => !this.#columns.has(key));
+    const header = isFirst ? csvLine([...this.#columns]) : "";
+    await appendFile(join(this.path, TrialFile.progress), header + this.#progressLine(row));
+  }
+
+  async #rewriteProgress(history: Report[]): Promise<void> {
+    if (history.length === 0) return;
+    const rows = history.map(flatMetrics);
+    this.#columns = new Set(columnsOf(rows));
+    const lines = [csvLine([...this.#columns]), ...rows.map((row) => this.#progressLine(row))];
+    await writeWhole(join(this.path, TrialFile.progress), lines.join(""));
+  }
+
+  #progressLine(row: Map<string, unknown>): string {
+    return csvLine(Array.from(this.#columns, (column) => row.get(column)));
+  }
+}

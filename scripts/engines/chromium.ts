@@ -1,0 +1,11 @@
+import { findProgram } from "#lib/native/setup/command.js";
+import { aptInstall } from "../install/apt.js";
+import type { Engine } from "../install/engine.js";
+
+/** Opens the page that `results --html` writes. */
+export default {
+  neededFor: ["test"],
+  provide() {
+    if (!findProgram("chromium")) aptInstall("chromium", "fonts-dejavu-core");
+  },
+} satisfies Engine;
