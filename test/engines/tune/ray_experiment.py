@@ -1,4 +1,4 @@
-"""Usage: ray_experiment.py FOLDER. Has Ray Tune write FOLDER/experiment, and its own answers to FOLDER/answers.json."""
+"""Usage: ray_experiment.py FOLDER. Ray Tune writes its experiment there, and its answers to answers.json."""
 
 import json
 import math
