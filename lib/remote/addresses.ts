@@ -1,4 +1,5 @@
 import { networkInterfaces } from "node:os";
+import { invalidArgument } from "../validation/arguments.js";
 
 export const LOOPBACK = "127.0.0.1";
 
@@ -17,4 +18,18 @@ export function isLoopback(address: string): boolean {
 export function interfaceWith(address: string): string | undefined {
   const interfaces = Object.entries(networkInterfaces());
   return interfaces.find(([, entries]) => entries?.some((entry) => entry.address === address))?.[0];
+}
+
+export function splitAddress(text: string): { host: string; port?: number } | undefined {
+  const [, bracketed, host = bracketed, port] =
+    /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?$/i.exec(text) ?? [];
+  return host && !(Number(port) > 65535) ? { host, port: Number(port) || undefined } : undefined;
+}
+
+export const joinAddress = (host: string, port: number): string =>
+  `${host.includes(":") ? `[${host}]` : host}:${port}`;
+
+export function checkAddress(name: string, value: unknown): void {
+  if (typeof value !== "string" || !splitAddress(value))
+    throw invalidArgument(name, "a host or host:port, with an IPv6 address in brackets", value);
 }

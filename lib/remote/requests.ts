@@ -34,8 +34,8 @@ interface Topics {
   route: [{ address: string; port: number; sign: string }, Route];
   /** Files for the workspace follow. */
   put: [Nothing, Nothing];
-  /** Answered with a file, or a folder's contents, from the workspace. */
-  get: [{ path: string }, Nothing];
+  /** A file, or a folder's contents, from the workspace. The answer comes after, and says what was left out. */
+  get: [{ path: string }, { skipped: string[] }];
   packages: [{ project: string }, Nothing];
   /** From the host. The checkpoint's files follow, and the answer is its path at the driver. */
   commit: [Nothing, { path: string }];

@@ -1,4 +1,5 @@
-import { checkInteger, invalidArgument } from "../../validation/arguments.js";
+import { checkAddress } from "../../remote/addresses.js";
+import { checkInteger } from "../../validation/arguments.js";
 import { type Check, checkBoolean, checkPath, checkWords } from "../../validation/checks.js";
 
 /** What the clusters have in common whose engine is a command that starts our agents, which then dial the driver. */
@@ -17,20 +18,11 @@ export interface EngineOptions {
   driverPort?: number;
 }
 
-export function splitAddress(text: string): { host: string; port?: number } | undefined {
-  const [, bracketed, host = bracketed, port] =
-    /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?$/i.exec(text) ?? [];
-  return host && !(Number(port) > 65535) ? { host, port: Number(port) || undefined } : undefined;
-}
-
 export const ENGINE_CHECKS: Record<keyof EngineOptions, Check> = {
   program: checkPath,
   args: checkWords,
   packagePath: checkPath,
   sharedFiles: checkBoolean,
-  driverAddress(name, value) {
-    if (typeof value !== "string" || !splitAddress(value))
-      throw invalidArgument(name, "a host or host:port, with an IPv6 address in brackets", value);
-  },
+  driverAddress: checkAddress,
   driverPort: (name, value) => checkInteger(name, value, 0, 65535),
 };

@@ -3,7 +3,7 @@ import type { AgentChannel } from "../../protocol/messages.js";
 import type { Link } from "../link/link.js";
 import { ownVersion } from "../own-package.js";
 import { answerRequests, type Introduction, request } from "../requests.js";
-import { type FileEntry, listFiles, receiveFiles, sendFiles } from "../transfer/index.js";
+import { type FileEntry, listFiles, receiveFiles, sendFiles, type SendOptions } from "../transfer/index.js";
 
 /** The driver's view of a host that runs `serveJob` at the other end of a link. */
 export class RemoteHost {
@@ -31,8 +31,8 @@ export class RemoteHost {
   }
 
   /** Writes files into the host's workspace. */
-  put(entries: readonly FileEntry[]): Promise<void> {
-    return request(this.link, "put", {}, ({ files }) => sendFiles(files, entries));
+  put(entries: readonly FileEntry[], options?: SendOptions): Promise<void> {
+    return request(this.link, "put", {}, ({ files }) => sendFiles(files, entries, options));
   }
 
   /** Copies a file of the workspace, or the contents of one of its folders, into `folder`. */

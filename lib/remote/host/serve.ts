@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { hostname } from "node:os";
-import { basename, join } from "node:path";
+import { basename, join, relative } from "node:path";
 import { type RequestServer, serveRequests } from "../../agent/requests.js";
 import { spawnAgent } from "../../agent/spawn.js";
 import type { AgentChannel, LauncherChannel } from "../../protocol/messages.js";
@@ -21,6 +21,8 @@ import { linkPackages } from "./packages.js";
 export interface ServeOptions extends Pick<ReceiveOptions, "maxBytes" | "maxFiles"> {
   /** Ends the job. The driver is told the message of its reason, such as "its agent got SIGTERM". */
   signal?: AbortSignal;
+  /** Stands between the driver and the agent. */
+  oversee?: (agent: AgentChannel) => AgentChannel;
 }
 
 function answerDriver(link: Link, workspace: string, { maxBytes, maxFiles }: ServeOptions): void {
@@ -34,11 +36,14 @@ function answerDriver(link: Link, workspace: string, { maxBytes, maxFiles }: Ser
   answerRequests(link, "beacon", lightBeacon);
   answerRequests(link, "route", findRoute);
   answerRequests(link, "put", (_, { files }) => receiveFiles(files, workspace, { maxBytes, maxFiles }));
-  answerRequests(link, "get", ({ path }, { files }) => {
+  answerRequests(link, "get", async ({ path }, exchange) => {
     checkRelativePath(path);
     const source = join(workspace, path);
     const as = statSync(source).isFile() ? basename(path) : "";
-    return sendFiles(files, listFiles(source, { as, confined: true, onSkip() {} }));
+    const skipped: string[] = [];
+    const onSkip = (file: string, reason: string) => skipped.push(`${relative(source, file)}: ${reason}`);
+    await sendFiles(exchange.files, listFiles(source, { as, confined: true, onSkip }));
+    await exchange.answer({ skipped });
   });
   answerRequests(link, "packages", async ({ project }, exchange) => {
     linkPackages(workspace, project);
@@ -58,7 +63,8 @@ async function relayEvents(agent: AgentChannel, launcher: Promise<LauncherChanne
  * to why the job ended here, when nothing of it is left and the link is closed.
  */
 export async function serveJob(link: Link, options: ServeOptions = {}): Promise<Error> {
-  const { agent, workspace, release } = spawnAgent();
+  const { agent: spawned, workspace, release } = spawnAgent();
+  const agent = options.oversee?.(spawned) ?? spawned;
   const checkpoints = new DriverCheckpoints(link, workspace);
   const launcher: Promise<LauncherChannel> = link.accept("agent");
   let checkpointServer: RequestServer | undefined;
