@@ -64,7 +64,17 @@ describe("the command line", () => {
     ["--nnodes 2 --node-rank 2", /must be below --nnodes/],
     ["--nnodes 2 --standalone", /for one node/],
     ["--nnodes 2 --rdzv-backend c10d", /needs --rdzv-endpoint/],
-    ["--cluster slurm", /not available/],
+    ["--cluster pbs", /choices are .*slurm/],
+    ["--cluster slurm --cluster-option partion=gpu", /Did you mean "partition"/],
+    ["--cluster slurm --cluster-option gpu", /NAME=VALUE/],
+    ["--cluster slurm --cluster-option driverPort=high", /cluster.driverPort to be an integer/],
+    ["--cluster slurm --cluster-config absent.yaml", /absent.yaml cannot be read/],
+    ["--cluster slurm --standalone", /--standalone cannot be used with --cluster/],
+    ["--cluster slurm --nproc-per-node gpu", /give a number/],
+    ["--cluster slurm --files absent", /absent, which does not exist/],
+    ["--cluster-option partition=gpu", /need --cluster/],
+    ["--dry-run", /needs --cluster/],
+    ["--framework horovod --nnodes 2", /needs --cluster mpi/],
   ])("refuses %s", async (flags, message) => {
     const command = runCommand()
       .exitOverride()
@@ -77,6 +87,24 @@ describe("the command line", () => {
     expect((await sandbox.run(["--nnodes=1:2", "train.py"]).done).code).toBe(2);
     const help = await sandbox.node([cli, "help", "run"]).done;
     expect(help).toMatchObject({ code: 0, stdout: expect.stringContaining("--nproc-per-node") });
+  });
+});
+
+describe("--dry-run", () => {
+  test.each([
+    ["slurm --cluster-option partition=7", /^srun --nodes=2 --ntasks=2 .*--cpus-per-task=4 --partition=7 /],
+    ["slurm --framework horovod", /^srun --nodes=2 --ntasks=8 --ntasks-per-node=4 /],
+    ["mpi --cluster-option hosts=a,b --cluster-option program=./absent", /^\S+ -np 2 .*--host a,b /],
+    [
+      "spark --cluster-config spark.yaml --cluster-option conf.spark.ui.port=1",
+      /spark-submit --master yarn .*--conf 'spark.app.name=a b' --conf spark.ui.port=1 .*"numProcesses":8/,
+    ],
+  ])("prints the command of --cluster %s", async (flags, command) => {
+    sandbox.write("spark.yaml", "\uFEFFmaster: yarn\r\n\r\nconf:\r\n  spark.app.name: a b\r\n");
+    const args = `--dry-run --nnodes 2 --nproc-per-node 4 --cluster ${flags}`.split(" ");
+    const { code, stdout, stderr } = await sandbox.run([...args, sandbox.write("train.py", "")]).done;
+    expect([code, stderr]).toEqual([0, ""]);
+    expect(stdout).toMatch(command);
   });
 });
 

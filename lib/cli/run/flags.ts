@@ -1,4 +1,5 @@
 import { Option } from "commander";
+import { CLUSTER_KINDS, type ClusterKind } from "../../clusters/kinds.js";
 import { type FrameworkName, FRAMEWORK_NAMES } from "../../frameworks/index.js";
 import * as read from "./values.js";
 
@@ -22,6 +23,11 @@ export interface RunFlags {
   role?: string;
   virtualLocalRank?: boolean;
   framework?: FrameworkName;
+  cluster?: ClusterKind;
+  clusterOption?: string[];
+  clusterConfig?: string;
+  files?: string[];
+  dryRun?: boolean;
   maxRestarts?: number;
   storagePath?: string;
   /** In milliseconds. */
@@ -45,6 +51,12 @@ function flag(spelling: string, help: string, parse?: (text: string) => unknown)
   return parse ? option.argParser((text) => parse(text)) : option;
 }
 
+const repeatable = (spelling: string, help: string) =>
+  new Option(spelling, `${help}; repeatable`).argParser((text, earlier?: string[]) => [
+    ...(earlier ?? []),
+    text,
+  ]);
+
 const unsupported = (spelling: string, advice: string) =>
   new Option(spelling).argParser(() => read.refuse(advice)).hideHelp();
 
@@ -65,7 +77,6 @@ export function runFlags(): Record<string, Option[]> {
       flag("--framework <name>", "the framework wrapper (default: pytorch)").choices(FRAMEWORK_NAMES),
       flag("--start-method <method>", "", read.only("spawn", "fork", "forkserver")).hideHelp(),
       unsupported("--numa-binding <mode>", "NUMA binding is not supported. Use --no-python numactl."),
-      unsupported("--cluster <kind>", "Clusters are not available in this version."),
     ],
     "Several nodes:": [
       flag("--nnodes <count>", "nodes in all, each running this command (default: 1)", read.nodeCount),
@@ -86,6 +97,13 @@ export function runFlags(): Record<string, Option[]> {
         read.withoutBrackets,
       ),
       flag("--standalone", "one node, on a free port"),
+    ],
+    "On a cluster, where this command runs once:": [
+      flag("--cluster <kind>", "the engine that starts the --nnodes nodes").choices(CLUSTER_KINDS),
+      repeatable("--cluster-option <name=value>", "one of the cluster's options, such as partition=gpu"),
+      flag("--cluster-config <file>", "its options in YAML or JSON"),
+      repeatable("--files <path>", "a file or folder to send to each node"),
+      flag("--dry-run", "print the command or manifests that would be submitted"),
     ],
     "Failures and signals:": [
       flag("--max-restarts <count>", "how often a failure restarts all ranks (default: 0)", read.integer),

@@ -42,6 +42,7 @@ async function run(file: string, args: string[], flags: RunFlags, command: Comma
     if (error instanceof InvalidArgumentError) command.error(`error: ${error.message}`);
     throw error;
   });
+  if (flags.dryRun) return console.log(await plan.cluster.describe!());
   const job = new Job(plan);
   const endingSignal = forwardSignals(job, flags.signalsToHandle, note);
   logs.duplicateLines(job);

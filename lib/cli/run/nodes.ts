@@ -1,9 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { countCpus, findGpus } from "../../agent/resources.js";
+import { chooseCluster } from "../../clusters/choose.js";
+import type { ClusterOptions } from "../../clusters/kinds.js";
 import { localCluster } from "../../clusters/local.js";
-import type { JobPlan } from "../../launcher/plan.js";
+import type { FrameworkWrapper } from "../../frameworks/wrapper.js";
+import { type JobPlan, MAX_PROCESSES } from "../../launcher/plan.js";
+import { readCluster } from "./cluster.js";
 import type { RunFlags } from "./flags.js";
 import { refuse } from "./values.js";
+
+type Nodes = Pick<JobPlan, "cluster" | "masterPort" | "runId">;
 
 const DEFAULT_PORTS = { static: 29500, c10d: 29400 };
 const DEFAULT_TIMEOUTS_MS = { static: 900_000, c10d: 600_000 };
@@ -16,7 +22,7 @@ async function countProcesses({ nprocPerNode = 1 }: RunFlags): Promise<number> {
 }
 
 /** Where the ranks run and how they meet, by torchrun's rules for its rendezvous flags. */
-export async function planNodes(flags: RunFlags): Promise<Pick<JobPlan, "cluster" | "masterPort" | "runId">> {
+async function torchrunNodes(flags: RunFlags): Promise<Nodes> {
   const { nnodes = 1, nodeRank = 0, rdzvBackend = "static", rdzvId = "none", localAddr } = flags;
   const endpoint = flags.rdzvEndpoint || undefined;
   const local = { numProcesses: await countProcesses(flags), inheritStdin: true };
@@ -51,4 +57,35 @@ export async function planNodes(flags: RunFlags): Promise<Pick<JobPlan, "cluster
     terms: { nnodes, "rdzv-id": rdzvId, "rdzv-backend": rdzvBackend, "max-restarts": flags.maxRestarts ?? 0 },
   });
   return { cluster, masterPort: port, runId: rdzvId };
+}
+
+/** Nodes that an engine starts. With no `cluster`, that is mpirun on this host. */
+async function engineNodes(
+  flags: RunFlags,
+  framework: FrameworkWrapper,
+  cluster?: ClusterOptions,
+): Promise<Nodes> {
+  const { nnodes = 1, nprocPerNode = 1, masterPort, rdzvId = randomUUID() } = flags;
+  if (cluster && typeof nprocPerNode !== "number")
+    refuse(
+      `--nproc-per-node ${nprocPerNode} would count this host's devices. With --cluster, give a number.`,
+    );
+  if (!cluster && nnodes > 1)
+    refuse(`${framework.name} on several nodes needs --cluster mpi or --cluster slurm.`);
+  const processesPerNode = await countProcesses(flags);
+  const numProcesses = nnodes * processesPerNode;
+  if (numProcesses > MAX_PROCESSES)
+    refuse(`A job may have ${MAX_PROCESSES} ranks, but this has ${numProcesses}.`);
+  return {
+    cluster: chooseCluster({ cluster, framework, numProcesses, processesPerNode }),
+    masterPort,
+    runId: rdzvId,
+  };
+}
+
+export async function planNodes(flags: RunFlags, framework: FrameworkWrapper): Promise<Nodes> {
+  const cluster = await readCluster(flags);
+  if (cluster || framework.needsMpi) return engineNodes(flags, framework, cluster);
+  if (flags.dryRun) refuse("--dry-run needs --cluster, for nothing else is submitted.");
+  return torchrunNodes(flags);
 }

@@ -49,7 +49,7 @@ function virtualRankVariables(place: Place): Record<string, string> {
 /** Adds what torchrun does to a command beyond its variables. */
 function withTorchrunExtras(framework: FrameworkWrapper, flags: RunFlags): FrameworkWrapper {
   return {
-    name: framework.name,
+    ...framework,
     command(place, entry) {
       const { argv, env } = framework.command(place, entry);
       return {
@@ -81,12 +81,16 @@ export async function planRun(
     signalsToHandle = DEFAULT_ENDING_SIGNALS,
   } = flags;
   const target = findTarget(file, args, flags);
-  const nodes = await planNodes(flags);
+  const missing = flags.files?.find((path) => !existsSync(path));
+  if (missing !== undefined) refuse(`--files names ${missing}, which does not exist.`);
+  const framework = withTorchrunExtras(resolveFramework(flags.framework), flags);
+  const nodes = await planNodes(flags, framework);
   const logs = new LogSettings(flags, nodes.runId, role);
   const plan: JobPlan = {
     ...nodes,
     target,
-    framework: withTorchrunExtras(resolveFramework(flags.framework), flags),
+    framework,
+    files: flags.files,
     host: {
       cwd: process.cwd(),
       env: { TORCHELASTIC_SIGNALS_TO_HANDLE: signalsToHandle.join(",") },

@@ -24,9 +24,13 @@ function openMpiFlags({ hosts, hostfile }: MpiOptions, perNode: number, agentPer
   return [
     ...(hosts ? ["--host", hosts.join(",")] : []),
     ...(hostfile ? ["--hostfile", hostfile] : []),
-    ...["--map-by", `ppr:${perNode}:node`, "--bind-to", "none"],
+    "--map-by",
+    `ppr:${perNode}:node`,
+    "--bind-to",
+    "none",
     // Only the variable's name is on the command line.
-    ...["-x", Variable.invitation],
+    "-x",
+    Variable.invitation,
     ...(agentPerRank ? ["--oversubscribe", "-x", Variable.mpiProcess] : []),
     ...(process.getuid?.() === 0 ? ["--allow-run-as-root"] : []),
   ];

@@ -33,7 +33,10 @@ export default function sparkCluster(options: SparkOptions, request: ClusterRequ
   const flags = [
     ...(master ? ["--master", master] : []),
     // The stage's driver must inherit the invitation, which no conf may hold: Spark shows and logs those.
-    ...["--deploy-mode", "client", "--name", "torch-distributor"],
+    "--deploy-mode",
+    "client",
+    "--name",
+    "torch-distributor",
     ...conf
       .filter(([key]) => !IGNORE_SSL_KEY.test(key))
       .flatMap(([key, value]) => ["--conf", `${key}=${value}`]),

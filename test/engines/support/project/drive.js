@@ -1,8 +1,8 @@
 // A user's driver: `node drive.js JOB OPTIONS`. It cancels when its input ends, and prints how the job ended as JSON.
 import { TorchDistributor } from "torch-distributor";
-import * as jobs from "./jobs.js";
 
 const [name, options] = process.argv.slice(2);
+const jobs = await import("./jobs.js");
 const distributor = new TorchDistributor(JSON.parse(options));
 const events = { report: [], restart: [], notice: [] };
 distributor.on("report", (event) => events.report.push(event));

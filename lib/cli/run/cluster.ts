@@ -1,0 +1,71 @@
+/** `--cluster` and the flags that go with it. */
+import { readFileSync } from "node:fs";
+import { checkCluster, type ClusterKind, type ClusterOptions, KINDS } from "../../clusters/kinds.js";
+import type { RunFlags } from "./flags.js";
+import { refuse } from "./values.js";
+
+type Settings = Record<string, unknown>;
+
+/** The engine decides where the ranks run and how they meet. */
+const NOT_ON_A_CLUSTER = {
+  nodeRank: "--node-rank",
+  masterAddr: "--master-addr",
+  rdzvEndpoint: "--rdzv-endpoint",
+  localAddr: "--local-addr",
+  standalone: "--standalone",
+  virtualLocalRank: "--virtual-local-rank",
+} as const;
+
+async function readConfig(path: string): Promise<Settings> {
+  const { parse } = await import("yaml");
+  let settings: unknown;
+  try {
+    settings = parse(readFileSync(path, "utf8")) ?? {};
+  } catch (error) {
+    refuse(`--cluster-config ${path} cannot be read: ${(error as Error).message}`);
+  }
+  if (typeof settings === "object" && !Array.isArray(settings)) return settings as Settings;
+  return refuse(`--cluster-config ${path} must hold the cluster's options by name, in YAML or JSON.`);
+}
+
+/** The first reading that the option takes: the text itself, JSON, or a list with commas. */
+function readValue(kind: ClusterKind, name: string, text: string): unknown {
+  const readings = [() => text, (): unknown => JSON.parse(text), () => text.split(",")];
+  for (const read of readings) {
+    try {
+      KINDS[kind].checks[name]!(name, read());
+      return read();
+    } catch {
+      // If none fits, the check of the whole cluster says what is wrong.
+    }
+  }
+  return text;
+}
+
+/** In `conf.spark.ui.port=1`, all that follows the first dot is a key of the option `conf`. */
+function withOption(kind: ClusterKind, settings: Settings, option: string): Settings {
+  const [, name, key, text] = /^([^.=]+)(?:\.([^=]+))?=(.*)$/s.exec(option) ?? [];
+  if (!name) return refuse(`--cluster-option takes NAME=VALUE, but got "${option}".`);
+  const value = key ? { ...(settings[name] as Settings), [key]: text } : readValue(kind, name, text!);
+  return { ...settings, [name]: value };
+}
+
+export async function readCluster(flags: RunFlags): Promise<ClusterOptions | undefined> {
+  const { cluster: kind, clusterConfig, clusterOption = [] } = flags;
+  if (!kind) {
+    if (clusterConfig || clusterOption.length > 0) refuse("The cluster's options need --cluster KIND.");
+    return undefined;
+  }
+  for (const [name, spelling] of Object.entries(NOT_ON_A_CLUSTER))
+    if (flags[name as keyof RunFlags]) refuse(`${spelling} cannot be used with --cluster.`);
+
+  let settings = clusterConfig ? await readConfig(clusterConfig) : {};
+  for (const option of clusterOption) settings = withOption(kind, settings, option);
+  const cluster = { ...settings, kind };
+  try {
+    checkCluster(cluster);
+    return cluster;
+  } catch (error) {
+    return refuse((error as Error).message);
+  }
+}
