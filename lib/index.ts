@@ -2,9 +2,12 @@
 import "./worker/preload.js";
 
 export type { ClusterOptions } from "./clusters/kinds.js";
+export { deepspeed, type DeepspeedOptions } from "./frameworks/deepspeed.js";
 export { horovod } from "./frameworks/horovod.js";
+export { mxnet, type MxnetOptions } from "./frameworks/mxnet.js";
 export { pytorch } from "./frameworks/pytorch.js";
-export type { Command, Entry, FrameworkWrapper, Peer, Place } from "./frameworks/wrapper.js";
+export { tensorflow, type TensorflowOptions } from "./frameworks/tensorflow.js";
+export type { Command, Entry, FrameworkWrapper, Peer, Place, Role } from "./frameworks/wrapper.js";
 export { TorchDistributor } from "./launcher/distributor.js";
 export type { LogEvent, NoticeEvent, ReportEvent, RestartEvent } from "./launcher/events.js";
 export type { Job } from "./launcher/job.js";

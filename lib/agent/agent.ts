@@ -19,7 +19,7 @@ class Agent {
   readonly #confirmations = new Confirmations();
   #checkpoints: Checkpoints;
   #requests?: RequestServer;
-  #port?: PortReservation;
+  #ports: PortReservation[] = [];
   #attempt?: Attempt;
   #resumes = false;
 
@@ -45,7 +45,7 @@ class Agent {
     await this.#attempt?.finished;
     await this.#checkpoints.idle();
     this.#requests?.close();
-    this.#port?.release();
+    for (const held of this.#ports) held.release();
   }
 
   async #obey(command: AgentCommand, env: NodeJS.ProcessEnv): Promise<void> {
@@ -53,11 +53,13 @@ class Agent {
       case "prepare": {
         // A commit can outlast the rank that asked for it, and the next attempt's ranks must agree on the latest.
         await this.#checkpoints.idle();
-        const previous = this.#port;
-        if (command.port !== undefined) this.#port = await reservePort(command.port);
-        previous?.release();
+        const previous = this.#ports.length;
+        const port = command.port === undefined ? undefined : await this.#holdPort(command.port);
+        const rankPorts = [];
+        while (rankPorts.length < command.numRankPorts) rankPorts.push(await this.#holdPort(0));
+        for (const held of this.#ports.splice(0, previous)) held.release();
         const hasCheckpoint = (await this.#checkpoints.latest()) !== undefined;
-        return void this.#launcher.send({ type: "prepared", port: this.#port?.port, hasCheckpoint });
+        return void this.#launcher.send({ type: "prepared", port, rankPorts, hasCheckpoint });
       }
       case "start": {
         const { cwd, shutdownTimeoutMs, logFolder = this.#workspace } = this.#settings;
@@ -82,6 +84,12 @@ class Agent {
       default:
         throw new Error(`The agent did not expect the command "${command.type}".`);
     }
+  }
+
+  async #holdPort(wanted: number): Promise<number> {
+    const held = await reservePort(wanted);
+    this.#ports.push(held);
+    return held.port;
   }
 
   async #answer(request: RankRequest, hungUp: AbortSignal): Promise<RankReply> {

@@ -1,3 +1,4 @@
+import { rolesOf } from "../frameworks/roles.js";
 import { LOOPBACK } from "../remote/addresses.js";
 import type { Cluster, ClusterRequest } from "./cluster.js";
 import { type ClusterOptions, openCluster } from "./kinds.js";
@@ -17,6 +18,8 @@ export function chooseCluster({
   ...rest
 }: ClusterChoice): Cluster {
   const request = { ...rest, numProcesses };
+  // Too few processes for the framework's roles are refused before a cluster is asked for any.
+  rolesOf(request.framework, numProcesses);
   if (localMode && !request.framework.needsMpi) return localCluster({ numProcesses });
   if (localMode) {
     const thisHost = { kind: "mpi", driverAddress: LOOPBACK, sharedFiles: true } as const;

@@ -1,16 +1,32 @@
 import type { Context } from "../protocol/rank.js";
 
+/** Consecutive ranks that do the same work. */
+export interface Role {
+  name: string;
+  count: number;
+  /** Its processes have no end of their own and no value. They are stopped when all the others have succeeded. */
+  isService?: boolean;
+  /** Its processes get no GPU. */
+  cpuOnly?: boolean;
+}
+
 /** One process of a job. */
 export interface Peer {
   role: string;
   rank: number;
   /** The address of its host. */
   address: string;
+  /** For a wrapper that `needsPorts`, one that is held for this process. Bind it with SO_REUSEADDR. */
+  port?: number;
 }
 
 /** One process's place in one attempt of a job. */
 export interface Place extends Omit<Context, "config"> {
   role: string;
+  /** This process's index among those of its role. */
+  roleRank: number;
+  /** Where the wrapper's `files` are on this host. */
+  folder: string;
   /** Every process of the job, this one included, in rank order. */
   peers: readonly Peer[];
   numNodes: number;
@@ -42,5 +58,11 @@ export interface FrameworkWrapper {
   name: string;
   /** Each process must be one that MPI started, as it is going to call `MPI_Init`. */
   needsMpi?: boolean;
+  /** Each process is going to listen, on a port that its peers must know beforehand. */
+  needsPorts?: boolean;
+  /** Divides the job's ranks, in their order. Throws if there are too few. */
+  roles?(numProcesses: number): Role[];
+  /** Text files for each host, by name. `cwd` is the job's, on the driver. */
+  files?(cwd: string): Record<string, string>;
   command(place: Place, entry: Entry): Command;
 }

@@ -5,6 +5,9 @@ import type { HostInfo } from "../protocol/messages.js";
 
 export const PAYLOAD_NAME = "payload";
 
+/** The folder in a workspace for the files of a framework wrapper. */
+export const FRAMEWORK_FOLDER = "framework";
+
 export const payloadFile = (host: HostInfo): string => join(host.workspace, PAYLOAD_NAME);
 
 export const resultFile = (host: HostInfo, attempt: number, rank: number): string =>

@@ -1,11 +1,13 @@
+import { join } from "node:path";
 import type { Host } from "../clusters/cluster.js";
-import type { Command, Entry, FrameworkWrapper, Place } from "../frameworks/wrapper.js";
+import { rolesOf } from "../frameworks/roles.js";
+import type { Command, Entry, FrameworkWrapper, Place, Role } from "../frameworks/wrapper.js";
 import type { HostInfo, ProcessSpec } from "../protocol/messages.js";
 import { type Context, Variable } from "../protocol/rank.js";
 import { invalidArgument } from "../validation/arguments.js";
 import { entryOn, runsNode } from "./entry.js";
 import { toEnvChanges } from "./environment.js";
-import { resultFile } from "./host-paths.js";
+import { FRAMEWORK_FOLDER, resultFile } from "./host-paths.js";
 import type { JobPlan } from "./plan.js";
 
 /** A host whose agent has answered. */
@@ -13,12 +15,37 @@ export interface ReadyHost extends Host {
   info: HostInfo;
 }
 
+/** The ports that are held for an attempt. */
+export interface Ports {
+  master: number;
+  /** In rank order, if the framework wrapper needs them. */
+  ranks: number[];
+}
+
+/** A process's role, and where it runs. */
+interface Seat {
+  host: ReadyHost;
+  role: Role;
+  roleRank: number;
+}
+
+/** In rank order. */
+function seatRanks(plan: JobPlan, hosts: ReadyHost[]): Seat[] {
+  const hostOf = hosts.flatMap((host) => Array<ReadyHost>(host.numProcesses).fill(host));
+  const roles = rolesOf(plan.framework, hostOf.length) ?? [{ name: plan.role, count: hostOf.length }];
+  return roles
+    .flatMap((role) => Array.from({ length: role.count }, (_, roleRank) => ({ role, roleRank })))
+    .map((seat, rank) => ({ ...seat, host: hostOf[rank]! }));
+}
+
 const ranksOnNode = ({ numProcesses, slot }: Host) => slot?.localWorldSize ?? numProcesses;
 
 /** Why some rank cannot have a GPU of its own, if that is so. */
-function gpuShortage(host: ReadyHost, entry: Entry): string | undefined {
+function gpuShortage(host: ReadyHost, entry: Entry, seats: Seat[]): string | undefined {
   const { name, info } = host;
-  const numProcesses = ranksOnNode(host);
+  const numProcesses =
+    ranksOnNode(host) - seats.filter((seat) => seat.host === host && seat.role.cpuOnly).length;
+  if (numProcesses === 0) return undefined;
   if (info.gpus.length < numProcesses) {
     const found = `${name} has ${info.gpus.length} within CUDA_VISIBLE_DEVICES`;
     return `each rank needs a GPU and ${found}, for ${numProcesses}. Start fewer processes`;
@@ -29,8 +56,8 @@ function gpuShortage(host: ReadyHost, entry: Entry): string | undefined {
   return undefined;
 }
 
-function usesGpus(plan: JobPlan, hosts: ReadyHost[]): boolean {
-  const shortage = hosts.map((host) => gpuShortage(host, entryOn(host.info, plan))).find(Boolean);
+function usesGpus(plan: JobPlan, hosts: ReadyHost[], seats: Seat[]): boolean {
+  const shortage = hosts.map((host) => gpuShortage(host, entryOn(host.info, plan), seats)).find(Boolean);
   if (plan.useGpu && shortage) throw new Error(`useGpu is true, but ${shortage}, or set useGpu to false.`);
   return plan.useGpu ?? !shortage;
 }
@@ -66,27 +93,32 @@ export function placeRanks(
   plan: JobPlan,
   hosts: ReadyHost[],
   restartCount: number,
-  masterPort: number,
+  ports: Ports,
 ): ProcessSpec[][] {
-  const { role, runId, maxRestarts } = plan;
-  const peers = hosts
-    .flatMap(({ address, numProcesses }) => Array<string>(numProcesses).fill(address))
-    .map((address, rank) => ({ role, rank, address }));
+  const { runId, maxRestarts } = plan;
+  const seats = seatRanks(plan, hosts);
+  const peers = seats.map(({ host, role }, rank) => ({
+    role: role.name,
+    rank,
+    address: host.address,
+    ...(plan.framework.needsPorts && { port: ports.ranks[rank] }),
+  }));
   const job = {
-    role,
     runId,
     maxRestarts,
     peers,
     numNodes: new Set(hosts.map(({ slot }, index) => slot?.nodeRank ?? index)).size,
     masterAddr: hosts[0]!.address,
-    masterPort,
+    masterPort: ports.master,
   };
-  const onGpus = usesGpus(plan, hosts);
+  const onGpus = usesGpus(plan, hosts, seats);
 
   let nextRank = 0;
-  const specs = hosts.map((host, nodeRank) =>
-    Array.from({ length: host.numProcesses }, (_, localRank): ProcessSpec => {
+  const specs = hosts.map((host, nodeRank) => {
+    let nextGpu = host.slot?.localRank ?? 0;
+    return Array.from({ length: host.numProcesses }, (_, localRank): ProcessSpec => {
       const rank = nextRank++;
+      const { role, roleRank } = seats[rank]!;
       const context: Context = {
         rank,
         localRank,
@@ -95,10 +127,12 @@ export function placeRanks(
         nodeRank,
         ...host.slot,
         restartCount,
-        device: onGpus ? `cuda:${host.slot?.localRank ?? localRank}` : "cpu",
+        device: onGpus && !role.cpuOnly ? `cuda:${nextGpu++}` : "cpu",
       };
-      const { argv, env } = askWrapper(plan.framework, { ...context, ...job }, entryOn(host.info, plan));
-      const wantsResult = plan.target.kind === "call" && (plan.allResults || rank === 0);
+      const folder = join(host.info.workspace, FRAMEWORK_FOLDER);
+      const place = { ...context, ...job, role: role.name, roleRank, folder };
+      const { argv, env } = askWrapper(plan.framework, place, entryOn(host.info, plan));
+      const wantsResult = plan.target.kind === "call" && !role.isService && (plan.allResults || rank === 0);
       return {
         rank,
         localRank,
@@ -107,9 +141,10 @@ export function placeRanks(
         envDefaults: envDefaults(plan, host),
         routes: { stdout: plan.route(localRank, "stdout"), stderr: plan.route(localRank, "stderr") },
         resultFile: wantsResult ? resultFile(host.info, restartCount, rank) : undefined,
+        isService: role.isService,
       };
-    }),
-  );
+    });
+  });
 
   const allNode = specs.every((onHost, node) =>
     onHost.every(({ argv }) => runsNode(argv, hosts[node]!.info)),

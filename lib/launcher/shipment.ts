@@ -1,14 +1,15 @@
 import { mkdtempSync, realpathSync } from "node:fs";
-import { rm, writeFile } from "node:fs/promises";
+import { mkdir, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { type CheckpointStore, openCheckpoints } from "../agent/checkpoints.js";
 import type { Host } from "../clusters/cluster.js";
 import { unpackFile } from "../payload/index.js";
 import type { HostInfo, ProcessSpec } from "../protocol/messages.js";
 import { contentEntry, type FileEntry } from "../remote/transfer/index.js";
+import { invalidArgument } from "../validation/arguments.js";
 import { hostLost } from "./agent-events.js";
-import { PAYLOAD_NAME, payloadFile } from "./host-paths.js";
+import { FRAMEWORK_FOLDER, PAYLOAD_NAME } from "./host-paths.js";
 import type { JobPlan } from "./plan.js";
 import { listProjectFiles } from "./project-files.js";
 import { TrainingError } from "./training-error.js";
@@ -22,15 +23,32 @@ function transferFailure(host: Host, error: Error): Error {
   return new TrainingError("failed", `Files could not be exchanged with ${host.name}: ${error.message}.`);
 }
 
+/** The files that are made for a job, by their paths in a workspace: its payload, and its framework wrapper's. */
+function madeFiles({ target, framework, host }: JobPlan): Map<string, Uint8Array[]> {
+  const files = Object.entries(framework.files?.(host.cwd) ?? {});
+  if (!files.every(([name, text]) => /^\w[\w.-]*$/.test(name) && typeof text === "string"))
+    throw invalidArgument(
+      `the files from the framework wrapper "${framework.name}"`,
+      "texts with plain names",
+      files,
+    );
+  const made = new Map<string, Uint8Array[]>(
+    files.map(([name, text]) => [join(FRAMEWORK_FOLDER, name), [Buffer.from(text)]]),
+  );
+  return target.kind === "call" ? made.set(PAYLOAD_NAME, target.payload.chunks) : made;
+}
+
 /** What a job's hosts get from the driver's disk, and what comes back: results, checkpoints and log files. */
 export class Shipment {
   readonly #plan: JobPlan;
+  readonly #madeFiles: Map<string, Uint8Array[]>;
   #projectFiles?: Promise<FileEntry[]>;
   #checkpoints?: CheckpointStore;
   #scratch?: string;
 
   constructor(plan: JobPlan) {
     this.#plan = plan;
+    this.#madeFiles = madeFiles(plan);
   }
 
   settingsFor({ remote, sharesFiles }: Host): JobPlan["host"] {
@@ -42,20 +60,22 @@ export class Shipment {
 
   /** Gives a configured host what its ranks need, and resolves to `info` with the place of that. */
   async deliver(host: Host, info: HostInfo): Promise<HostInfo> {
-    const { target } = this.#plan;
     const { remote, sharesFiles } = host;
     if (!remote) {
-      if (target.kind === "call") await writeFile(payloadFile(info), target.payload.chunks);
+      for (const [path, content] of this.#madeFiles) {
+        await mkdir(join(info.workspace, dirname(path)), { recursive: true });
+        await writeFile(join(info.workspace, path), content);
+      }
       return info;
     }
 
     remote.keepCheckpoints(
       () => (this.#checkpoints ??= openCheckpoints(this.#plan.host, this.#scratchPath("checkpoints"))),
     );
-    const payload = target.kind === "call" ? [contentEntry(PAYLOAD_NAME, target.payload.chunks)] : [];
+    const made = Array.from(this.#madeFiles, ([path, content]) => contentEntry(path, content));
     try {
       const project = sharesFiles ? [] : await (this.#projectFiles ??= listProjectFiles(this.#plan, MIRROR));
-      await remote.put([...payload, ...project]);
+      await remote.put([...made, ...project]);
       if (sharesFiles) return info;
       await remote.linkPackages(this.#plan.host.cwd);
       return { ...info, mirror: join(info.workspace, MIRROR) };

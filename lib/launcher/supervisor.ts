@@ -6,7 +6,7 @@ import { unlessAborted } from "./abort.js";
 import { expectEvent, nextEvent } from "./agent-events.js";
 import { blame, type HostedExit, isBystander, withEarlierFailure } from "./blame.js";
 import type { JobEvents } from "./events.js";
-import { placeRanks, type ReadyHost } from "./placement.js";
+import { placeRanks, type Ports, type ReadyHost } from "./placement.js";
 import { type JobPlan, MAX_DURATION_MS } from "./plan.js";
 import { Printer } from "./printer.js";
 import { Shipment } from "./shipment.js";
@@ -88,8 +88,8 @@ export class Supervisor {
   async #runOn(allocation: Allocation): Promise<unknown[] | undefined> {
     const hosts = await this.#askAll(allocation.hosts, (host) => this.#configure(host));
     do {
-      const { port, hasCheckpoint } = await this.#prepare(hosts);
-      const specs = placeRanks(this.#plan, hosts, this.#restartCount, port);
+      const { ports, hasCheckpoint } = await this.#prepare(hosts);
+      const specs = placeRanks(this.#plan, hosts, this.#restartCount, ports);
       const error = await this.#attempt(allocation, specs, {
         attempt: this.#restartCount,
         resumes: hasCheckpoint,
@@ -133,16 +133,18 @@ export class Supervisor {
     return { ...host, info: await this.#shipment.deliver(host, (await expectEvent(host, "ready")).host) };
   }
 
-  /** Resolves to what the first host has for the attempt: a port for its store, and perhaps a checkpoint. */
-  async #prepare(hosts: Host[]): Promise<{ port: number; hasCheckpoint: boolean }> {
-    const [first] = await this.#askAll(hosts, async (host, index) => {
+  /** Resolves to the ports that are held for the attempt, and whether the first host has a checkpoint for it. */
+  async #prepare(hosts: Host[]): Promise<{ ports: Ports; hasCheckpoint: boolean }> {
+    const answers = await this.#askAll(hosts, async (host, index) => {
       await host.agent.send({
         type: "prepare",
         port: index === 0 ? (this.#plan.masterPort ?? 0) : undefined,
+        numRankPorts: this.#plan.framework.needsPorts ? host.numProcesses : 0,
       });
       return expectEvent(host, "prepared");
     });
-    return { port: first!.port!, hasCheckpoint: first!.hasCheckpoint };
+    const { port, hasCheckpoint } = answers[0]!;
+    return { ports: { master: port!, ranks: answers.flatMap(({ rankPorts }) => rankPorts) }, hasCheckpoint };
   }
 
   /** Resolves to the ranks' failure, if any, and rejects with what no restart on these hosts could mend. */
@@ -156,6 +158,7 @@ export class Supervisor {
     const exits: HostedExit[] = [];
     const stopAll = () => this.tellAgents({ type: "stop", signal: "SIGTERM" });
     let causeTimer: NodeJS.Timeout | undefined;
+    const awaited = new Set(specs.flat().flatMap(({ rank, isService }) => (isService ? [] : rank)));
 
     const follow = async (host: Host, processes: ProcessSpec[]) => {
       void host.agent.send({ type: "start", ...start, processes });
@@ -164,9 +167,13 @@ export class Supervisor {
           await this.#handle(host, event, processes);
           continue;
         }
+        // The work is done, so it does not matter how a service ends.
+        if (awaited.size === 0) continue;
         exits.push({ ...event.exit, host: host.name });
-        if (event.exit.succeeded) continue;
-        if (isBystander(event.exit)) causeTimer ??= setTimeout(stopAll, CAUSE_WAIT_MS);
+        if (event.exit.succeeded) {
+          awaited.delete(event.exit.rank);
+          if (awaited.size === 0) stopAll();
+        } else if (isBystander(event.exit)) causeTimer ??= setTimeout(stopAll, CAUSE_WAIT_MS);
         else stopAll();
       }
     };

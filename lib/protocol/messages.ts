@@ -15,8 +15,8 @@ export type LauncherChannel = Channel<AgentEvent, AgentCommand>;
 
 export type AgentCommand =
   | { type: "configure"; settings: HostSettings }
-  /** Only the first host is asked for a port. 0 means any free one. */
-  | { type: "prepare"; port?: number }
+  /** Only the first host is asked for a port. 0 means any free one. `numRankPorts` more are for single ranks. */
+  | { type: "prepare"; port?: number; numRankPorts: number }
   /**
    * `resumes` says that the first host has a checkpoint. On a cluster, `checkpointSocket` takes the ranks' requests
    * about checkpoints to the driver.
@@ -31,7 +31,7 @@ export type AgentCommand =
 
 export type AgentEvent =
   | { type: "ready"; host: HostInfo }
-  | { type: "prepared"; port?: number; hasCheckpoint: boolean }
+  | { type: "prepared"; port?: number; rankPorts: number[]; hasCheckpoint: boolean }
   /** Whole lines, a character to a byte. Each ends in "\n", or in "\r" if the next one redraws it. */
   | { type: "output"; rank: number; stream: StreamName; text: string }
   /** `metrics` is the text that `encodeMetrics` makes. With an `id`, the rank waits for a `confirm`. */
@@ -93,6 +93,8 @@ export interface ProcessSpec {
   routes: Record<StreamName, Route>;
   /** A file that the process must have written for an exit code of 0 to be a success. */
   resultFile?: string;
+  /** The launcher stops it when all the ranks that are no service have succeeded. */
+  isService?: boolean;
 }
 
 export interface RankExit {
