@@ -6,6 +6,7 @@ import { unlessAborted } from "./abort.js";
 import { expectEvent, nextEvent } from "./agent-events.js";
 import { blame, type HostedExit, isBystander, withEarlierFailure } from "./blame.js";
 import type { JobEvents } from "./events.js";
+import { Pacer } from "./pacer.js";
 import { placeRanks, type Ports, type ReadyHost } from "./placement.js";
 import { type JobPlan, MAX_DURATION_MS } from "./plan.js";
 import { Printer } from "./printer.js";
@@ -28,6 +29,7 @@ export class Supervisor {
   readonly #emit: Emit;
   readonly #shipment: Shipment;
   readonly #printer = new Printer();
+  readonly #pacer = new Pacer();
   readonly #interruption = new AbortController();
   #restartCount = 0;
   #running: Host[] = [];
@@ -207,6 +209,7 @@ export class Supervisor {
 
   async #publish(event: AgentEvent, processes: ProcessSpec[]): Promise<void> {
     if (event.type === "report") {
+      while (this.#pacer.isDue) await this.#pacer.rest();
       const { rank, metrics, checkpoint } = event;
       const report = { rank, metrics: decodeMetrics(metrics), ...(checkpoint && { checkpoint }) };
       this.#emit("report", report);
@@ -216,7 +219,10 @@ export class Supervisor {
       const prefix = this.#plan.prefix?.({ rank, stream, localRank: rank - processes[0]!.rank });
       const printed = prefix === undefined ? undefined : this.#printer.print(stream, prefix, text);
       const lines = Buffer.from(text.slice(0, -1), "latin1").toString();
-      for (const line of lines.replaceAll("\r", "\n").split("\n")) this.#emit("log", { rank, stream, line });
+      for (const line of lines.replaceAll("\r", "\n").split("\n")) {
+        while (this.#pacer.isDue) await this.#pacer.rest();
+        this.#emit("log", { rank, stream, line });
+      }
       if (printed) await unlessAborted(printed, this.#interruption.signal).catch(() => {});
     }
   }
