@@ -1,9 +1,9 @@
-import { delimiter } from "node:path";
-import { fileURLToPath } from "node:url";
+import { delimiter, join } from "node:path";
+import { packageRoot } from "../package/location.js";
 import type { EnvChanges, ProcessSpec } from "../protocol/messages.js";
 import { Variable } from "../protocol/rank.js";
 
-const PYTHON_FOLDER = fileURLToPath(new URL("../../python", import.meta.url));
+const PYTHON_FOLDER = join(packageRoot, "python");
 
 function withChanges(env: NodeJS.ProcessEnv, changes: EnvChanges): NodeJS.ProcessEnv {
   const entries = Object.entries({ ...env, ...changes });

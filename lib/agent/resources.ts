@@ -1,8 +1,9 @@
 import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
 import { promisify } from "node:util";
+import { packageRoot } from "../package/location.js";
 import type { HostInfo } from "../protocol/messages.js";
 
 /** The cores that we may use. A container's quota counts, which Node 20 ignores. */
@@ -42,7 +43,7 @@ export async function describeHost(
   return {
     workspace,
     nodePath: process.execPath,
-    workerFolder: fileURLToPath(new URL("../worker", import.meta.url)),
+    workerFolder: join(packageRoot, "dist/worker"),
     cpus: countCpus(),
     gpus,
     addonHasCuda: gpus.length > 0 && (await import("../native/load.js")).addonVariant() === "cuda",

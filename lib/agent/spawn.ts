@@ -2,15 +2,22 @@ import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import type { Duplex } from "node:stream";
-import { fileURLToPath } from "node:url";
+import { requireUnpacked } from "../package/asar.js";
+import { packageRoot } from "../package/location.js";
 import { streamChannel } from "../protocol/channel.js";
 import type { AgentChannel } from "../protocol/messages.js";
 import { Variable } from "../protocol/rank.js";
 import { MAX_DURATION_MS } from "../validation/checks.js";
 import { withMpiDescriptor } from "./mpi-descriptor.js";
 import { ProcessFamily } from "./process-family.js";
+
+export interface AgentOptions {
+  /** Ranks share our standard input, as under torchrun. Otherwise theirs is empty. */
+  inheritStdin?: boolean;
+  nodePath?: string;
+}
 
 export interface SpawnedAgent {
   agent: AgentChannel;
@@ -37,10 +44,13 @@ async function cleanUpAfterAgent(workspace: string): Promise<void> {
 }
 
 /** Starts an agent on this host. Whichever of it and us is killed, the other cleans up. */
-export function spawnAgent({ inheritStdin = false } = {}): SpawnedAgent {
+export function spawnAgent({ inheritStdin = false, nodePath }: AgentOptions = {}): SpawnedAgent {
+  // An app may be built so that its Electron will not run as Node. Then the ranks' Node has to run the agent too.
+  const node = (process.versions.electron && nodePath) || process.execPath;
+  const main = requireUnpacked(join(packageRoot, "dist/agent/main.js"));
   const workspace = resolve(tmpdir(), `torch-distributor-${randomBytes(6).toString("hex")}`);
   // Detached, the agent outlives whatever kills the driver or its process group. It then sees its channel close.
-  const child = spawn(process.execPath, [fileURLToPath(new URL("main.js", import.meta.url)), workspace], {
+  const child = spawn(node, [main, workspace], {
     detached: true,
     ...withMpiDescriptor([inheritStdin ? "inherit" : "ignore", "ignore", "pipe", "pipe"], agentEnvironment()),
   });

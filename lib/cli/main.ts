@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
+import { readManifest } from "../package/location.js";
 
 interface Subcommand {
   summary: string;
@@ -34,8 +34,7 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
 const BAD_COMMAND_LINE = 2;
 
 async function createProgram(args: string[]): Promise<Command> {
-  const manifest = readFileSync(new URL("../../package.json", import.meta.url), "utf8");
-  const { version, description } = JSON.parse(manifest) as { version: string; description: string };
+  const { version, description } = readManifest();
   const program = new Command("torch-distributor")
     .description(description)
     .version(version)

@@ -20,7 +20,8 @@ export function chooseCluster({
   const request = { ...rest, numProcesses };
   // Too few processes for the framework's roles are refused before a cluster is asked for any.
   rolesOf(request.framework, numProcesses);
-  if (localMode && !request.framework.needsMpi) return localCluster({ numProcesses });
+  if (localMode && !request.framework.needsMpi)
+    return localCluster({ numProcesses, nodePath: rest.nodePath });
   if (localMode) {
     const thisHost = { kind: "mpi", driverAddress: LOOPBACK, sharedFiles: true } as const;
     return openCluster(thisHost, { ...request, processesPerNode: numProcesses });

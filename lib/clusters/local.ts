@@ -1,22 +1,20 @@
 import { hostname } from "node:os";
-import { spawnAgent } from "../agent/spawn.js";
+import { type AgentOptions, spawnAgent } from "../agent/spawn.js";
 import type { Cluster } from "./cluster.js";
 
-export interface LocalOptions {
+export interface LocalOptions extends AgentOptions {
   numProcesses: number;
   /** What the ranks' MASTER_ADDR is to be. */
   address?: string;
-  /** Ranks share our standard input, as under torchrun. Otherwise theirs is empty. */
-  inheritStdin?: boolean;
 }
 
 /** The cluster of one host, this one. */
-export function localCluster({ numProcesses, address = "127.0.0.1", inheritStdin }: LocalOptions): Cluster {
+export function localCluster({ numProcesses, address = "127.0.0.1", ...options }: LocalOptions): Cluster {
   return {
     async allocate() {
       if (process.platform === "win32")
         throw new Error("torch-distributor cannot launch jobs on Windows. Use Linux, or WSL 2.");
-      const { agent, release } = spawnAgent({ inheritStdin });
+      const { agent, release } = spawnAgent(options);
       return { hosts: [{ name: hostname(), address, numProcesses, agent }], release };
     },
   };

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { withLocalImports } from "../payload/index.js";
-import { OWN_PACKAGE_FOLDER } from "../remote/own-package.js";
+import { packageRoot } from "../package/location.js";
 import { contentEntry, type FileEntry, listFiles } from "../remote/transfer/index.js";
 import type { JobPlan } from "./plan.js";
 
@@ -22,7 +22,7 @@ export async function listProjectFiles(plan: JobPlan, mirror: string): Promise<F
   for (const file of [...targetFiles(plan, cwd), ...(plan.files ?? []).map((file) => resolve(cwd, file))]) {
     const as = join(mirror, file);
     // In a checkout of this package, its own manifest would make "torch-distributor" mean the mirror's bare copy.
-    if (file === join(OWN_PACKAGE_FOLDER, "package.json"))
+    if (file === join(packageRoot, "package.json"))
       entries.push(contentEntry(as, [Buffer.from('{"type":"module"}')]));
     else for (const entry of await listFiles(file, { as, except: ["node_modules"] })) entries.push(entry);
   }

@@ -1,6 +1,7 @@
 import { realpathSync, statSync } from "node:fs";
 import { extname, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { requireUnpacked } from "../package/asar.js";
 import { findProjectRoot, pack, type Packed } from "../payload/index.js";
 import type { Call } from "../protocol/rank.js";
 import { checkType, invalidArgument } from "../validation/arguments.js";
@@ -27,7 +28,8 @@ export const isNodeFile = (path: string): boolean => NODE_EXTENSIONS.includes(ex
 export const isTypeScriptFile = (path: string): boolean => /\.[cm]?ts$/.test(path);
 
 export function findFile(file: string | URL, cwd: string): string {
-  const path = file instanceof URL || file.startsWith("file://") ? fileURLToPath(file) : resolve(cwd, file);
+  const isUrl = file instanceof URL || file.startsWith("file://");
+  const path = requireUnpacked(isUrl ? fileURLToPath(file) : resolve(cwd, file));
   if (statSync(path, { throwIfNoEntry: false })?.isFile()) return path;
   throw Object.assign(new Error(`There is no file to run at ${path}.`), { code: "ENOENT", path });
 }

@@ -5,10 +5,9 @@
 //   build/2.13.0-cpu/libtorch -> the folder that holds include/ and lib/
 import { existsSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { packageRoot } from "../package/location.js";
 import { buildName, inspectLibtorch, type Libtorch } from "./libtorch.js";
 
-export const packageRoot = fileURLToPath(new URL("../..", import.meta.url)).replace(/[\\/]$/, "");
 export const buildRoot = join(packageRoot, "build");
 export const currentLink = join(buildRoot, "current");
 export const addonName = "torch_distributor.node";

@@ -1,5 +1,5 @@
-import { createRequire } from "node:module";
 import { join } from "node:path";
+import { ownRequire } from "../package/location.js";
 import { invalidArgument } from "../validation/arguments.js";
 import { parseFrame } from "./decode/frame.js";
 import { GraphReader, missingProviders } from "./decode/reader.js";
@@ -18,7 +18,6 @@ export function serializeData(value: unknown): Uint8Array {
 export function deserializeData(bytes: Uint8Array): unknown {
   if (!ArrayBuffer.isView(bytes)) throw invalidArgument("bytes", "a Uint8Array", bytes);
   const frame = parseFrame(bytes);
-  for (const provider of missingProviders(frame.graph))
-    createRequire(import.meta.url)(join(OWN_ROOT, provider));
+  for (const provider of missingProviders(frame.graph)) ownRequire(join(OWN_ROOT, provider));
   return new GraphReader(frame).read().value;
 }

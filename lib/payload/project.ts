@@ -1,11 +1,10 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
-import { fileURLToPath } from "node:url";
+import { loadedRoot, packageName } from "../package/location.js";
 import type { ModuleAddress } from "./format.js";
 
-export const OWN_PACKAGE = "torch-distributor";
 /** The folder of our compiled modules. */
-export const OWN_ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
+export const OWN_ROOT = join(loadedRoot, "dist");
 
 export interface ProjectOptions {
   /** What stored paths are relative to. By default, the nearest folder with a package.json. */
@@ -48,7 +47,7 @@ export function packageNameOf(specifier: string): string {
 }
 
 export function isOurs(address: ModuleAddress): boolean {
-  return "own" in address || ("specifier" in address && packageNameOf(address.specifier) === OWN_PACKAGE);
+  return "own" in address || ("specifier" in address && packageNameOf(address.specifier) === packageName);
 }
 
 export function findPackage(name: string, from: string): string | undefined {

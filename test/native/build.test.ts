@@ -1,6 +1,7 @@
 import { readFileSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { locateAddon, packageRoot } from "#lib/native/layout.js";
+import { locateAddon } from "#lib/native/layout.js";
+import { packageRoot } from "#lib/package/location.js";
 import { expect, test } from "vitest";
 import { expectedReport, load, probePackage, setUp } from "./support/probe.js";
 import { runNode, writeFiles } from "./support/sandbox.js";

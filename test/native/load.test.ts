@@ -1,6 +1,6 @@
 import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { packageRoot } from "#lib/native/layout.js";
+import { packageRoot } from "#lib/package/location.js";
 import { loadAddon } from "#lib/native/load.js";
 import { expect, test } from "vitest";
 import { load } from "./support/probe.js";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { COMPLAINT } from "../../remote/invitation.js";
-import { OWN_PACKAGE_FOLDER } from "../../remote/own-package.js";
+import { packageRoot } from "../../package/location.js";
 import type { ClusterRequest } from "../cluster.js";
 import type { EngineOptions } from "./options.js";
 
@@ -37,7 +37,7 @@ const FIND_AGENT = [
 
 /** Starts an agent on a host, with Node and this package from where the driver has them, or else from the PATH. */
 export function agentCommand(
-  { packagePath = OWN_PACKAGE_FOLDER }: EngineOptions,
+  { packagePath = packageRoot }: EngineOptions,
   { nodePath = process.execPath }: ClusterRequest,
 ): string[] {
   return [

@@ -1,12 +1,12 @@
 import { join } from "node:path";
-import { OWN_PACKAGE_FOLDER } from "../../remote/own-package.js";
+import { packageRoot } from "../../package/location.js";
 import type { Cluster, ClusterRequest } from "../cluster.js";
 import { agentCommand, type Seat } from "../engine/engine.js";
 import { engineCluster } from "../engine/index.js";
 import type { SparkOptions } from "./options.js";
 
 /** The stage itself, which also defines these two. */
-const STAGE = join(OWN_PACKAGE_FOLDER, "python/torch_distributor/_spark_stage.py");
+const STAGE = join(packageRoot, "python/torch_distributor/_spark_stage.py");
 const SEAT_VARIABLE = "TORCH_DISTRIBUTOR_SPARK_SEAT";
 const NOTICE = "torch-distributor notice: ";
 

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { availableParallelism, totalmem } from "node:os";
 import { join } from "node:path";
-import { addonName, packageRoot } from "../layout.js";
+import { ownRequire, packageRoot } from "../../package/location.js";
+import { addonName } from "../layout.js";
 import type { Libtorch } from "../libtorch.js";
 import { findProgram, runCommand } from "./command.js";
 import { announce } from "./progress.js";
@@ -35,7 +35,7 @@ export async function compileAddon(libtorch: Libtorch, workFolder: string): Prom
 
   const { CMAKE_GENERATOR, CMAKE_BUILD_PARALLEL_LEVEL } = process.env;
   const args = [
-    createRequire(import.meta.url).resolve("cmake-js/bin/cmake-js"),
+    ownRequire.resolve("cmake-js/bin/cmake-js"),
     "build",
     "--log-level=error",
     "--config=Release",

@@ -1,8 +1,8 @@
 // The one list of sources and flags: CMakeLists.txt and binding.gyp both take theirs from here.
 import { readdirSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { libtorchLinkName, packageRoot } from "../layout.js";
+import { ownRequire, packageRoot } from "../../package/location.js";
+import { libtorchLinkName } from "../layout.js";
 import type { Libtorch } from "../libtorch.js";
 import { cudaIncludeFolders } from "./cuda-headers.js";
 
@@ -83,5 +83,5 @@ function linkFlags({ root, variant }: Libtorch): string[] {
 }
 
 function folderOf(packageName: string): string {
-  return dirname(createRequire(import.meta.url).resolve(`${packageName}/package.json`));
+  return dirname(ownRequire.resolve(`${packageName}/package.json`));
 }

@@ -1,5 +1,5 @@
 import type { Debugger, Runtime, Session } from "node:inspector";
-import { createRequire } from "node:module";
+import { ownRequire } from "../../package/location.js";
 
 /** A copy of the variables of one scope, innermost first in a chain. */
 export interface LiveScope {
@@ -32,7 +32,7 @@ export class Inspector implements Disposable {
   #scripts: Map<string, ScriptFacts> | undefined;
 
   constructor() {
-    const { Session } = createRequire(import.meta.url)("node:inspector") as typeof import("node:inspector");
+    const { Session } = ownRequire("node:inspector") as typeof import("node:inspector");
     this.#session = new Session();
     this.#session.connect();
     Reflect.set(globalThis, BRIDGE_KEY, this.#bridge);

@@ -1,5 +1,6 @@
-import { createRequire, isBuiltin } from "node:module";
+import { isBuiltin } from "node:module";
 import { types } from "node:util";
+import { ownRequire } from "../../package/location.js";
 import type { Interop, ModuleAddress } from "../format.js";
 import { importableModules } from "../identity.js";
 import { isInstalled, isOurs, OWN_ROOT, ownPath } from "../project.js";
@@ -14,7 +15,6 @@ export interface Whereabouts {
   isLoose?: boolean;
 }
 
-const require = createRequire(import.meta.url);
 /** Far enough for `torch.nn.functional.relu` and `Object.prototype.hasOwnProperty`. */
 const SEARCH_DEPTH = 3;
 /** An export with more keys than this is data, and no place to look for functions. */
@@ -51,7 +51,7 @@ export class ReferenceIndex {
     this.#addGlobals();
     this.#addBuiltinModules();
     for (const [exports, where] of importableModules) this.add(exports, { ...where, path: [] });
-    for (const [file, module] of Object.entries(require.cache)) {
+    for (const [file, module] of Object.entries(ownRequire.cache)) {
       if (module?.loaded && (isInstalled(file) || ownPath(file)))
         this.#addModule(module.exports, addressOfFile(file, "require"));
     }
@@ -116,7 +116,7 @@ export class ReferenceIndex {
       const specifier = entry.replace("NativeModule ", "node:");
       // The properties of node:module lead to every CommonJS module, the user's too.
       if (!isBuiltin(specifier) || specifier.startsWith("node:_") || specifier === "node:module") continue;
-      this.#addModule(require(specifier), { specifier, from: OWN_ROOT, loader: "require" });
+      this.#addModule(ownRequire(specifier), { specifier, from: OWN_ROOT, loader: "require" });
     }
   }
 }

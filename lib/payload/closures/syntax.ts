@@ -1,5 +1,5 @@
-import { createRequire } from "node:module";
 import type { AnyNode, Identifier, Options, Program } from "acorn";
+import { ownRequire } from "../../package/location.js";
 
 // The parts of eslint-scope's model that we read, in terms of acorn's nodes.
 export interface Scope {
@@ -25,10 +25,8 @@ export interface Reference {
   isWrite(): boolean;
 }
 
-const require = createRequire(import.meta.url);
-
 export function parse(source: string, sourceType: Options["sourceType"]): Program {
-  return (require("acorn") as typeof import("acorn")).parse(source, {
+  return (ownRequire("acorn") as typeof import("acorn")).parse(source, {
     ecmaVersion: "latest",
     sourceType,
     ranges: true,
@@ -41,7 +39,7 @@ export function parse(source: string, sourceType: Options["sourceType"]): Progra
 
 /** Every scope of a program, each before those inside it. */
 export function analyzeScopes(program: Program): Scope[] {
-  const { analyze } = require("eslint-scope") as {
+  const { analyze } = ownRequire("eslint-scope") as {
     analyze: (tree: Program, options: object) => { scopes: Scope[] };
   };
   return analyze(program, { ecmaVersion: 2026, sourceType: program.sourceType, ignoreEval: true }).scopes;

@@ -1,18 +1,11 @@
 import { existsSync } from "node:fs";
 import Module, { createRequire, isBuiltin } from "node:module";
 import { join, sep } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { pathToFileURL } from "node:url";
+import { ownRequire, packageName } from "../../package/location.js";
 import type { Interop, ModuleAddress } from "../format.js";
 import { importableModules, viteModules } from "../identity.js";
-import {
-  findPackage,
-  isInstalled,
-  isOurs,
-  isTypeScript,
-  OWN_PACKAGE,
-  OWN_ROOT,
-  packageNameOf,
-} from "../project.js";
+import { findPackage, isInstalled, isOurs, isTypeScript, OWN_ROOT, packageNameOf } from "../project.js";
 import { applyInterop } from "./interop.js";
 import { enableTypeScriptImports, enableTypeScriptRequires } from "./typescript.js";
 
@@ -25,9 +18,9 @@ interface Request {
   typeScript: boolean;
 }
 
-const OWN_FILE = fileURLToPath(import.meta.url);
+const OWN_FILE = join(OWN_ROOT, "payload/decode/modules.js");
 /** For a CommonJS caller, tsx compiles a copy of this package. Importing would then load a second one. */
-const isCompiledCopy = OWN_FILE in createRequire(OWN_FILE).cache;
+const isCompiledCopy = OWN_FILE in ownRequire.cache;
 
 /** Boxed, because awaiting a CommonJS module that has a `then` would call it. */
 export async function loadModule(address: ModuleAddress, interop?: Interop): Promise<{ exports: unknown }> {
@@ -87,7 +80,7 @@ function requestFor(address: ModuleAddress): Request {
   // A job's folder on another host may have no packages of its own; those installed beside ours then serve.
   const name = packageNameOf(specifier);
   const useOurs =
-    isBuiltin(specifier) || name === OWN_PACKAGE || (!findPackage(name, from) && findPackage(name, OWN_FILE));
+    isBuiltin(specifier) || name === packageName || (!findPackage(name, from) && findPackage(name, OWN_FILE));
   return { target: specifier, from: useOurs ? OWN_FILE : from, typeScript: false };
 }
 

@@ -1,8 +1,7 @@
 // Registers tsx, which costs a thread and a compiler, at the first TypeScript file that has to be loaded.
-import { createRequire } from "node:module";
+import { ownRequire } from "../../package/location.js";
 import { ownPath } from "../project.js";
 
-const ownRequire = createRequire(import.meta.url);
 /** False in a process that was started under tsx. */
 let ownsHooks = false;
 let importHooks: Promise<unknown> | undefined;

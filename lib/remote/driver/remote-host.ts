@@ -1,7 +1,7 @@
 import type { CheckpointStore } from "../../agent/checkpoints.js";
 import type { AgentChannel } from "../../protocol/messages.js";
 import type { Link } from "../link/link.js";
-import { ownVersion } from "../own-package.js";
+import { readManifest } from "../../package/location.js";
 import { answerRequests, type Introduction, request } from "../requests.js";
 import { type FileEntry, listFiles, receiveFiles, sendFiles, type SendOptions } from "../transfer/index.js";
 
@@ -17,9 +17,9 @@ export class RemoteHost {
   static async meet(link: Link, variables: string[] = []): Promise<RemoteHost> {
     const introduction = await request(link, "introduce", { variables });
     const { hostname, version } = introduction;
-    if (version === ownVersion()) return new RemoteHost(link, introduction);
+    if (version === readManifest().version) return new RemoteHost(link, introduction);
     throw new Error(
-      `${hostname} has torch-distributor ${version}, but the driver has ${ownVersion()}. Install the same version on both.`,
+      `${hostname} has torch-distributor ${version}, but the driver has ${readManifest().version}. Install the same version on both.`,
     );
   }
 

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { OWN_PACKAGE_FOLDER } from "../own-package.js";
+import { packageRoot } from "../../package/location.js";
 
 function namesIn(folder: string): string[] {
   try {
@@ -23,8 +23,8 @@ const searchPathsFrom = (folder: string) => createRequire(join(folder, "index.js
  * it at the driver's path, and those that are installed beside ours.
  */
 export function linkPackages(workspace: string, project: string): void {
-  const packages = new Map([["torch-distributor", OWN_PACKAGE_FOLDER]]);
-  for (const folder of new Set([...searchPathsFrom(project), ...searchPathsFrom(OWN_PACKAGE_FOLDER)])) {
+  const packages = new Map([["torch-distributor", packageRoot]]);
+  for (const folder of new Set([...searchPathsFrom(project), ...searchPathsFrom(packageRoot)])) {
     for (const name of packagesIn(folder)) if (!packages.has(name)) packages.set(name, join(folder, name));
   }
   for (const [name, target] of packages) {

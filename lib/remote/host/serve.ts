@@ -5,7 +5,7 @@ import { type RequestServer, serveRequests } from "../../agent/requests.js";
 import { spawnAgent } from "../../agent/spawn.js";
 import type { AgentChannel, LauncherChannel } from "../../protocol/messages.js";
 import type { Link } from "../link/link.js";
-import { ownVersion } from "../own-package.js";
+import { readManifest } from "../../package/location.js";
 import { answerRequests } from "../requests.js";
 import {
   checkRelativePath,
@@ -28,7 +28,7 @@ export interface ServeOptions extends Pick<ReceiveOptions, "maxBytes" | "maxFile
 function answerDriver(link: Link, workspace: string, { maxBytes, maxFiles }: ServeOptions): void {
   answerRequests(link, "introduce", ({ variables }, exchange) =>
     exchange.answer({
-      version: ownVersion(),
+      version: readManifest().version,
       hostname: hostname(),
       variables: Object.fromEntries(variables.map((name) => [name, process.env[name]!])),
     }),

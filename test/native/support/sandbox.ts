@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { packageRoot } from "#lib/native/layout.js";
+import { packageRoot } from "#lib/package/location.js";
 import { afterAll } from "vitest";
 
 const scratch = mkdtempSync(join(tmpdir(), "setup-test-"));
@@ -36,6 +36,7 @@ export function copyPackage() {
     "binding.gyp",
     "scripts/gyp-recipe.js",
     "dist/native",
+    "dist/package",
   ]) {
     cpSync(join(packageRoot, name), join(root, name), { recursive: true });
   }

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer, type RequestListener, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
-import { packageRoot } from "#lib/native/layout.js";
+import { packageRoot } from "#lib/package/location.js";
 import { onTestFinished } from "vitest";
 import yazl from "yazl";
 import { libtorchFiles, startNode } from "./sandbox.js";
