@@ -7,11 +7,12 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { TorchDistributor, TrainingError } from "torch-distributor";
 import { initProcessGroup } from "torch-distributor/distributed";
+import { peerPython } from "./support/python.js";
+import { median } from "./support/statistics.js";
 
 const ROUNDS = 5;
 
 const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
-const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1]!;
 
 async function timeCommand([program, ...args]: string[], env: NodeJS.ProcessEnv): Promise<number> {
   const start = performance.now();
@@ -49,8 +50,7 @@ async function crashToRejection(): Promise<number> {
 }
 
 export default async function benchLaunch(): Promise<void> {
-  const python = process.env.TORCH_DISTRIBUTOR_TEST_PYTHON;
-  if (!python) throw new Error("The launch benchmark needs PyTorch in Python. Run it with `npm run bench`.");
+  const python = peerPython();
   const flags = ["--standalone", "--nproc-per-node=2"];
   const ours = [process.execPath, here("../dist/cli/main.js"), "run", ...flags];
   const commands = {

@@ -118,11 +118,3 @@ test("auto takes shared memory, on which all ranks get the same bits, and NaN is
 
   expect(results).toEqual(Array(3).fill(["shm", results[0]![1], NaN, NaN, NaN]));
 });
-
-test.skipIf(torch.cuda.deviceCount() === 0)("nccl matches the reference, on every GPU there is", async () => {
-  const size = Math.min(torch.cuda.deviceCount(), 5);
-  const checked = await onRanks(size, { backend: "nccl" }, (group) =>
-    runRandomSequence(group, 1, 200, "cuda"),
-  );
-  expect(Math.min(...checked)).toBeGreaterThanOrEqual(200);
-});

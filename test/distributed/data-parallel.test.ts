@@ -1,40 +1,11 @@
 import { DistributedDataParallel } from "torch-distributor/distributed";
 import * as torch from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
+import { lossOn, mlp, train } from "./support/mlp.js";
 import { hostBackends, onRanks, thrownBy } from "./support/ranks.js";
 import { startRanks } from "./support/unsupervised.js";
 
-const { nn, optim } = torch;
-
-function mlp(seed: number) {
-  torch.manualSeed(seed);
-  return new nn.Sequential(
-    new nn.Linear(20, 300),
-    new nn.ReLU(),
-    new nn.Linear(300, 300),
-    new nn.Linear(300, 4),
-  );
-}
-
-/** Rows `start` to `start + rows` of a batch of 16 that is the same everywhere. */
-function lossOn(model: torch.nn.Module, step: number, start: number, rows: number) {
-  torch.manualSeed(100 + step);
-  const [inputs, labels] = [torch.randn([16, 20]), torch.randint(4, [16])];
-  return nn.functional.crossEntropy(
-    model.forward(inputs.narrow(0, start, rows)),
-    labels.narrow(0, start, rows),
-  );
-}
-
-function train(model: torch.nn.Module, backward: (step: number) => void) {
-  const optimizer = new optim.SGD(model.parameters(), { lr: 0.05, momentum: 0.9 });
-  for (let step = 0; step < 10; step++) {
-    optimizer.zeroGrad();
-    backward(step);
-    optimizer.step();
-  }
-  return torch.cat(model.parameters().map((parameter) => parameter.detach().flatten()));
-}
+const { nn } = torch;
 
 class TwoHeads extends nn.Module {
   left = new nn.Linear(2, 1);

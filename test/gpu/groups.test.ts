@@ -1,0 +1,103 @@
+import { execFileSync } from "node:child_process";
+import { getContext, TorchDistributor } from "torch-distributor";
+import { DistributedDataParallel, initProcessGroup, type ProcessGroup } from "torch-distributor/distributed";
+import * as torch from "torch-distributor/torch";
+import { describe, expect, test } from "vitest";
+import { lossOn, mlp, train } from "../distributed/support/mlp.js";
+import { runRandomSequence } from "../distributed/support/random-sequence.js";
+import { onRanks, thrownBy } from "../distributed/support/ranks.js";
+
+const gpus = torch.cuda.deviceCount();
+
+/** NCCL refuses two ranks of a host on one GPU. With too few, each rank poses as a host, and they use sockets. */
+function onNccl<Result>(size: number, body: (group: ProcessGroup) => Result | Promise<Result>, timeoutMs = 60_000) {
+  const distributor = new TorchDistributor({ numProcesses: size, stdio: "silent", timeoutMs: 110_000 });
+  return distributor.runAll(async () => {
+    if (gpus < size) {
+      const asHost = { NCCL_HOSTID: `host-${process.env.RANK}`, LOCAL_RANK: "0", LOCAL_WORLD_SIZE: "1" };
+      Object.assign(process.env, asHost, { NCCL_SOCKET_IFNAME: "lo" });
+    }
+    return body(await initProcessGroup({ backend: "nccl", checkCollectives: true, timeoutMs }));
+  });
+}
+
+function trainHalfOfEachBatch({ rank }: ProcessGroup) {
+  const model = new DistributedDataParallel(mlp(rank).to("cuda"), { bucketCapMb: 0.001 });
+  return train(model, (step) => lossOn(model, step, 8 * rank, 8, "cuda").backward());
+}
+
+describe.skipIf(gpus === 0)("CUDA tensors", () => {
+  test("the launcher gives a rank its GPU, and its result comes back on the CPU", async () => {
+    const [device, backend, result] = await new TorchDistributor({ useGpu: true }).run(async () => {
+      const group = await initProcessGroup();
+      const data = torch.ones([2], { device: getContext().device });
+      await group.allReduce(data);
+      return [data.device, group.backend, data] as const;
+    });
+    expect([device, backend, result.device, result.toArray()]).toEqual(["cuda:0", "shm", "cpu", [1, 1]]);
+  });
+
+  test.each([1, 2, 3])("nccl matches the reference on %i ranks", async (size) => {
+    const checked = await onNccl(size, (group) => runRandomSequence(group, 1, 150, "cuda"));
+    expect(Math.min(...checked)).toBeGreaterThanOrEqual(150);
+  });
+
+  test.each(["shm", "gloo"] as const)("%s matches the reference, through host memory", async (backend) => {
+    const checked = await onRanks(2, { backend }, (group) => runRandomSequence(group, 2, 150, "cuda"));
+    expect(Math.min(...checked)).toBeGreaterThanOrEqual(150);
+  });
+
+  test("nccl waits for kernels that were queued before it, in subgroups too", async () => {
+    const results = await onNccl(2, async (group) => {
+      const subgroup = (await group.newGroup([0, 1]))!;
+      const sums = [];
+      for (const each of [group, subgroup, group]) {
+        const slow = torch.ones([4096, 4096], { device: "cuda" });
+        for (let i = 0; i < 20; i++) slow.copy_(slow.matmul(slow).div(4096));
+        const data = slow.get(0).mul(group.rank + 1);
+        await each.allReduce(data);
+        sums.push(data.mean().item());
+      }
+      await group.destroy();
+      return sums;
+    });
+    expect(results).toEqual(Array(2).fill([3, 3, 3]));
+  });
+
+  test("DDP ends with the weights of one process on the joined batches", async () => {
+    const alone = mlp(0);
+    const expected = train(alone, (step) => lossOn(alone, step, 0, 16).backward());
+    for (const [first, second] of [
+      await onNccl(2, trainHalfOfEachBatch),
+      await onRanks(2, { backend: "shm" }, trainHalfOfEachBatch),
+    ]) {
+      expect(first!.sub(expected).abs().max().item()).toBeLessThan(1e-4);
+      expect(first!.equal(second!)).toBe(true);
+    }
+  });
+
+  test("ranks that disagree on nccl are told what each passed", async () => {
+    const errors = await onNccl(2, (group) =>
+      thrownBy(() => group.allReduce(torch.ones([group.rank + 2], { device: "cuda" }))),
+    );
+    for (const error of errors) expect(error).toMatch(/rank 0.*2.*rank 1.*3/s);
+  });
+
+  test("a rank that stays away from an nccl collective is a timeout", async () => {
+    const stayAway = async (group: ProcessGroup) => {
+      const data = torch.ones([4], { device: "cuda" });
+      await group.allReduce(data);
+      if (group.rank === 0) return thrownBy(() => group.allReduce(data));
+      await new Promise((resolve) => setTimeout(resolve, 15_000));
+      return "";
+    };
+    const [error] = await onNccl(2, stayAway, 10_000);
+    expect(error).toMatch(/^ERR_TIMEOUT/);
+  });
+
+  test("the bench command measures nccl", () => {
+    const flags = ["--backend=nccl", "--nproc-per-node=1", "--sizes=4", "--duration-ms=20", "--json"];
+    const printed = execFileSync(process.execPath, ["dist/cli/main.js", "bench", ...flags], { encoding: "utf8" });
+    expect(JSON.parse(printed).results).toMatchObject([{ backend: "nccl", bytes: 4 }]);
+  });
+});
