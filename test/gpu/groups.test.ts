@@ -10,7 +10,11 @@ import { onRanks, thrownBy } from "../distributed/support/ranks.js";
 const gpus = torch.cuda.deviceCount();
 
 /** NCCL refuses two ranks of a host on one GPU. With too few, each rank poses as a host, and they use sockets. */
-function onNccl<Result>(size: number, body: (group: ProcessGroup) => Result | Promise<Result>, timeoutMs = 60_000) {
+function onNccl<Result>(
+  size: number,
+  body: (group: ProcessGroup) => Result | Promise<Result>,
+  timeoutMs = 60_000,
+) {
   const distributor = new TorchDistributor({ numProcesses: size, stdio: "silent", timeoutMs: 110_000 });
   return distributor.runAll(async () => {
     if (gpus < size) {
@@ -97,7 +101,9 @@ describe.skipIf(gpus === 0)("CUDA tensors", () => {
 
   test("the bench command measures nccl", () => {
     const flags = ["--backend=nccl", "--nproc-per-node=1", "--sizes=4", "--duration-ms=20", "--json"];
-    const printed = execFileSync(process.execPath, ["dist/cli/main.js", "bench", ...flags], { encoding: "utf8" });
+    const printed = execFileSync(process.execPath, ["dist/cli/main.js", "bench", ...flags], {
+      encoding: "utf8",
+    });
     expect(JSON.parse(printed).results).toMatchObject([{ backend: "nccl", bytes: 4 }]);
   });
 });

@@ -32,7 +32,8 @@ function trained(
 
 const models: Record<string, [() => torch.nn.Module, number[]]> = {
   convolution: [
-    () => new nn.Sequential(new nn.Conv2d(1, 4, 3), new nn.BatchNorm2d(4), new nn.ReLU(), new nn.MaxPool2d(2)),
+    () =>
+      new nn.Sequential(new nn.Conv2d(1, 4, 3), new nn.BatchNorm2d(4), new nn.ReLU(), new nn.MaxPool2d(2)),
     [4, 1, 10, 10],
   ],
   LSTM: [() => new nn.LSTM(3, 5, { numLayers: 2, bidirectional: true }), [6, 2, 3]],
@@ -75,7 +76,11 @@ describe.skipIf(!torch.cuda.isAvailable())("on a GPU", () => {
       const optimizer = new optim.AdamW(model.parameters());
       const step = () => {
         optimizer.zeroGrad();
-        model.forward(torch.ones([2, 4], { device: "cuda" })).square().sum().backward();
+        model
+          .forward(torch.ones([2, 4], { device: "cuda" }))
+          .square()
+          .sum()
+          .backward();
         optimizer.step();
         return flatten(model.parameters());
       };
@@ -89,7 +94,9 @@ describe.skipIf(!torch.cuda.isAvailable())("on a GPU", () => {
     }
 
     expect(second.step().equal(first.step())).toBe(true);
-    expect((await torch.loadSafetensors(join(folder, "model"), { device: "cuda" })).bias!.device).toBe("cuda:0");
+    expect((await torch.loadSafetensors(join(folder, "model"), { device: "cuda" })).bias!.device).toBe(
+      "cuda:0",
+    );
   });
 
   test("seeds, generators and autocast apply", () => {
@@ -108,7 +115,11 @@ describe.skipIf(!torch.cuda.isAvailable())("on a GPU", () => {
 
   test("a loop that never yields can drop more than any GPU holds", () => {
     let total = 0;
-    for (let step = 0; step < 2000; step++) total += torch.ones([GiB / 4], { device: "cuda" }).get(0).item();
+    for (let step = 0; step < 2000; step++)
+      total += torch
+        .ones([GiB / 4], { device: "cuda" })
+        .get(0)
+        .item();
     expect(total).toBe(2000);
   });
 

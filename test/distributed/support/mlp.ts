@@ -13,7 +13,13 @@ export function mlp(seed: number) {
 }
 
 /** Rows `start` to `start + rows` of a batch of 16 that is the same everywhere. */
-export function lossOn(model: torch.nn.Module, step: number, start: number, rows: number, device: torch.Device = "cpu") {
+export function lossOn(
+  model: torch.nn.Module,
+  step: number,
+  start: number,
+  rows: number,
+  device: torch.Device = "cpu",
+) {
   torch.manualSeed(100 + step);
   const [inputs, labels] = [torch.randn([16, 20]).to(device), torch.randint(4, [16]).to(device)];
   return nn.functional.crossEntropy(
@@ -31,4 +37,3 @@ export function train(model: torch.nn.Module, backward: (step: number) => void) 
   }
   return torch.cat(model.parameters().map((parameter) => parameter.detach().flatten()));
 }
-
