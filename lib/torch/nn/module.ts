@@ -139,6 +139,7 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
       setData(tensor, move(tensor));
       if (grad) tensor.grad = move(grad);
     }
+    for (const module of this.modules()) module._moved();
     return this;
   }
 
@@ -158,6 +159,9 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
   [inspect.custom](): string {
     return this.toString();
   }
+
+  /** Called when `to()` has moved the tensors. */
+  protected _moved(): void {}
 
   private _fields(): Named<unknown>[] {
     return Object.entries(this).flatMap(([field, value]) => spread(this.keyOf(field), value));

@@ -1,4 +1,5 @@
 import { operator } from "../../dispatch/operator.js";
+import { noGrad } from "../../grad-mode.js";
 import { flag, integer, readSettings, real, type Trailing, type Values } from "../../settings.js";
 import { checkTensor, type Tensor } from "../../tensor.js";
 import { Module } from "../module.js";
@@ -8,6 +9,11 @@ import { PackedSequence } from "../utils/rnn.js";
 import { biased, gateCounts, type Mode, nonlinearity, resetGates, sized, statePair } from "./gates.js";
 
 const aten = Object.fromEntries(Object.keys(gateCounts).map((mode) => [mode, operator(mode)]));
+const [suitsCudnn, flattenForCudnn] = [
+  operator("cudnn_is_acceptable"),
+  operator("_cudnn_rnn_flatten_weight"),
+];
+const cudnnModes: Record<Mode, number> = { rnn_relu: 0, rnn_tanh: 1, lstm: 2, gru: 3 };
 
 const stacked = { ...sized, numLayers: integer(1, 1) };
 const flow = { batchFirst: flag(false), dropout: real(0, 0, 1), bidirectional: flag(false) };
@@ -44,10 +50,27 @@ abstract class Recurrent extends Module {
     this.dropout = options.dropout;
     for (const [name, shape] of this.layout()) this[name] = emptyParameter(shape, options);
     this.resetParameters();
+    this.flattenParameters();
   }
 
   resetParameters(): void {
     resetGates(this, this.hiddenSize);
+  }
+
+  /** Lays the weights out in one block, which cuDNN would otherwise copy them into at each call. `to()` calls it. */
+  flattenParameters(): void {
+    const weights = this.weights();
+    const { dtype, device } = weights[0]!;
+    const suits = (weight: Tensor) =>
+      weight.dtype === dtype && weight.device === device && suitsCudnn(weight);
+    if (!weights.every(suits) || new Set(weights).size < weights.length) return;
+    const { bias, inputSize, mode, hiddenSize, numLayers, batchFirst, bidirectional } = this;
+    const sizes = [bias ? 4 : 2, inputSize, cudnnModes[mode], hiddenSize, 0, numLayers];
+    noGrad(() => flattenForCudnn(weights, ...sizes, batchFirst, bidirectional));
+  }
+
+  protected override _moved(): void {
+    this.flattenParameters();
   }
 
   /** Gives the output and the final states. A state that is left out starts as zeros. */
@@ -90,12 +113,16 @@ abstract class Recurrent extends Module {
   }
 
   private operands(states: Tensor[]): unknown[] {
-    const weights = this.layout().map(([name, shape]) => {
-      checkShape(name, this[name]!, shape);
-      return this[name];
-    });
     const { mode, bias, numLayers, dropout, training, bidirectional } = this;
-    return [mode === "lstm" ? states : states[0], weights, bias, numLayers, dropout, training, bidirectional];
+    const hidden = mode === "lstm" ? states : states[0];
+    return [hidden, this.weights(), bias, numLayers, dropout, training, bidirectional];
+  }
+
+  private weights(): Tensor[] {
+    return this.layout().map(([name, shape]) => {
+      checkShape(name, this[name]!, shape);
+      return this[name]!;
+    });
   }
 
   private layout(): [WeightName, number[]][] {
