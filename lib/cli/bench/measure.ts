@@ -1,7 +1,7 @@
 // Runs in each rank.
 
 import { type Backend, type Data, initProcessGroup, type ProcessGroup } from "../../distributed/index.js";
-import { tensor } from "../../torch/from-js.js";
+import { tensor } from "../../torch/index.js";
 import { type CollectiveName, inputValue, type Workload, workloads } from "./workloads.js";
 
 export interface Settings {

@@ -62,6 +62,11 @@ function expectation(parameters: Parameter[], received: unknown): string {
 /** Names the argument at fault, as judged by the overloads that got furthest, and lists them all. */
 export function noOverloadFits(name: string, overloads: Overload[], call: Call): Error {
   const label = `${labelOf(name)}()`;
+  if (overloads.length === 0) {
+    return new TypeError(
+      `The libtorch in use has no ${label}. Run \`torch-distributor setup\` with a supported one.`,
+    );
+  }
   const known = overloads.flatMap(({ signature: { parameters, isFactory } }) => [
     ...parameters.map(({ keyword }) => keyword).filter(Boolean),
     ...(isFactory ? ["requiresGrad"] : []),
