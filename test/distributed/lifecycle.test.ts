@@ -1,8 +1,8 @@
-import { mkdtempSync, readdirSync, readlinkSync, rmSync, statSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readdirSync, readlinkSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { initProcessGroup } from "torch-distributor/distributed";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { temporaryFolder } from "../support/folders.js";
 import { hostBackends } from "./support/ranks.js";
 import { startRanks } from "./support/unsupervised.js";
 
@@ -64,8 +64,7 @@ describe.each(hostBackends)("%s", (backend) => {
   });
 
   test("ranks can be worker threads, and one may be terminated while it waits", async () => {
-    const folder = mkdtempSync(join(tmpdir(), "workers-"));
-    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const folder = temporaryFolder();
     const worker = `
       const { parentPort, workerData: rank } = require("node:worker_threads");
       import("torch-distributor/distributed").then(async ({ FileStore, initProcessGroup }) => {

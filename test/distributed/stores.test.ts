@@ -1,12 +1,11 @@
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { FileStore, HashStore, PrefixStore, TCPStore } from "torch-distributor/distributed";
-import { afterAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { temporaryFolder } from "../support/folders.js";
 import { freePort } from "./support/unsupervised.js";
 
-const folder = mkdtempSync(join(tmpdir(), "stores-"));
-afterAll(() => rmSync(folder, { recursive: true }));
+const folder = temporaryFolder();
 
 let files = 0;
 const stores = {

@@ -1,9 +1,8 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { inspect } from "node:util";
 import * as torch from "torch-distributor/torch";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { temporaryFolder } from "../support/folders.js";
 
 const { nn, optim } = torch;
 const GiB = 2 ** 30;
@@ -62,6 +61,20 @@ describe.skipIf(!torch.cuda.isAvailable())("on a GPU", () => {
     expect(distance(onGpu, trained("cpu", models[name]!, sgd))).toBeLessThan(1e-9);
   });
 
+  test("a recurrent layer's weights share one block, as cuDNN wants, and are saved apart", async () => {
+    const model = new nn.Sequential(new nn.LSTM(3, 5, 2));
+    const before = flatten(model.parameters());
+    model.to("cuda");
+    const offsets = model.parameters().map((weight) => torch.ops.aten.sym_storage_offset(weight));
+    expect(new Set(offsets).size).toBe(8);
+
+    const file = join(temporaryFolder(), "lstm");
+    await torch.saveSafetensors(file, model.stateDict());
+    const loaded = new nn.Sequential(new nn.LSTM(3, 5, 2));
+    loaded.loadStateDict(await torch.loadSafetensors(file));
+    expect(flatten(loaded.parameters()).equal(before)).toBe(true);
+  });
+
   test.each(["Adam", "AdamW", "Adamax"] as const)("%s steps as on the CPU", (name) => {
     const on = (device: torch.Device) =>
       trained(device, models.GRU!, (parameters) => new optim[name](parameters, { lr: 0.01 }));
@@ -69,8 +82,7 @@ describe.skipIf(!torch.cuda.isAvailable())("on a GPU", () => {
   });
 
   test("an optimizer resumes exactly from a file", async () => {
-    const folder = mkdtempSync(join(tmpdir(), "gpu-"));
-    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const folder = temporaryFolder();
     const start = () => {
       const model = new nn.Linear(4, 4).to("cuda");
       const optimizer = new optim.AdamW(model.parameters());

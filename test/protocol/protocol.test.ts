@@ -1,16 +1,15 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import fc from "fast-check";
-import { afterAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { streamChannel } from "#lib/protocol/channel.js";
 import { fromErrorRecord, readErrorFile, toErrorRecord, writeErrorFile } from "#lib/protocol/error-file.js";
 import { decodeMetrics, encodeMetrics } from "#lib/protocol/metrics.js";
+import { temporaryFolder } from "../support/folders.js";
 
-const folder = mkdtempSync(join(tmpdir(), "protocol-"));
+const folder = temporaryFolder();
 const errorFile = join(folder, "error.json");
-afterAll(() => rmSync(folder, { recursive: true }));
 
 test("a channel delivers its messages however the bytes are cut, and then says that it closed", async () => {
   const messages = fc.array(fc.record({ text: fc.string({ unit: "binary" }) }, { noNullPrototype: true }));

@@ -1,17 +1,16 @@
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { bytesOfTensor, tensorFromBytes } from "#lib/torch/bytes.js";
 import { dtypes } from "#lib/torch/dtype.js";
 import fc from "fast-check";
 import * as torch from "torch-distributor/torch";
-import { afterAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { temporaryFolder } from "../support/folders.js";
 
-const folder = mkdtempSync(join(tmpdir(), "safetensors-"));
+const folder = temporaryFolder();
 const path = join(folder, "model.safetensors");
-afterAll(() => rmSync(folder, { recursive: true }));
 
 const contents = (tensors) =>
   Object.entries(tensors).map(([name, tensor]) => [name, tensor.dtype, tensor.shape, bytesOfTensor(tensor)]);

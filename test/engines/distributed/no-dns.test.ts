@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
+import { temporaryFolder } from "../../support/folders.js";
 import { requires } from "../support/python.js";
 
 const canIsolate = spawnSync("unshare", ["--net", "--mount", "ip", "link"]).status === 0;
@@ -25,8 +25,7 @@ const driver = `
 
 requires(canIsolate, "root and iproute2")("a local job of Node ranks", () => {
   test("asks no name server, and warns of nothing", () => {
-    const folder = mkdtempSync(join(tmpdir(), "no-dns-"));
-    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const folder = temporaryFolder();
     const config = join(folder, "resolv.conf");
     writeFileSync(config, "nameserver 127.0.0.1\noptions timeout:1 attempts:1\n");
     const isolated = 'ip link set lo up && mount --bind "$0" /etc/resolv.conf && exec "$@"';

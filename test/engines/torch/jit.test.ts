@@ -1,11 +1,10 @@
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { DistributedDataParallel } from "torch-distributor/distributed";
 import * as torch from "torch-distributor/torch";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
+import { temporaryFolder } from "../../support/folders.js";
 import { onRanks } from "../../distributed/support/ranks.js";
 import { hasPython, python, requires } from "../support/python.js";
 
@@ -25,12 +24,11 @@ requires(hasPython, "Python with PyTorch")("torch.jit.load()", () => {
   const load = (name) => torch.jit.load(join(folder, name));
 
   beforeAll(async () => {
-    folder = mkdtempSync(join(tmpdir(), "jit-"));
+    folder = temporaryFolder();
     const script = fileURLToPath(new URL("exchange/script_models.py", import.meta.url));
     execFileSync(python, ["-W", "ignore", script, folder]);
     expected = await torch.loadSafetensors(join(folder, "expected.safetensors"));
   });
-  afterAll(() => rmSync(folder, { recursive: true }));
 
   test("trains and evaluates as in Python, with its keys, buffers and tied weights", async () => {
     const net = load("net.pt");

@@ -1,11 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, statSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { formatNames } from "#lib/torch/safetensors/header.js";
 import * as torch from "torch-distributor/torch";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
+import { temporaryFolder } from "../../support/folders.js";
 import { hasPython, python, requires } from "../support/python.js";
 
 const summary = (tensors: Record<string, torch.Tensor>) =>
@@ -15,8 +15,7 @@ const summary = (tensors: Record<string, torch.Tensor>) =>
 
 requires(hasPython, "Python with safetensors")("safetensors", () => {
   let folder;
-  beforeAll(() => void (folder = mkdtempSync(join(tmpdir(), "safetensors-"))));
-  afterAll(() => rmSync(folder, { recursive: true }));
+  beforeAll(() => void (folder = temporaryFolder()));
 
   test("every dtype goes to Python's library and comes back from it", async () => {
     const [ours, theirs] = [join(folder, "ours"), join(folder, "theirs")];

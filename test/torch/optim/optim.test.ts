@@ -1,15 +1,13 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import * as torch from "torch-distributor/torch";
-import { afterAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { temporaryFolder } from "../../support/folders.js";
 
 const { nn, optim } = torch;
 const lr = optim.lrScheduler;
 
-const folder = mkdtempSync(join(tmpdir(), "optim-test-"));
-afterAll(() => rmSync(folder, { recursive: true }));
+const folder = temporaryFolder();
 
 function start(makeOptimizer, makeScheduler) {
   const model = new nn.Linear(3, 2);
