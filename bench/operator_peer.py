@@ -6,7 +6,12 @@ import timeit
 import torch
 
 torch.set_num_threads(1)
-names = {"a": torch.ones(4), "b": torch.ones(4), "m": torch.ones(4, 4), "w": torch.ones(4, requires_grad=True)}
+names = {
+    "a": torch.ones(4),
+    "b": torch.ones(4),
+    "m": torch.ones(4, 4),
+    "w": torch.ones(4, requires_grad=True),
+}
 
 for line in sys.stdin:
     calls, statement = line.split(maxsplit=1)

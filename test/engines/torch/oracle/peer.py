@@ -1,4 +1,4 @@
-"""Evaluates the Python side of each row of the table, read as JSON from stdin. harness.ts has the twin helpers."""
+"""Evaluates the Python side of each row of the table, as JSON on stdin. harness.ts has the twin helpers."""
 
 import json
 import sys
