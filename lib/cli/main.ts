@@ -29,6 +29,10 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     summary: "measure the collectives' latency and bandwidth",
     load: () => import("./bench/index.js"),
   },
+  federate: {
+    summary: "simulate federated learning from a FLUTE config",
+    load: () => import("./federate.js"),
+  },
 };
 
 const BAD_COMMAND_LINE = 2;

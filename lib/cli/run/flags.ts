@@ -51,7 +51,7 @@ function flag(spelling: string, help: string, parse?: (text: string) => unknown)
   return parse ? option.argParser((text) => parse(text)) : option;
 }
 
-const repeatable = (spelling: string, help: string) =>
+export const repeatable = (spelling: string, help: string) =>
   new Option(spelling, `${help}; repeatable`).argParser((text, earlier?: string[]) => [
     ...(earlier ?? []),
     text,

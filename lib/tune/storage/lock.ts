@@ -22,7 +22,7 @@ function hostKey(): string {
   return createHash("sha256").update(`${hostname()} ${pids}`).digest("hex").slice(0, 12);
 }
 
-export function lockFolder(folder: string): Disposable {
+export function lockFolder(folder: string, writer = "sweep"): Disposable {
   const host = hostKey();
   // With the inode in it, a claim that was copied along with its folder does not count.
   const inode = String(statSync(folder, { bigint: true }).ino);
@@ -53,7 +53,7 @@ export function lockFolder(folder: string): Disposable {
     const holder = holderOf(name);
     if (holder) {
       unlock();
-      throw new Error(`Another sweep is writing to ${folder}, ${holder}.`);
+      throw new Error(`Another ${writer} is writing to ${folder}, ${holder}.`);
     }
     rmSync(join(folder, name), { force: true });
   }

@@ -1,0 +1,60 @@
+/** Deals a plain data set out to clients. The same seed gives the same clients, on every rank. */
+import { cat, Generator, isTensor, randperm, type Tensor } from "../../torch/index.js";
+import { checkInteger, invalidArgument } from "../../validation/arguments.js";
+import { checkOptions } from "../../validation/options.js";
+import { type Samples, toLabels, type User, type UserData } from "./user.js";
+
+function countRows(data: UserData): number {
+  const lengthOf = (name: string, samples: Samples | undefined) => {
+    if (isTensor(samples)) return samples.size(0);
+    if (Array.isArray(samples)) return samples.length;
+    throw invalidArgument(name, "a Tensor or an array", samples);
+  };
+  const rows = lengthOf("the data's x", data?.x);
+  const labels = data.y === undefined ? rows : lengthOf("the data's y", data.y);
+  if (labels !== rows)
+    throw invalidArgument("the number of labels", `${rows}, as of samples`, labels, RangeError);
+  return rows;
+}
+
+function shuffled(length: number, seed: number): Tensor {
+  return randperm(length, { generator: new Generator().manualSeed(seed) });
+}
+
+function toUsers({ x, y }: UserData, shares: Tensor[]): User[] {
+  return shares.map((rows, index) => {
+    const pick = (samples: Samples) =>
+      isTensor(samples) ? samples.indexSelect(0, rows) : rows.toArray<number[]>().map((row) => samples[row]);
+    return { id: String(index), numSamples: rows.numel(), read: () => ({ x: pick(x), y: y && pick(y) }) };
+  });
+}
+
+/** Gives each client an equal share of the samples, at random. */
+export function splitIid(data: UserData, options: { numClients: number; seed?: number }): User[] {
+  checkOptions("splitIid()", options, ["numClients", "seed"]);
+  const { numClients, seed = 0 } = options;
+  const rows = countRows(data);
+  checkInteger("numClients", numClients, 1, rows);
+  return toUsers(data, shuffled(rows, seed).tensorSplit(numClients));
+}
+
+/** Sorts the samples by label, cuts them into shards, and gives each client a few: 2 unless told otherwise. */
+export function splitByLabel(
+  data: Required<UserData>,
+  options: { numClients: number; shardsPerClient?: number; seed?: number },
+): User[] {
+  checkOptions("splitByLabel()", options, ["numClients", "shardsPerClient", "seed"]);
+  const { numClients, shardsPerClient = 2, seed = 0 } = options;
+  const rows = countRows(data);
+  checkInteger("numClients", numClients, 1, rows);
+  checkInteger("shardsPerClient", shardsPerClient, 1, Math.floor(rows / numClients));
+  if (data.y === undefined) throw invalidArgument("the data's y", "the labels to split by", data.y);
+
+  const byLabel = toLabels(data.y).view(rows).argsort({ stable: true });
+  const shards = byLabel.tensorSplit(numClients * shardsPerClient);
+  const hands = shuffled(shards.length, seed).view(numClients, shardsPerClient).toArray<number[][]>();
+  return toUsers(
+    data,
+    hands.map((hand) => cat(hand.map((shard) => shards[shard]!))),
+  );
+}

@@ -1,0 +1,35 @@
+import { readFileSync, statSync } from "node:fs";
+
+/** V8's strings end at 512 MiB. */
+const MAX_BYTES = 500 * 2 ** 20;
+
+function encodingOf(bytes: Buffer): string {
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return "utf-16le";
+  return bytes[0] === 0xfe && bytes[1] === 0xff ? "utf-16be" : "utf-8";
+}
+
+/** A text file, without its byte order mark and with plain line breaks. */
+export function readText(file: string): string {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  if (!stats || stats.isDirectory()) throw new Error(`There is no file at ${file}.`);
+  if (stats.size > MAX_BYTES) {
+    throw new RangeError(
+      `${file} is over the limit of 500 MiB for text. Use a folder of smaller files, or HDF5.`,
+    );
+  }
+  const bytes = readFileSync(file);
+  try {
+    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes).replaceAll(/\r\n?/g, "\n");
+  } catch (cause) {
+    throw new TypeError(`${file} is not UTF-8 text. Save it as UTF-8.`, { cause });
+  }
+}
+
+export function readJson(file: string): unknown {
+  const text = readText(file);
+  try {
+    return JSON.parse(text);
+  } catch (cause) {
+    throw new SyntaxError(`${file} is not valid JSON: ${(cause as Error).message}`, { cause });
+  }
+}

@@ -1,0 +1,53 @@
+import { Reading, Section } from "./config/section.js";
+import { dataSection, readSettings, type Settings } from "./config/settings.js";
+import { ConfigSource, type ConfigText } from "./config/source.js";
+import { unreadKeys } from "./config/unread.js";
+import { checkTask, type FederatedTask, type TaskFactory } from "./task.js";
+import { BUILT_IN_TASKS, type BuiltInTask } from "./tasks/index.js";
+
+export type Backend = "auto" | "shm" | "gloo" | "nccl";
+
+/** All that a rank is told. A task's module travels by reference, and the rest by value. */
+export interface Recipe {
+  config: ConfigText;
+  task: BuiltInTask | { default?: FederatedTask | TaskFactory };
+  dataPath: string;
+  backend: Backend;
+}
+
+export interface Experiment {
+  settings: Settings;
+  task: FederatedTask;
+  source: ConfigSource;
+  warnings: string[];
+  /** The data that the ranks will read. */
+  files: string[];
+}
+
+/** Reads and checks the config. The driver does so before any process starts, and then each rank for itself. */
+export async function readExperiment(recipe: Recipe): Promise<Experiment> {
+  const reading = new Reading(new ConfigSource(recipe.config), recipe.dataPath);
+  const root = new Section(reading);
+  const given = typeof recipe.task === "string" ? BUILT_IN_TASKS[recipe.task] : recipe.task.default;
+  const task =
+    typeof given === "function"
+      ? await given({
+          model: root.section("model_config"),
+          data: {
+            train: dataSection(root, "train"),
+            val: dataSection(root, "val"),
+            test: dataSection(root, "test"),
+          },
+          findFile: (path) => reading.findFile(path),
+        })
+      : given;
+  checkTask(task);
+  const settings = readSettings(root, task);
+  return {
+    settings,
+    task,
+    source: reading.source,
+    warnings: [...reading.warnings, ...unreadKeys(root)],
+    files: [...reading.files],
+  };
+}

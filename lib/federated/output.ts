@@ -1,0 +1,113 @@
+import * as fs from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { CheckpointStore } from "../agent/checkpoints.js";
+import type { Metrics } from "../protocol/metrics.js";
+import { lockFolder } from "../tune/storage/lock.js";
+import { eventFileName, firstEvents, scalarsEvent } from "../tune/storage/tensorboard.js";
+import type { Experiment } from "./experiment.js";
+import { CheckpointFile, readStatus } from "./training/checkpoint.js";
+
+/** The names of what a run writes. The folder may hold the user's own files too, such as the data's models/. */
+const OWN_FILES = {
+  checkpoints: /^checkpoint_\d+$/,
+  models: /^(latest|best_val_.*|epoch\d+)_model\.safetensors$/,
+  log: /^(events\.out\.tfevents\..*|metrics\.jsonl|config\.yaml)$/,
+};
+
+/** Replaces `target` in one step. A copy, since a change to a link would damage the checkpoint. */
+function publish(source: string, target: string): void {
+  if (!fs.existsSync(source)) return;
+  fs.copyFileSync(source, `${target}.partial`, fs.constants.COPYFILE_FICLONE);
+  fs.renameSync(`${target}.partial`, target);
+}
+
+/** What a run leaves under `outputPath`. The models and metrics there are those of its last checkpoint. */
+export class OutputFolder implements Disposable {
+  readonly checkpoints: string;
+  readonly #folder: string;
+  readonly #events: string;
+  readonly #models: { latest: string; best: string };
+  #lock: Disposable | undefined;
+
+  constructor(
+    folder: string,
+    private readonly experiment: Experiment,
+  ) {
+    const metric = encodeURIComponent(experiment.settings.server.criterion.metric);
+    this.#folder = resolve(folder);
+    this.checkpoints = this.#path("checkpoints");
+    this.#events = this.#path(`log/${eventFileName()}`);
+    this.#models = {
+      latest: this.#path("models/latest_model.safetensors"),
+      best: this.#path(`models/best_val_${metric}_model.safetensors`),
+    };
+  }
+
+  /** Claims the folder, and readies it to resume or to start afresh. */
+  open(): void {
+    const { settings, source } = this.experiment;
+    for (const name of Object.keys(OWN_FILES)) fs.mkdirSync(this.#path(name), { recursive: true });
+    this.#lock = lockFolder(this.#folder, "run");
+    const resumed = settings.resumes && this.lastCheckpoint();
+    // A kill may have come between a checkpoint and its copies.
+    if (resumed) this.#publish(resumed, readStatus(resumed, settings).round);
+    else if (this.lastCheckpoint() || fs.existsSync(this.#models.latest)) this.#setAside();
+    fs.writeFileSync(this.#path("log/config.yaml"), source.toString());
+    fs.appendFileSync(this.#events, firstEvents(source.values));
+  }
+
+  lastCheckpoint(): string | undefined {
+    return new CheckpointStore(this.checkpoints).latest();
+  }
+
+  /** For a run whose job keeps its checkpoints elsewhere. */
+  commit(checkpoint: string): Promise<string> {
+    return new CheckpointStore(this.checkpoints).commit(checkpoint, new AbortController().signal);
+  }
+
+  record({ round, ...scores }: Metrics, checkpoint: string | undefined): void {
+    fs.appendFileSync(this.#events, scalarsEvent(round as number, new Map(Object.entries(scores))));
+    if (checkpoint === undefined) return;
+    this.#publish(checkpoint, round as number);
+    for (const name of fs.readdirSync(this.checkpoints)) {
+      if (OWN_FILES.checkpoints.test(name) && name !== basename(checkpoint)) {
+        fs.rmSync(join(this.checkpoints, name), { recursive: true, force: true });
+      }
+    }
+  }
+
+  models(): { latest?: string; best?: string } {
+    return Object.fromEntries(Object.entries(this.#models).filter(([, file]) => fs.existsSync(file)));
+  }
+
+  [Symbol.dispose](): void {
+    this.#lock?.[Symbol.dispose]();
+  }
+
+  #publish(checkpoint: string, round: number): void {
+    const model = join(checkpoint, CheckpointFile.model);
+    publish(model, this.#models.latest);
+    publish(join(checkpoint, CheckpointFile.bestModel), this.#models.best);
+    publish(join(checkpoint, CheckpointFile.history), this.#path("log/metrics.jsonl"));
+    if (round % this.experiment.settings.every.backup === 0) {
+      publish(model, this.#path(`models/epoch${round}_model.safetensors`));
+    }
+  }
+
+  /** A run that starts afresh loses nothing of the one before. */
+  #setAside(): void {
+    let number = 1;
+    while (fs.existsSync(this.#path(`previous-${number}`))) number++;
+    for (const [folder, pattern] of Object.entries(OWN_FILES)) {
+      const [from, to] = [this.#path(folder), this.#path(`previous-${number}/${folder}`)];
+      fs.mkdirSync(to, { recursive: true });
+      for (const name of fs.readdirSync(from).filter((name) => pattern.test(name))) {
+        fs.renameSync(join(from, name), join(to, name));
+      }
+    }
+  }
+
+  #path(name: string): string {
+    return join(this.#folder, name);
+  }
+}

@@ -1,0 +1,88 @@
+import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { TorchDistributor } from "../launcher/distributor.js";
+import { hasAgent } from "../worker/agent-link.js";
+import { getContext } from "../worker/context.js";
+import { getCheckpoint, report } from "../worker/report.js";
+import { type Experiment, readExperiment, type Recipe } from "./experiment.js";
+import { type FederatedOptions, toRecipe } from "./options.js";
+import { OutputFolder } from "./output.js";
+import { type Outcome, type RoundMetrics, train, trainInJob } from "./training/rank.js";
+
+export interface FederatedResult extends Outcome {
+  /** The models' safetensors files, given an `outputPath`. There is a best one only after a validation. */
+  models: { latest?: string; best?: string };
+}
+
+interface Run extends FederatedOptions {
+  recipe: Recipe;
+  experiment: Experiment;
+  output: OutputFolder | undefined;
+}
+
+const printWarning = (message: string) => console.error(`torch-distributor: warning: ${message}`);
+
+/** Whether this process is already a rank: of a tuning trial, of another job of ours, or of torchrun's. */
+function isRank(): boolean {
+  return hasAgent() || Boolean(process.env.RANK && process.env.WORLD_SIZE);
+}
+
+function launch({ recipe, experiment, output, distributor: options = {}, onRound }: Run): Promise<Outcome> {
+  const distributor = new TorchDistributor({
+    ...options,
+    files: [...(options.files ?? []), ...experiment.files],
+    storagePath: output?.checkpoints,
+  });
+  output?.open();
+  const wantsCheckpoints = output !== undefined || Boolean(options.maxRestarts);
+  return distributor.start(trainInJob, {
+    args: [recipe, wantsCheckpoints],
+    async onReport({ metrics, checkpoint }) {
+      // A task may make reports of its own.
+      if (typeof metrics.round !== "number" || !("seconds" in metrics)) return;
+      output?.record(metrics, checkpoint);
+      await onRound?.(metrics as RoundMetrics);
+    },
+  }).result;
+}
+
+let runsInThisJob = 0;
+
+function joinIn({ recipe, experiment, output, distributor, onRound }: Run): Promise<Outcome> {
+  if (distributor) {
+    throw new TypeError("Inside a job, a federated run uses that job's ranks, so it cannot choose its own.");
+  }
+  output?.open();
+  // The job's checkpoint may be the user's own, or that of an earlier run in the same job.
+  const mark = `federated-run-${++runsInThisJob}`;
+  return train(experiment, recipe.backend, {
+    wantsCheckpoints: output !== undefined || hasAgent(),
+    lastCheckpoint() {
+      const ofJob = getCheckpoint();
+      return ofJob && existsSync(join(ofJob, mark)) ? ofJob : output?.lastCheckpoint();
+    },
+    async report(metrics, checkpoint) {
+      output?.record(metrics, checkpoint && (await output.commit(checkpoint)));
+      await onRound?.(metrics);
+      if (checkpoint) writeFileSync(join(checkpoint, mark), "");
+      await report(metrics, { checkpoint });
+      if (checkpoint) rmSync(join(checkpoint, mark));
+    },
+  });
+}
+
+/**
+ * Trains a task's model on simulated clients, as a FLUTE config describes. It starts a job, unless it is called in
+ * one, such as a tuning trial: then it trains on that job's ranks, which must all call it.
+ */
+export async function runFederated(options: FederatedOptions): Promise<FederatedResult> {
+  const recipe = await toRecipe(options);
+  const experiment = await readExperiment(recipe);
+  const { outputPath, onWarning = printWarning } = options;
+  const leads = !isRank() || getContext().rank === 0;
+  if (leads) for (const warning of experiment.warnings) onWarning(warning);
+
+  using output = leads && outputPath !== undefined ? new OutputFolder(outputPath, experiment) : undefined;
+  const outcome = await (isRank() ? joinIn : launch)({ ...options, recipe, experiment, output });
+  return { ...outcome, models: output?.models() ?? {} };
+}

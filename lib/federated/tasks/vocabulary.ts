@@ -1,0 +1,46 @@
+import { describe } from "../../validation/arguments.js";
+import { readText } from "../data/text.js";
+
+export const UNKNOWN_WORD = 0;
+
+/** LEAF cuts a sentence into pieces, and marks and fills them with these. */
+const MARKERS = new Set(["<PAD>", "<BOS>", "<EOS>"]);
+
+/** A word on each line. The first stands for every word that is not there. */
+export class Vocabulary {
+  /** How many words the file has beyond `size`. They count as unknown. */
+  readonly excess: number;
+  readonly #ids: Map<string, number>;
+
+  constructor(
+    file: string | undefined,
+    readonly size: number,
+  ) {
+    const lines = file === undefined ? [] : readText(file).split("\n");
+    const words = lines.map((line) => line.trim()).filter(Boolean);
+    this.#ids = new Map(words.slice(0, size).map((word, id) => [word, id]));
+    this.excess = Math.max(words.length - size, 0);
+  }
+
+  /** A sentence is a string, or a list of words or of their ids, which may be in pieces. */
+  encode(sentence: unknown): number[] {
+    const words = typeof sentence === "string" ? sentence.split(/\s+/) : [sentence].flat(2);
+    return words
+      .filter((word) => word !== "" && !MARKERS.has(word as string))
+      .map((word) => this.#idOf(word));
+  }
+
+  #idOf(word: unknown): number {
+    if (typeof word === "string") {
+      if (this.#ids.size === 0)
+        throw new TypeError("Its data is text, so vocab_dict must name a file of words.");
+      const lower = word.toLowerCase();
+      const capitalized = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+      const spellings = [word, lower, capitalized(word), capitalized(lower)];
+      return this.#ids.get(spellings.find((spelling) => this.#ids.has(spelling))!) ?? UNKNOWN_WORD;
+    }
+    if (Number.isInteger(word) && (word as number) >= 0 && (word as number) < this.size)
+      return word as number;
+    throw new TypeError(`It has ${describe(word)} where a word, or an id below ${this.size}, should be.`);
+  }
+}

@@ -1,0 +1,127 @@
+/** What each rank of a federated run does, from joining the others to the last round. */
+import { initProcessGroup, type ProcessGroup } from "../../distributed/index.js";
+import { getDefaultGroup } from "../../distributed/init.js";
+import type { Device } from "../../torch/index.js";
+import { getContext } from "../../worker/context.js";
+import { getCheckpoint, report } from "../../worker/report.js";
+import { type Backend, type Experiment, readExperiment, type Recipe } from "../experiment.js";
+import { loadUsers } from "./batches.js";
+import { CheckpointDraft, type Progress } from "./checkpoint.js";
+import { Evaluator, type Scores } from "./evaluate.js";
+import { Federation, type Parts } from "./federation.js";
+import { createModel } from "./model.js";
+import { Clients } from "./round.js";
+import { Server } from "./server.js";
+
+/** Such as `train/loss` and `val/acc`. Round 0 is the model before any training. */
+export type RoundMetrics = { round: number; seconds: number } & Record<string, number>;
+
+export interface Outcome {
+  /** The metrics of each round from 0, those before a resume included. Empty on ranks other than 0. */
+  history: RoundMetrics[];
+  /** The round and the value of the best validation by `best_model_criterion`. */
+  best: { round: number; value: number } | undefined;
+}
+
+/** Where rank 0's results go. */
+export interface Reporter {
+  wantsCheckpoints: boolean;
+  lastCheckpoint(): string | undefined;
+  report(metrics: RoundMetrics, checkpoint?: string): Promise<void>;
+}
+
+function progressLine(metrics: RoundMetrics, rounds: number): string {
+  const shown = Object.entries(metrics)
+    .filter(([name]) => /^(train\/loss|val\/|test\/|privacy\/)/.test(name))
+    .map(([name, value]) => `${name} ${Number(value.toPrecision(4))}`);
+  const dropped = metrics["train/dropped"] ? [`dropped ${metrics["train/dropped"]} clients of weight 0`] : [];
+  return [`round ${metrics.round}/${rounds}`, ...shown, ...dropped, `${metrics.seconds.toFixed(2)} s`].join(
+    "  ",
+  );
+}
+
+async function assemble(experiment: Experiment, group: ProcessGroup): Promise<Parts> {
+  const { settings } = experiment;
+  const users = await loadUsers(experiment, "train");
+  const evaluators: Parts["evaluators"] = {};
+  for (const split of ["val", "test"] as const) {
+    if (!settings.data[split].exists) continue;
+    evaluators[split] = new Evaluator(experiment, split, await loadUsers(experiment, split), group);
+  }
+  const model = await createModel(experiment, getContext().device as Device);
+  const clients = new Clients(experiment, model, users, group);
+  if (group.rank === 0) warnOfLimits(experiment, model.parts(model.global).buffers.numel(), users.length);
+  const server = group.rank === 0 ? new Server(settings, model) : undefined;
+  const draft = server && new CheckpointDraft(settings, model, server);
+  return { settings, group, model, clients, population: users.length, evaluators, server, draft };
+}
+
+/** Of what the config alone could not show. */
+function warnOfLimits({ settings }: Experiment, buffers: number, population: number): void {
+  const [, most] = settings.clientsPerRound;
+  if (most > population && most < Infinity) {
+    console.warn(`warning: num_clients_per_iteration is ${most}, but there are only ${population} clients.`);
+  }
+  if (settings.privacy && buffers > 0) {
+    console.warn("warning: under differential privacy, buffers such as BatchNorm's keep their first values.");
+  }
+}
+
+async function runRounds(parts: Parts, reporter: Reporter): Promise<Outcome> {
+  const { settings, group, model } = parts;
+  using draft = parts.draft;
+  // Only rank 0 is sure to see the checkpoint.
+  const last = draft && reporter.lastCheckpoint();
+  const restored = last ? await draft.restore(last) : undefined;
+  if (restored) console.log(`resuming after round ${restored.progress.round}`);
+  const resumed = await group.broadcastObject(restored?.progress, 0);
+  await group.broadcast(model.global, 0);
+
+  const progress: Progress = resumed ?? { round: 0, best: null, setbacks: 0, privacySpent: [] };
+  const federation = new Federation(parts, progress);
+  const history = (restored?.history ?? []) as RoundMetrics[];
+
+  async function record(play: () => Promise<Scores>): Promise<void> {
+    const start = performance.now();
+    const scores = await play();
+    const { round } = progress;
+    const metrics = { round, ...scores, seconds: (performance.now() - start) / 1000 };
+    if (!draft) return;
+    history.push(metrics);
+    draft.addMetrics(metrics);
+    console.log(progressLine(metrics, settings.rounds));
+    const { checkpoint, backup } = settings.every;
+    const isDue = round === settings.rounds || round % checkpoint === 0 || round % backup === 0;
+    await reporter.report(
+      metrics,
+      isDue && reporter.wantsCheckpoints ? await draft.save(progress) : undefined,
+    );
+  }
+
+  if (!resumed) await record(() => federation.begin());
+  while (progress.round < settings.rounds) await record(() => federation.nextRound());
+  return { history, best: progress.best ?? undefined };
+}
+
+export async function train(experiment: Experiment, backend: Backend, reporter: Reporter): Promise<Outcome> {
+  const existing = getDefaultGroup();
+  if (existing && backend !== "auto" && backend !== existing.backend) {
+    throw new TypeError(
+      `This job already has a ${existing.backend} group, so the backend cannot be "${backend}".`,
+    );
+  }
+  const group = existing ?? (await initProcessGroup({ backend }));
+  const outcome = await runRounds(await assemble(experiment, group), reporter);
+  // After an error the group stays open: closing it would have the other ranks fail first, and get the blame.
+  if (!existing) await group.destroy();
+  return outcome;
+}
+
+/** The entry of the job that `runFederated()` starts. */
+export async function trainInJob(recipe: Recipe, wantsCheckpoints: boolean): Promise<Outcome> {
+  return train(await readExperiment(recipe), recipe.backend, {
+    wantsCheckpoints,
+    lastCheckpoint: getCheckpoint,
+    report: (metrics, checkpoint) => report(metrics, { checkpoint }),
+  });
+}
