@@ -29,6 +29,8 @@ export interface NoticeEvent {
 }
 
 export interface JobEvents {
+  /** The ranks of an attempt are about to start: any wait in a queue is over. */
+  start: [{ restartCount: number }];
   log: [LogEvent];
   report: [ReportEvent];
   restart: [RestartEvent];

@@ -11,7 +11,7 @@ export function checkSignalName(parameter: string, name: unknown): asserts name 
   throw invalidArgument(parameter, `a signal's name, such as "SIGTERM"`, name);
 }
 
-/** A job that has started. It emits `"log"`, `"report"`, `"restart"` and `"notice"`. */
+/** A job that has started. It emits `"start"`, `"log"`, `"report"`, `"restart"` and `"notice"`. */
 export class Job<Result = unknown> extends EventEmitter<JobEvents> {
   /** Settles after the last event, when no process of the job is left. */
   readonly result: Promise<Result>;

@@ -92,6 +92,7 @@ export class Supervisor {
     do {
       const { ports, hasCheckpoint } = await this.#prepare(hosts);
       const specs = placeRanks(this.#plan, hosts, this.#restartCount, ports);
+      this.#emit("start", { restartCount: this.#restartCount });
       const error = await this.#attempt(allocation, specs, {
         attempt: this.#restartCount,
         resumes: hasCheckpoint,

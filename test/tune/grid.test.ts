@@ -64,6 +64,16 @@ test("errors say what to pass", async () => {
     await expect(ResultGrid.load(near)).rejects.toThrow(`Did you mean ${grid.experimentPath}?`);
 });
 
+test("a metric that was reported as text is named as such", async () => {
+  const grid = await storeSweep(sandbox.path("sweep"), [losses("0.25"), losses("0.50")]);
+  expect(() => grid.getBestResult({ metric: "eval/loss", mode: "min" })).toThrow("It was reported as text");
+});
+
+test("a parameter that shares its name with a metric gets a heading of its own", async () => {
+  const grid = await storeSweep(sandbox.path("sweep"), [{ config: { lr: 1 }, reports: [{ lr: 0.5 }] }]);
+  expect(inspect(grid)).toMatch(/status +config\/lr +iter +time \(s\) +lr\n/);
+});
+
 test("the data frame has a flat row for each trial that reported", async () => {
   const grid = await gridOf({ ...losses(NaN, 1, 1, 3), config: { model: { sizes: [1, 2] } } }, {});
   const row = { trial_id: "t0", logdir: "t0", "config/model/sizes": [1, 2] };

@@ -23,6 +23,7 @@ function outputOn(terminal) {
       progress.reported(trial, { loss: 0.5, training_iteration: 1 });
       vi.advanceTimersByTime(5000);
       progress.reported(trial, { loss: 0.25, training_iteration: 2 });
+      if (error) progress.noticed(trial, "Waiting in the queue");
       trial.status = error ? "ERROR" : "TERMINATED";
       progress.ended(trial, error, false);
     }
@@ -51,6 +52,7 @@ test("away from a terminal, progress is plain lines", () => {
 ${WARNING}
 [t3] started: lr=3
 [t3] iteration 2: loss=0.25
+[t3] Waiting in the queue
 [t3] failed: boom
 ${LAST_TABLE}`);
 });
@@ -60,5 +62,5 @@ test("on a terminal, a table that fits is redrawn below the lines that stay", ()
   expect(pieces).toHaveLength(3);
   expect(pieces[0]).toMatch(/\nt1 +RUNNING +1 +1 +0.5\n… and 2 more/);
   expect(pieces[1]).toMatch(/^Warning: .*\nt3 +RUNNING/s);
-  expect(pieces[2]).toBe(`[t3] failed: boom\n${LAST_TABLE}`);
+  expect(pieces[2]).toBe(`[t3] Waiting in the queue\n[t3] failed: boom\n${LAST_TABLE}`);
 });

@@ -164,6 +164,16 @@ test("mistakes are refused before anything is written", async () => {
   expect(existsSync(sandbox.path("runs"))).toBe(false);
 });
 
+test("a trial's clocks leave out the time before its ranks start, as a stand-in nvidia-smi marks it", async () => {
+  const log = sandbox.path("asked");
+  sandbox.write("bin/nvidia-smi", `#!/bin/sh\ndate +%s%3N > ${log}`);
+  const env = { PATH: `${sandbox.path("bin")}:${process.env.PATH}` };
+  let reportedAt;
+  const stop = () => void (reportedAt = Date.now());
+  const [{ metrics }] = await tuner(() => report({}), { stop, distributor: { env } }).fit();
+  expect(1000 * metrics.time_total_s).toBeLessThanOrEqual(reportedAt - Number(sandbox.read("asked")) + 1);
+});
+
 test("trials that run at once get GPUs of their own, by a stand-in nvidia-smi", async () => {
   const listing = [0, 1, 2, 3, 4].map((index) => `echo "GPU ${index}: Stand-in"`);
   sandbox.write("bin/nvidia-smi", ["#!/bin/sh", ...listing].join("\n"));

@@ -53,7 +53,7 @@ export async function loadResult(
   const status = trial.status ?? (last.done ? "TERMINATED" : trial.error ? "ERROR" : "PENDING");
   const record = trial.error ?? {
     name: "Error",
-    message: `The trial failed, and left no ${TrialFile.errors}.`,
+    message: `The trial failed, and left no cause in ${TrialFile.errors}.`,
   };
   const facts = {
     trialId: trial.id ?? (typeof last.trial_id === "string" ? last.trial_id : trial.folder),

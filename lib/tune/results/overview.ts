@@ -30,8 +30,9 @@ export function overview(
 ): Table {
   const reported = columnsOf(trials.map(({ metrics }) => ownMetrics(metrics)));
   const metricKeys = reported.sort((a, b) => Number(b === metric) - Number(a === metric));
+  const headings = parameters.map((key) => (reported.includes(key) ? `config/${key}` : key));
   return {
-    columns: ["trial", "status", ...parameters, "iter", "time (s)", ...metricKeys],
+    columns: ["trial", "status", ...headings, "iter", "time (s)", ...metricKeys],
     rows: trials.map(({ trialId, status, config, metrics }) => [
       trialId,
       status,

@@ -1,7 +1,7 @@
 /** One number for a trial's whole history, by Ray Tune's rules. */
 import { nearest } from "../../validation/options.js";
 import { ownMetrics, type Report } from "../storage/reports.js";
-import { asNumber, numberAt } from "../values.js";
+import { asNumber, lookUp, numberAt } from "../values.js";
 
 export const MODES = ["min", "max"] as const;
 export const SCOPES = ["last", "all", "avg", "last-5-avg", "last-10-avg"] as const;
@@ -72,8 +72,11 @@ export function numericKeys(reports: Iterable<Report>): string[] {
   return [...keys];
 }
 
-/** What to say of a metric that none of these reports has. */
+/** What to say of a metric that none of these reports has as a number. */
 export function suggestMetric(metric: string, reports: Iterable<Report>): string {
-  const suggestion = nearest(metric, numericKeys(reports));
+  const all = [...reports];
+  if (all.some((report) => typeof lookUp(report, metric) === "string"))
+    return "It was reported as text, such as toFixed() gives. Report the number itself.";
+  const suggestion = nearest(metric, numericKeys(all));
   return suggestion === undefined ? "No number was reported at all." : `Did you mean "${suggestion}"?`;
 }

@@ -67,6 +67,11 @@ export class Progress {
     this.#screen.print(stream, `[${id} rank ${rank}] ${line}`);
   }
 
+  /** News from a cluster, such as that the trial waits in its queue. */
+  noticed({ id }: TrialState, message: string): void {
+    this.#alert(`[${id}] ${printable(message)}`);
+  }
+
   retrying({ id }: TrialState, error: Error): void {
     this.#alert(`[${id}] failed, and is tried again: ${headline(error)}`);
   }

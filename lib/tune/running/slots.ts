@@ -9,7 +9,7 @@ export async function planSlots(
   maxConcurrentTrials: number | undefined,
 ): Promise<DistributorOptions[]> {
   const slotsFor = (fit: number) => Math.min(numTrials, maxConcurrentTrials ?? Math.max(1, fit));
-  const isLocal = options.localMode ?? (options as { cluster?: unknown }).cluster === undefined;
+  const isLocal = options.localMode ?? options.cluster === undefined;
   if (!isLocal) return Array.from({ length: slotsFor(1) }, () => options);
 
   const { numProcesses = 1, useGpu } = options;

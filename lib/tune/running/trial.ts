@@ -71,7 +71,7 @@ export class Trial {
     const { trainable, progress, ending } = this.#sweep;
     const trial = this.#state;
     await folder.pruneCheckpoints();
-    let counters = new Counters(trial, folder.resumePoint);
+    let counters!: Counters;
 
     const onReport = async ({ rank, metrics, checkpoint }: ReportEvent) => {
       if (rank !== 0 || this.#isDone) return;
@@ -87,7 +87,9 @@ export class Trial {
       signal: ending.signal,
       onReport,
     });
-    job.on("restart", () => (counters = new Counters(trial, folder.resumePoint)));
+    // The clocks leave out the wait in a cluster's queue, which must not count towards a limit on time.
+    job.on("start", () => (counters = new Counters(trial, folder.resumePoint)));
+    job.on("notice", ({ message }) => progress.noticed(trial, message));
     if (slot.stdio !== "silent") job.on("log", (event) => progress.logged(trial, event));
 
     const outcome = await job.result.then(finalMetrics).catch((error: Error) => error);

@@ -51,8 +51,9 @@ async function listedTrials(path: string): Promise<FoundTrial[]> {
 async function lastFailure(folder: string): Promise<ErrorRecord | undefined> {
   const path = join(folder, TrialFile.errors);
   if (!existsSync(path)) return undefined;
-  const text = (await readFile(path, "utf8")).replaceAll(COLOUR, "").replaceAll("\r\n", "\n");
+  const text = (await readFile(path, "utf8")).replaceAll(COLOUR, "").replaceAll(/\r\n?/g, "\n");
   const failure = text.split(FAILURE_HEADING).at(-1)!.trim();
+  if (failure === "") return undefined;
   const lines = failure.split("\n");
   const start = lines.findLastIndex((line) => EXCEPTION_LINE.test(line));
   return parseErrorSummary(lines.slice(Math.max(start, 0)).join("\n"), failure);

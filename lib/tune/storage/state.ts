@@ -6,6 +6,7 @@ import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { DistributorOptions } from "../../launcher/options.js";
 import type { ErrorRecord } from "../../protocol/error-file.js";
+import { describe } from "../../validation/arguments.js";
 import type { ASHAOptions } from "../asha.js";
 import type { Mode } from "../results/scores.js";
 import { type Config, isRecord } from "../values.js";
@@ -56,11 +57,23 @@ export const isFolderName = (name: unknown): name is string =>
   !["", ".", ".."].includes(name) &&
   !name.includes("\0");
 
-function isTrialState(trial: Record<string, unknown>): boolean {
-  const { id, folder, config, status, failures, error } = trial;
-  const fields =
-    typeof id === "string" && isFolderName(folder) && isRecord(config) && Number.isInteger(failures);
-  return fields && STATUSES.includes(status as TrialStatus) && (!error || isRecord(error));
+const FIELD_TESTS: Record<keyof TrialState, (value: unknown) => boolean> = {
+  id: (value) => typeof value === "string",
+  folder: isFolderName,
+  config: isRecord,
+  status: (value) => STATUSES.includes(value as TrialStatus),
+  failures: Number.isInteger,
+  error: (value) => !value || isRecord(value),
+};
+
+function toTrialState(trial: Record<string, unknown>, path: string): TrialState {
+  for (const [field, isValid] of Object.entries(FIELD_TESTS)) {
+    if (isValid(trial[field])) continue;
+    throw new Error(
+      `${path} is damaged at the trial ${describe(trial.id)}: its ${field} cannot be ${describe(trial[field])}.`,
+    );
+  }
+  return trial as unknown as TrialState;
 }
 
 export async function readState(folder: string): Promise<State> {
@@ -71,10 +84,7 @@ export async function readState(folder: string): Promise<State> {
 
   await readLines(path, (entry) => {
     if (settings) {
-      const trial = { ...trials.get(entry.id), ...entry };
-      if (!isTrialState(trial))
-        throw new Error(`${path} is damaged at the trial ${JSON.stringify(entry.id)}.`);
-      trials.set(entry.id, trial as TrialState);
+      trials.set(entry.id, toTrialState({ ...trials.get(entry.id), ...entry }, path));
     } else if (typeof entry.version === "number" && entry.version > VERSION) {
       throw new Error(
         `${path} has version ${entry.version} of its format, and this is a reader of version ${VERSION}. ` +

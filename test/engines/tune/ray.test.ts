@@ -4,16 +4,22 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Ladder } from "#lib/tune/asha.js";
 import { parseJson } from "#lib/tune/storage/json.js";
-import { ASHAScheduler, ResultGrid } from "torch-distributor/tune";
+import { report } from "torch-distributor";
+import { ASHAScheduler, ResultGrid, Tuner } from "torch-distributor/tune";
 import { hasRay, runWithRay } from "../../../bench/tune/ray.js";
 import { requires } from "../support/python.js";
 
 requires(hasRay, "Ray")("an experiment that Ray Tune wrote", () => {
-  let folder, grid, ray;
+  let folder, grid, ray, ours;
 
   beforeAll(async () => {
     folder = mkdtempSync(join(tmpdir(), "ray-experiment-"));
-    await runWithRay(new URL("ray_experiment.py", import.meta.url), folder);
+    const checkpoint = mkdtempSync(join(folder, "saved-"));
+    const train = async () => {
+      for (const loss of [NaN, 2, 0.5]) await report({ eval: { loss } }, { checkpoint });
+    };
+    [ours] = await new Tuner(train, { paramSpace: { lr: 0.1 }, storagePath: folder, verbose: false }).fit();
+    await runWithRay(new URL("ray_experiment.py", import.meta.url), folder, ours.path);
     ray = parseJson(readFileSync(join(folder, "answers.json"), "utf8"));
     grid = await ResultGrid.load(join(folder, "experiment"));
   }, 600_000);
@@ -83,6 +89,11 @@ requires(hasRay, "Ray")("an experiment that Ray Tune wrote", () => {
     const bare = await ResultGrid.load(moved);
     expect(bare.getDataframe()).toEqual(grid.getDataframe());
     expect(bare.errors.map(String)).toEqual(grid.errors.map(String));
+  });
+
+  test("Ray in turn reads a trial of ours", () => {
+    expect(ray.ours).toMatchObject({ losses: [NaN, 2, 0.5], checkpoint: ours.checkpoint });
+    expect(ray.ours.config).toEqual({ lr: 0.1 });
   });
 
   test("our ASHA stops the trials that Ray's does", () => {

@@ -1,4 +1,4 @@
-"""Usage: ray_experiment.py FOLDER. Ray Tune writes its experiment there, and its answers to answers.json."""
+"""Usage: ray_experiment.py FOLDER OUR_TRIAL. Ray Tune writes an experiment in FOLDER, and answers.json."""
 
 import json
 import math
@@ -72,7 +72,13 @@ def halving(seed, max_t, grace_period, reduction_factor):
     return {"options": options, "reports": reports}
 
 
-folder = sys.argv[1]
+def read_trial(path):
+    result = tune.Result.from_path(path)
+    losses = result.metrics_dataframe["eval/loss"].tolist()
+    return {"losses": losses, "config": result.config, "checkpoint": result.checkpoint.path}
+
+
+folder, our_trial = sys.argv[1:]
 ray.init(num_cpus=1, include_dashboard=False, object_store_memory=100 * 2**20)
 grid = tune.Tuner(
     train,
@@ -114,6 +120,7 @@ answers = {
             for mode in ["min", "max"]
         ),
     ],
+    "ours": read_trial(our_trial),
     "halving": [halving(0, 100, 1, 4), halving(1, 20, 2, 2), halving(2, 30, 1, 2.5)],
 }
 Path(folder, "answers.json").write_text(json.dumps(answers))
