@@ -17,6 +17,10 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     summary: "serve one host of a job; a cluster's engine runs this",
     load: () => import("./agent.js"),
   },
+  serve: {
+    summary: "run the commands and jobs that clients send to this machine",
+    load: () => import("./serve.js"),
+  },
   results: {
     summary: "show the trials of a sweep as a table, CSV, JSON or a page",
     load: () => import("./results.js"),

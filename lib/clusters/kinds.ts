@@ -2,10 +2,11 @@ import { checkOneOf, invalidArgument } from "../validation/arguments.js";
 import { type Check, checkEach } from "../validation/checks.js";
 import type { Cluster, ClusterRequest } from "./cluster.js";
 import { MPI_CHECKS, type MpiOptions } from "./mpi/options.js";
+import { REMOTE_CHECKS, type RemoteOptions } from "./remote/options.js";
 import { SLURM_CHECKS, type SlurmOptions } from "./slurm/options.js";
 import { SPARK_CHECKS, type SparkOptions } from "./spark/options.js";
 
-export type ClusterOptions = SparkOptions | SlurmOptions | MpiOptions;
+export type ClusterOptions = SparkOptions | SlurmOptions | MpiOptions | RemoteOptions;
 export type ClusterKind = ClusterOptions["kind"];
 
 interface Kind<Options> {
@@ -20,6 +21,7 @@ export const KINDS: { [Name in ClusterKind]: Kind<Extract<ClusterOptions, { kind
   spark: { checks: SPARK_CHECKS, load: () => import("./spark/index.js") },
   slurm: { checks: SLURM_CHECKS, load: () => import("./slurm/index.js") },
   mpi: { checks: MPI_CHECKS, load: () => import("./mpi/index.js") },
+  remote: { checks: REMOTE_CHECKS, required: ["address"], load: () => import("./remote/index.js") },
 };
 
 export const CLUSTER_KINDS = Object.keys(KINDS) as ClusterKind[];

@@ -13,6 +13,8 @@ export async function nextEvent(host: Host): Promise<AgentEvent> {
   });
   if (event.type === "error")
     throw new TrainingError("failed", `The job could not run on ${name}: ${event.message}`);
+  if (event.type === "expired")
+    throw new TrainingError("timeout", `${name} stopped the job: ${event.message}`);
   return event;
 }
 

@@ -1,6 +1,7 @@
 import type { Cluster } from "../clusters/cluster.js";
 import type { FrameworkWrapper } from "../frameworks/wrapper.js";
 import type { HostSettings, Route, StreamName } from "../protocol/messages.js";
+import type { RemoteHost } from "../remote/driver/remote-host.js";
 import type { ReportEvent } from "./events.js";
 import type { Target } from "./target.js";
 
@@ -12,6 +13,8 @@ export interface JobPlan {
   host: Omit<HostSettings, "findGpus" | "confirmReports">;
   /** More files and folders for hosts that do not see ours, as the user named them. */
   files?: readonly string[];
+  /** Takes the place of sending the project's files. */
+  staging?: Staging;
   runId: string;
   role: string;
   maxRestarts: number;
@@ -32,6 +35,13 @@ export interface JobPlan {
   route(localRank: number, stream: StreamName): Route;
   /** What goes before each line that is printed. Left out, nothing is printed. */
   prefix?: (source: LineSource) => string;
+}
+
+/** Moves a job's files to and from a remote host's workspace, at which a relative `cwd` starts. */
+export interface Staging {
+  stageIn(host: RemoteHost, workspace: string): Promise<void>;
+  /** Called however the job ended, while the workspace is still there. What it throws is ignored. */
+  stageOut(host: RemoteHost): Promise<void>;
 }
 
 export interface LineSource {

@@ -54,12 +54,13 @@ export class Shipment {
   settingsFor({ remote, sharesFiles }: Host): JobPlan["host"] {
     const settings = this.#plan.host;
     if (!remote) return settings;
-    const cwd = sharesFiles ? settings.cwd : join(MIRROR, realpathSync(settings.cwd));
+    const cwd = sharesFiles || this.#plan.staging ? settings.cwd : join(MIRROR, realpathSync(settings.cwd));
     return { ...settings, cwd, logFolder: settings.logFolder && LOGS, storagePath: undefined };
   }
 
   /** Gives a configured host what its ranks need, and resolves to `info` with the place of that. */
   async deliver(host: Host, info: HostInfo): Promise<HostInfo> {
+    const { staging } = this.#plan;
     const { remote, sharesFiles } = host;
     if (!remote) {
       for (const [path, content] of this.#madeFiles) {
@@ -74,6 +75,7 @@ export class Shipment {
     );
     const made = Array.from(this.#madeFiles, ([path, content]) => contentEntry(path, content));
     try {
+      if (staging) return await staging.stageIn(remote, info.workspace).then(() => info);
       const project = sharesFiles ? [] : await (this.#projectFiles ??= listProjectFiles(this.#plan, MIRROR));
       await remote.put([...made, ...project]);
       if (sharesFiles) return info;
@@ -96,12 +98,15 @@ export class Shipment {
     return values;
   }
 
-  /** Brings home the log files of the remote hosts that still answer. */
-  async collectLogs(hosts: Host[]): Promise<void> {
+  /** Brings home the log files and the staged output of the remote hosts that still answer. */
+  async collectFiles(hosts: Host[]): Promise<void> {
     const { logFolder } = this.#plan.host;
-    if (!logFolder) return;
     await Promise.allSettled(
-      hosts.map(async ({ remote }, node) => remote?.get(LOGS, join(logFolder, `node_${node}`))),
+      hosts.map(async ({ remote }, node) => {
+        if (!remote) return;
+        await this.#plan.staging?.stageOut(remote);
+        if (logFolder) await remote.get(LOGS, join(logFolder, `node_${node}`));
+      }),
     );
   }
 

@@ -56,7 +56,7 @@ export class Supervisor {
           if (!isLoss(error) || !allocation.replaceable) throw error;
           this.#restartAfter(error);
         } finally {
-          await this.#shipment.collectLogs(allocation.hosts);
+          await this.#shipment.collectFiles(allocation.hosts);
           await allocation.release();
         }
       }

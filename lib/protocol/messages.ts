@@ -39,6 +39,8 @@ export type AgentEvent =
   | { type: "exit"; exit: RankExit }
   /** No process of the attempt is left, and all its output has been sent. */
   | { type: "finished" }
+  /** In place of `finished`: a server stopped the ranks at its limit on run time. */
+  | { type: "expired"; message: string }
   /** The agent cannot go on. */
   | { type: "error"; message: string };
 

@@ -2,6 +2,8 @@ import { networkInterfaces } from "node:os";
 import { invalidArgument } from "../validation/arguments.js";
 
 export const LOOPBACK = "127.0.0.1";
+/** Where `serve` listens unless it is told otherwise. */
+export const SERVER_PORT = 50052;
 
 /** Where other hosts might reach this one. A host's name is no guide, for it often resolves to loopback. */
 export function outwardAddresses(): string[] {

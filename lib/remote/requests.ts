@@ -32,8 +32,8 @@ interface Topics {
   /** The beacon is on until the channel closes. */
   beacon: [Nothing, Beacon];
   route: [{ address: string; port: number; sign: string }, Route];
-  /** Files for the workspace follow. */
-  put: [Nothing, Nothing];
+  /** Files follow, for the workspace or for a folder in it. */
+  put: [{ into?: string }, Nothing];
   /** A file, or a folder's contents, from the workspace. The answer comes after, and says what was left out. */
   get: [{ path: string }, { skipped: string[] }];
   packages: [{ project: string }, Nothing];

@@ -3,7 +3,14 @@ import type { AgentChannel } from "../../protocol/messages.js";
 import type { Link } from "../link/link.js";
 import { readManifest } from "../../package/location.js";
 import { answerRequests, type Introduction, request } from "../requests.js";
-import { type FileEntry, listFiles, receiveFiles, sendFiles, type SendOptions } from "../transfer/index.js";
+import {
+  type FileEntry,
+  listFiles,
+  receiveFiles,
+  type ReceiveOptions,
+  sendFiles,
+  type SendOptions,
+} from "../transfer/index.js";
 
 /** The driver's view of a host that runs `serveJob` at the other end of a link. */
 export class RemoteHost {
@@ -30,14 +37,24 @@ export class RemoteHost {
     void link.ended.then((reason) => (this.loss = reason));
   }
 
-  /** Writes files into the host's workspace. */
-  put(entries: readonly FileEntry[], options?: SendOptions): Promise<void> {
-    return request(this.link, "put", {}, ({ files }) => sendFiles(files, entries, options));
+  /** Writes files into the host's workspace, or into a folder of it. */
+  put(
+    entries: readonly FileEntry[],
+    { into, ...options }: SendOptions & { into?: string } = {},
+  ): Promise<void> {
+    return request(this.link, "put", { into }, ({ files }) => sendFiles(files, entries, options));
   }
 
   /** Copies a file of the workspace, or the contents of one of its folders, into `folder`. */
-  get(path: string, folder: string): Promise<string[]> {
-    return request(this.link, "get", { path }, ({ files }) => receiveFiles(files, folder));
+  get(
+    path: string,
+    folder: string,
+    options?: ReceiveOptions,
+  ): Promise<{ files: string[]; skipped: string[] }> {
+    return request(this.link, "get", { path }, async (exchange) => ({
+      files: await receiveFiles(exchange.files, folder, options),
+      skipped: (await exchange.answer()).skipped,
+    }));
   }
 
   /** Lets the workspace's files import the host's packages. `project` is the driver's folder. */

@@ -1,26 +1,14 @@
-import { once } from "node:events";
-import { connect, type Socket } from "node:net";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Invitation } from "../invitation.js";
 import { dialLink, type Link } from "../link/index.js";
+import { connectTo } from "../socket.js";
 
 /** Longer than a driver waits for a host, as a driver is the user's own process, and may be busy or suspended. */
 export const DRIVER_PATIENCE_MS = 120_000;
-const CONNECT_TIMEOUT_MS = 10_000;
 const ROUNDS = 3;
 /** Between trying one of the driver's addresses and the next. */
 const STAGGER_MS = 250;
-
-async function connectTo(address: string, port: number, signal: AbortSignal): Promise<Socket> {
-  const socket = connect({ host: address, port, noDelay: true }).on("error", () => {});
-  socket.setTimeout(CONNECT_TIMEOUT_MS, () => socket.destroy(new Error("no answer")));
-  await once(socket, "connect", { signal }).catch((error: unknown) => {
-    socket.destroy();
-    throw error;
-  });
-  return socket.setTimeout(0);
-}
 
 /** The first of the addresses that takes a connection. */
 async function firstOpen(addresses: string[], port: number, signal: AbortSignal): Promise<string> {

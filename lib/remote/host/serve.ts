@@ -18,14 +18,31 @@ import { DriverCheckpoints } from "./checkpoints.js";
 import { findRoute, lightBeacon } from "./network.js";
 import { linkPackages } from "./packages.js";
 
-export interface ServeOptions extends Pick<ReceiveOptions, "maxBytes" | "maxFiles"> {
+export interface ServeOptions {
+  /** For each upload. */
+  limits?: Pick<ReceiveOptions, "maxBytes" | "maxFiles" | "advice">;
   /** Ends the job. The driver is told the message of its reason, such as "its agent got SIGTERM". */
   signal?: AbortSignal;
   /** Stands between the driver and the agent. */
   oversee?: (agent: AgentChannel) => AgentChannel;
 }
 
-function answerDriver(link: Link, workspace: string, { maxBytes, maxFiles }: ServeOptions): void {
+/** Returns a function that stops all uploads, so that none writes into a workspace that is being removed. */
+function acceptUploads(link: Link, workspace: string, { limits }: ServeOptions): () => Promise<void> {
+  const stop = new AbortController();
+  const uploads: Promise<unknown>[] = [];
+  answerRequests(link, "put", ({ into }, { files }) => {
+    const upload = receiveFiles(files, workspace, { ...limits, into, signal: stop.signal });
+    uploads.push(upload);
+    return upload;
+  });
+  return async () => {
+    stop.abort();
+    await Promise.allSettled(uploads);
+  };
+}
+
+function answerDriver(link: Link, workspace: string): void {
   answerRequests(link, "introduce", ({ variables }, exchange) =>
     exchange.answer({
       version: readManifest().version,
@@ -35,7 +52,6 @@ function answerDriver(link: Link, workspace: string, { maxBytes, maxFiles }: Ser
   );
   answerRequests(link, "beacon", lightBeacon);
   answerRequests(link, "route", findRoute);
-  answerRequests(link, "put", (_, { files }) => receiveFiles(files, workspace, { maxBytes, maxFiles }));
   answerRequests(link, "get", async ({ path }, exchange) => {
     checkRelativePath(path);
     const source = join(workspace, path);
@@ -69,7 +85,8 @@ export async function serveJob(link: Link, options: ServeOptions = {}): Promise<
   const launcher: Promise<LauncherChannel> = link.accept("agent");
   let checkpointServer: RequestServer | undefined;
   let graceMs = 0;
-  answerDriver(link, workspace, options);
+  answerDriver(link, workspace);
+  const stopUploads = acceptUploads(link, workspace, options);
 
   async function relayCommands(): Promise<never> {
     for (;;) {
@@ -95,6 +112,7 @@ export async function serveJob(link: Link, options: ServeOptions = {}): Promise<
     if (signal?.aborted) end(signal.reason as Error);
   });
   ending.abort();
+  await stopUploads();
   // The link stays up meanwhile, for a rank may answer SIGTERM with a last checkpoint.
   await release(graceMs);
   checkpointServer?.close();

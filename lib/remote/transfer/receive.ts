@@ -1,12 +1,18 @@
 import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
 import { Destination } from "./destination.js";
 import { type OnProgress, passOn, type TransferChannel, type TransferMessage } from "./messages.js";
 
 export interface ReceiveOptions {
+  /** A folder inside the given one, which gets the files in its place. The sender may have chosen it. */
+  into?: string;
   maxBytes?: number;
   /** Folders count too. */
   maxFiles?: number;
+  /** Follows a refusal, and says how to raise that limit. */
+  advice?: { maxBytes: string; maxFiles: string };
   onProgress?: OnProgress;
+  signal?: AbortSignal;
 }
 
 async function next<Type extends TransferMessage["type"]>(channel: TransferChannel, ...types: Type[]) {
@@ -19,10 +25,13 @@ async function next<Type extends TransferMessage["type"]>(channel: TransferChann
 function checkLimits(
   files: number,
   bytes: number,
-  { maxFiles = Infinity, maxBytes = Infinity }: ReceiveOptions,
+  { maxFiles = Infinity, maxBytes = Infinity, advice }: ReceiveOptions,
 ) {
-  if (files > maxFiles) throw new Error(`${files} files and folders are more than the limit of ${maxFiles}`);
-  if (bytes > maxBytes) throw new Error(`${bytes} bytes are more than the limit of ${maxBytes}`);
+  const refusal = (text: string, remedy?: string) => new Error(remedy ? `${text}. ${remedy}` : text);
+  if (files > maxFiles)
+    throw refusal(`${files} files and folders are more than the limit of ${maxFiles}`, advice?.maxFiles);
+  if (bytes > maxBytes)
+    throw refusal(`${bytes} bytes are more than the limit of ${maxBytes}`, advice?.maxBytes);
 }
 
 async function receiveAll(
@@ -33,7 +42,8 @@ async function receiveAll(
   const announced = await next(channel, "begin");
   checkLimits(announced.entries, announced.bytes, options);
   await mkdir(folder, { recursive: true });
-  const destination = new Destination(folder);
+  if (options.into) await new Destination(folder).makeFolder(options.into);
+  const destination = new Destination(join(folder, options.into ?? ""));
   const files: string[] = [];
   let bytes = 0;
   for (;;) {
@@ -63,19 +73,25 @@ async function receiveAll(
 }
 
 /**
- * Writes what `sendFiles` sends into `folder`, and resolves to the files' relative paths. Close the channel to
- * cancel. A failure closes it too, and leaves what was written so far, so receive into a draft and rename it.
+ * Writes what `sendFiles` sends into `folder`, and resolves to the files' relative paths. A failure
+ * closes the channel, and leaves what was written so far, so receive into a draft and rename it.
  */
 export async function receiveFiles(
   channel: TransferChannel,
   folder: string,
   options: ReceiveOptions = {},
 ): Promise<string[]> {
+  const { signal } = options;
+  const hangUp = () => channel.close();
+  signal?.addEventListener("abort", hangUp);
   try {
+    signal?.throwIfAborted();
     const files = await receiveAll(channel, folder, options);
     void channel.send({ type: "done" });
     return files;
   } catch (error) {
-    throw passOn(channel, error);
+    throw passOn(channel, signal?.aborted ? signal.reason : error);
+  } finally {
+    signal?.removeEventListener("abort", hangUp);
   }
 }

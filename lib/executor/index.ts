@@ -1,0 +1,4 @@
+export type { ServerAccess } from "../clusters/remote/options.js";
+export type { LogLine } from "./command.js";
+export { type ExecuteOptions, type ExecuteResult, RemoteExecutor } from "./executor.js";
+export type { TransferProgress } from "./folders.js";

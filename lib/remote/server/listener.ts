@@ -1,0 +1,61 @@
+import { once } from "node:events";
+import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
+import { createServer as createTlsServer } from "node:tls";
+import { isLoopback, joinAddress } from "../addresses.js";
+import { CONNECT_TIMEOUT_MS } from "../socket.js";
+
+export interface ListenerOptions {
+  host: string;
+  /** 0 takes a free one. */
+  port: number;
+  /** In PEM. */
+  tls?: { cert: string; key: string };
+}
+
+export interface Listener {
+  address: string;
+  /** Drops the connections that are left. */
+  close(): void;
+}
+
+function serverFor({ host, tls }: ListenerOptions, onSocket: (socket: Socket) => void): Server {
+  if (!tls && isLoopback(host)) return createServer({ noDelay: true }, onSocket);
+  if (!tls) throw new Error(`Listening on ${host} needs TLS. Give --tls-cert and --tls-key.`);
+  try {
+    const settings = { minVersion: "TLSv1.3", handshakeTimeout: CONNECT_TIMEOUT_MS, noDelay: true } as const;
+    return createTlsServer({ ...tls, ...settings }, onSocket).on("tlsClientError", (_, socket) =>
+      socket.destroy(),
+    );
+  } catch (error) {
+    throw new Error(
+      `--tls-cert and --tls-key must be a certificate and its key, in PEM and with no passphrase (${(error as Error).message}).`,
+    );
+  }
+}
+
+/** Listens with TLS, or without it on loopback alone. */
+export async function listen(
+  options: ListenerOptions,
+  onSocket: (socket: Socket) => void,
+): Promise<Listener> {
+  const { host, port } = options;
+  const sockets = new Set<Socket>();
+  const server = serverFor(options, onSocket).on("connection", (socket: Socket) => {
+    sockets.add(socket);
+    socket.on("close", () => sockets.delete(socket));
+  });
+  await once(server.listen(port, host), "listening").catch(({ code }: NodeJS.ErrnoException) => {
+    throw new Error(
+      `Cannot listen on ${joinAddress(host, port)} (${code}). Choose another --host or --port.`,
+    );
+  });
+  // A connection that cannot be accepted, for want of descriptors, is no reason to end the jobs that run.
+  server.on("error", () => {});
+  return {
+    address: joinAddress(host, (server.address() as AddressInfo).port),
+    close() {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}
