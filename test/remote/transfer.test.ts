@@ -54,9 +54,12 @@ test("a path that is accepted stays inside the folder", () => {
     fc.property(parts, (names) => {
       const path = names.join("/");
       const isPlain = names.length > 0 && names.every((name) => ["a", "..a", " "].includes(name));
-      if (!isPlain) return expect(() => checkRelativePath(path)).toThrow("does not stay inside");
-      checkRelativePath(path);
-      expect(resolve("/folder", path)).toBe(`/folder/${path}`);
+      if (isPlain) {
+        checkRelativePath(path);
+        expect(resolve("/folder", path)).toBe(`/folder/${path}`);
+      } else {
+        expect(() => checkRelativePath(path)).toThrow("does not stay inside");
+      }
     }),
     { seed: 1 },
   );
