@@ -12,11 +12,7 @@ namespace {
 
 constexpr int64_t kBytesPerHandle = 1024;  // TensorImpl, storage, autograd node and weak reference
 constexpr uint8_t kSweepsUntilOld = 3;     // V8 promotes what survives two minor collections
-constexpr size_t kSmallBytes = 512;
-
-bool holdsLittle(const at::Tensor& tensor) {
-  return tensor.has_storage() && tensor.storage().nbytes() <= kSmallBytes && !tensor.requires_grad();
-}
+constexpr int64_t kLittleBytes = 1 << 20;
 
 int64_t allocatedDeviceBytes() {
   int64_t bytes = 0;
@@ -64,7 +60,6 @@ int TensorTable::add(at::Tensor tensor) {
   }
   const int handle = free_.back();
   free_.pop_back();
-  slots_[handle].small = holdsLittle(tensor);
   slots_[handle].tensor = std::move(tensor);
   return handle;
 }
@@ -93,6 +88,7 @@ bool TensorTable::isOwnerless(int handle) const {
 }
 
 void TensorTable::sweep(bool full) {
+  const bool madeLittle = dataBytes() - dataBytesAfterSweep_ < kLittleBytes;
   for (int handle : dropped_) release(handle);
   dropped_.clear();
   for (int handle = 0; full && handle < std::ssize(slots_); ++handle) {
@@ -101,16 +97,19 @@ void TensorTable::sweep(bool full) {
   std::erase_if(young_, [&](int handle) {
     Slot& slot = slots_[handle];
     const bool ownerless = isOwnerless(handle);
-    if (ownerless) slot.small ? dropped_.push_back(handle) : release(handle);
+    if (ownerless) madeLittle ? dropped_.push_back(handle) : release(handle);
     slot.listedAsYoung = !ownerless && slot.owner && ++slot.sweepsSurvived < kSweepsUntilOld;
     return !slot.listedAsYoung;
   });
   deviceBytes_ = allocatedDeviceBytes();
+  dataBytesAfterSweep_ = dataBytes();
 }
+
+int64_t TensorTable::dataBytes() const { return allocatedCpuBytes() + deviceBytes_; }
 
 int64_t TensorTable::heldBytes() const {
   const auto handles = static_cast<int64_t>(slots_.size() - free_.size() - dropped_.size());
-  return allocatedCpuBytes() + deviceBytes_ + handles * kBytesPerHandle;
+  return dataBytes() + handles * kBytesPerHandle;
 }
 
 at::Tensor toTensor(Napi::Value handle) { return TensorTable::of(handle.Env()).get(toInt(handle)); }

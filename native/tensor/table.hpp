@@ -37,20 +37,21 @@ class TensorTable {
     napi_ref owner = nullptr;
     uint8_t sweepsSurvived = 0;
     bool listedAsYoung = false;
-    bool small = false;
   };
 
   Slot& slot(int handle);
   bool isOwnerless(int handle) const;
+  int64_t dataBytes() const;
 
   napi_env env_;
   std::vector<Slot> slots_;
   std::vector<int> free_;
   std::vector<int> young_;
-  // Small, ownerless tensors. Each `add` frees one, which keeps malloc on its fast path: freeing thousands at
-  // once overflows its per-thread cache, and costs more than a small operator does.
+  // Ownerless tensors that hold little between them. Each `add` frees one, which keeps malloc on its fast
+  // path: freeing thousands at once overflows its per-thread cache, and costs more than a small operator.
   std::vector<int> dropped_;
   int64_t deviceBytes_ = 0;
+  int64_t dataBytesAfterSweep_ = 0;
 };
 
 // By value, since adding a tensor may move the others.
