@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
@@ -131,6 +131,14 @@ test("storagePath keeps every checkpoint, and a later job goes on from them", as
   expect(reports.map(({ checkpoint }) => readFileSync(join(checkpoint, "state/step"), "utf8")).join()).toBe(
     "0,1,2,3,4",
   );
+});
+
+test("a job goes on from a storage folder of version 1", async () => {
+  const storagePath = sandbox.path("kept");
+  cpSync(new URL("fixtures/version-1", import.meta.url), storagePath, { recursive: true });
+  const { first } = await quiet({ numProcesses: 1, storagePath }).run(countTo, 2, sandbox.path("work"));
+  expect(first).toBe(2);
+  expect(readdirSync(storagePath)).toEqual(["checkpoint_000000", "checkpoint_000001", "checkpoint_000002"]);
 });
 
 test("a checkpoint whose owner has stopped waiting is not committed", async () => {
