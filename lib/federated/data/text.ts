@@ -30,6 +30,7 @@ export function readJson(file: string): unknown {
   try {
     return JSON.parse(text);
   } catch (cause) {
-    throw new SyntaxError(`${file} is not valid JSON: ${(cause as Error).message}`, { cause });
+    const reason = (cause as Error).message.replaceAll(/\s+/g, " ");
+    throw new SyntaxError(`${file} is not valid JSON: ${reason}`, { cause });
   }
 }

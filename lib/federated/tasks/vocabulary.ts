@@ -18,7 +18,7 @@ export class Vocabulary {
   ) {
     const lines = file === undefined ? [] : readText(file).split("\n");
     const words = lines.map((line) => line.trim()).filter(Boolean);
-    this.#ids = new Map(words.slice(0, size).map((word, id) => [word, id]));
+    this.#ids = new Map(words.slice(0, size).map((word, id) => [word.normalize(), id]));
     this.excess = Math.max(words.length - size, 0);
   }
 
@@ -34,9 +34,10 @@ export class Vocabulary {
     if (typeof word === "string") {
       if (this.#ids.size === 0)
         throw new TypeError("Its data is text, so vocab_dict must name a file of words.");
-      const lower = word.toLowerCase();
+      const given = word.normalize();
+      const lower = given.toLowerCase();
       const capitalized = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
-      const spellings = [word, lower, capitalized(word), capitalized(lower)];
+      const spellings = [given, lower, capitalized(given), capitalized(lower)];
       return this.#ids.get(spellings.find((spelling) => this.#ids.has(spelling))!) ?? UNKNOWN_WORD;
     }
     if (Number.isInteger(word) && (word as number) >= 0 && (word as number) < this.size)
