@@ -18,16 +18,15 @@ export function runsNode(argv: readonly string[], host: HostInfo): boolean {
 export function entryOn(host: HostInfo, plan: JobPlan): Entry {
   const { target, nodePath = host.nodePath } = plan;
   const preload = importFlag(host, "preload.js");
-  const nodeEntry = (path: string, args: string[], typescript: boolean): Entry => {
-    const flags = typescript ? [preload, importFlag(host, "typescript.js")] : [preload];
+  const nodeEntry = (path: string, args: string[]): Entry => {
+    const flags = isTypeScriptFile(path) ? [preload, importFlag(host, "typescript.js")] : [preload];
     return { kind: "node", path, args, argv: [nodePath, ...flags, path, ...args] };
   };
   if (target.kind === "call") {
-    return nodeEntry(
-      join(host.workerFolder, "main.js"),
-      [payloadFile(host), pathOn(host, target.projectRoot)],
-      target.typescript,
-    );
+    return nodeEntry(join(host.workerFolder, "main.js"), [
+      payloadFile(host),
+      pathOn(host, target.projectRoot),
+    ]);
   }
 
   const { args } = target;
@@ -35,7 +34,7 @@ export function entryOn(host: HostInfo, plan: JobPlan): Entry {
   const python = plan.pythonPath ?? (plan.host.env.PYTHON_EXEC || process.env.PYTHON_EXEC || "python3");
   switch (target.kind) {
     case "node":
-      return nodeEntry(path, args, isTypeScriptFile(path));
+      return nodeEntry(path, args);
     case "python":
       return { kind: "python", path, args, argv: [python, "-u", path, ...args] };
     case "python-module":

@@ -19,7 +19,7 @@ export type FileArgument = string | number | bigint;
 /** What a job runs, checked and ready to travel. */
 export type Target =
   /** `modules` are the user's own files that the call imports. */
-  | { kind: "call"; payload: Packed; projectRoot: string; modules: string[]; typescript: boolean }
+  | { kind: "call"; payload: Packed; projectRoot: string; modules: string[] }
   | { kind: "node" | "python" | "python-module" | "program"; path: string; args: string[] };
 
 const NODE_EXTENSIONS = [".js", ".mjs", ".cjs", ".ts", ".mts"];
@@ -56,7 +56,7 @@ function callTarget(call: Call, module?: string): Target {
   const projectRoot = findProjectRoot();
   const payload = pack(call, { projectRoot });
   const modules = module ? [module, ...payload.localFiles] : payload.localFiles;
-  return { kind: "call", payload, projectRoot, modules, typescript: isTypeScriptFile(module ?? "") };
+  return { kind: "call", payload, projectRoot, modules };
 }
 
 function exportTarget(target: ModuleExport, args: unknown[], cwd: string): Target {

@@ -2,13 +2,16 @@
 import { writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { pack, unpackFile } from "../payload/index.js";
+import { enableTypeScriptImports } from "../payload/decode/typescript.js";
+import { isTypeScript } from "../payload/project.js";
+import { unpackFile } from "../payload/unpack.js";
 import { type Call, Variable } from "../protocol/rank.js";
 import { announceExit } from "./agent-link.js";
 
 async function findFunction(call: Call, projectRoot: string): Promise<(...args: unknown[]) => unknown> {
   if ("callable" in call) return call.callable;
   const { modulePath, exportName } = call;
+  if (isTypeScript(modulePath)) await enableTypeScriptImports();
   const moduleUrl = pathToFileURL(resolve(projectRoot, modulePath)).href;
   const exports = (await import(moduleUrl)) as Record<string, unknown> & {
     default?: Record<string, unknown>;
@@ -28,11 +31,13 @@ const [payloadFile, projectRoot] = process.argv.slice(2) as [string, string];
 const resultFile = process.env[Variable.resultFile];
 process.on("beforeExit", () => setImmediate(() => refuseToEndEarly()));
 
+// Most ranks send no result, and start sooner without the code that packs one.
+const packer = resultFile ? await import("../payload/pack.js") : undefined;
 const call = (await unpackFile(payloadFile, { projectRoot })) as Call;
 const result = await (await findFunction(call, projectRoot))(...call.args);
 // One turn of the event loop brings out a rejection that the function did not await.
 await new Promise(setImmediate);
-if (resultFile) await writeFile(resultFile, pack({ result }, { projectRoot, reply: true }).chunks);
+if (packer) await writeFile(resultFile!, packer.pack({ result }, { projectRoot, reply: true }).chunks);
 
 // The function has returned, so a timer or a process group that it left open must not keep the job alive.
 process.on("exit", announceExit);
