@@ -20,12 +20,12 @@ export function sendSignal(pid: number, signal: NodeJS.Signals | 0): boolean {
  * is known by its parent, or, once it is an orphan, by the workspace variable that it inherited.
  */
 export class ProcessFamily {
-  readonly #workspace: string;
+  readonly #workspace?: string;
   readonly #groups = new Set<number>();
   readonly #startTimes = new Map<number, number>();
   readonly #notBefore = readProcess(process.pid)?.startTime ?? 0;
 
-  constructor(workspace: string) {
+  constructor(workspace?: string) {
     this.#workspace = workspace;
   }
 
@@ -73,7 +73,7 @@ export class ProcessFamily {
     return (
       this.#groups.has(group) ||
       this.#startTimes.get(pid) === startTime ||
-      startedWithVariable(pid, Variable.workspace, this.#workspace)
+      (this.#workspace !== undefined && startedWithVariable(pid, Variable.workspace, this.#workspace))
     );
   }
 }

@@ -32,6 +32,7 @@ export class Supervisor {
   readonly #pacer = new Pacer();
   readonly #interruption = new AbortController();
   #restartCount = 0;
+  #restartCause?: TrainingError;
   #running: Host[] = [];
   #giveUpTimer?: NodeJS.Timeout;
 
@@ -44,11 +45,9 @@ export class Supervisor {
 
   /** Resolves to the ranks' values. Either way, it settles only when nothing of the job is left. */
   async run(): Promise<unknown[]> {
-    const { signal } = this.#interruption;
     try {
       for (;;) {
-        signal.throwIfAborted();
-        const allocation = await this.#plan.cluster.allocate(signal, (message) => this.#notify(message));
+        const allocation = await this.#allocate();
         try {
           const values = await this.#runOn(allocation);
           if (values) return values;
@@ -82,6 +81,22 @@ export class Supervisor {
     for (const { agent } of this.#running) void agent.send(command);
   }
 
+  /** A cluster that cannot start the job fails it. On a restart, that must not hide why there was one. */
+  async #allocate(): Promise<Allocation> {
+    const { signal } = this.#interruption;
+    signal.throwIfAborted();
+    try {
+      return await this.#plan.cluster.allocate(signal, (message) => this.#notify(message));
+    } catch (error) {
+      const isMisuse = error instanceof TypeError || error instanceof RangeError;
+      if (signal.aborted || isMisuse) throw error;
+      const { message } = error as Error;
+      if (!this.#restartCause) throw new TrainingError("failed", message);
+      const { reason, failures, message: earlier } = this.#restartCause;
+      throw new TrainingError(reason, `${earlier}\nIt could not restart: ${message}`, { failures });
+    }
+  }
+
   #askAll<Answer>(hosts: Host[], ask: (host: Host, index: number) => Promise<Answer>): Promise<Answer[]> {
     return unlessAborted(Promise.all(hosts.map(ask)), this.#interruption.signal);
   }
@@ -109,6 +124,7 @@ export class Supervisor {
   /** Throws the error if no restart is left. */
   #restartAfter(error: TrainingError): void {
     if (this.#restartCount >= this.#plan.maxRestarts) throw error;
+    this.#restartCause = error;
     this.#emit("restart", { restartCount: ++this.#restartCount, error });
   }
 

@@ -23,8 +23,8 @@ export interface Engine {
   seatOf(variables: Record<string, string>): Seat;
   /** For each line that the command prints before all agents have joined: what the user should hear of it. */
   noticeIn?(line: string): string | undefined;
-  /** Whether such a line means that they never will. */
-  isFatal?(line: string): boolean;
+  /** For an engine whose command goes on without an agent that has died. */
+  saysAgentDied?(line: string): boolean;
 }
 
 const FIND_AGENT = [

@@ -14,8 +14,9 @@ import { Submission } from "./submission.js";
 
 /** How long an engine may take to wind up after its agents have. */
 const WIND_UP_MS = 20_000;
-/** The same after a host was lost, for which the engine might wait for ever. */
-const WIND_UP_AFTER_LOSS_MS = 1000;
+const CANCEL_GRACE_MS = 5000;
+/** An engine might wait for ever for a lost host, and the user is waiting to hear of it. */
+const CANCEL_GRACE_AFTER_LOSS_MS = 2000;
 
 const quote = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
@@ -46,18 +47,23 @@ async function allocate(
   const reception = await openReception(options, (link, address) => roll.admit(link, address));
   let waiting = true;
 
-  const submission = new Submission(
-    engine.command,
-    engineEnvironment(engine, reception.invitation),
-    (line) => {
-      if (!waiting) return;
-      const notice = engine.noticeIn?.(line);
-      if (line.includes(COMPLAINT))
-        roll.fail(new Error(line.slice(line.indexOf(COMPLAINT) + COMPLAINT.length)));
-      else if (engine.isFatal?.(line)) failWithOutput("could not start an agent");
-      else if (notice) notify(notice);
-    },
+  const environment = engineEnvironment(engine, reception.invitation);
+  const submission = new Submission(engine.command, environment, (line) =>
+    (waiting ? readBeforeJob : readDuringJob)(line),
   );
+
+  function readBeforeJob(line: string): void {
+    const notice = engine.noticeIn?.(line);
+    if (line.includes(COMPLAINT))
+      roll.fail(new Error(line.slice(line.indexOf(COMPLAINT) + COMPLAINT.length)));
+    else if (engine.saysAgentDied?.(line)) failWithOutput("could not start an agent");
+    else if (notice) notify(notice);
+  }
+  /** With the engine's word for it, there is no need to wait for a dropped connection to come back. */
+  function readDuringJob(line: string): void {
+    if (!engine.saysAgentDied?.(line)) return;
+    for (const link of roll.links) if (link.session.droppedAt !== undefined) link.abandon(new Error(line));
+  }
   function failWithOutput(what: string): void {
     roll.fail(new Error([`${program} ${what}. Its last lines:`, ...submission.lastLines].join("\n  ")));
   }
@@ -82,13 +88,16 @@ async function allocate(
       async release() {
         await allocation.release();
         const allLeft = hosts.every(({ remote }) => remote.loss instanceof Goodbye);
-        await Promise.all([reception.close(), submission.end(allLeft ? WIND_UP_MS : WIND_UP_AFTER_LOSS_MS)]);
+        const closed = reception.close();
+        if (allLeft) await submission.endsWithin(WIND_UP_MS);
+        await submission.cancel(allLeft ? CANCEL_GRACE_MS : CANCEL_GRACE_AFTER_LOSS_MS);
+        await closed;
       },
     };
   } catch (error) {
     waiting = false;
     await reception.close();
-    await submission.end(0);
+    await submission.cancel(CANCEL_GRACE_MS);
     throw signal.aborted ? signal.reason : error;
   } finally {
     waiting = false;

@@ -1,9 +1,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
-import { sendSignal } from "../../agent/process-family.js";
+import { ProcessFamily } from "../../agent/process-family.js";
 
 const LAST_LINES = 20;
-const KILL_AFTER_MS = 5000;
+/** When srun is killed, a helper of its own gives the allocation back. */
+const HELPER_GRACE_MS = 2000;
 /** A descendant may hold the pipes open after the command has ended. */
 const OUTPUT_WAIT_MS = 500;
 
@@ -47,14 +48,22 @@ export class Submission {
     this.#child.stdin!.end("\n");
   }
 
-  /** Gives the command `patienceMs` to end by itself, and then cancels it. Resolves when it has ended. */
-  async end(patienceMs: number): Promise<void> {
-    const { pid } = this.#child;
-    const timers = [
-      setTimeout(() => pid && sendSignal(-pid, "SIGTERM"), patienceMs),
-      setTimeout(() => pid && sendSignal(-pid, "SIGKILL"), patienceMs + KILL_AFTER_MS),
-    ];
+  /** Resolves to whether the command ends by itself in that time. */
+  async endsWithin(timeoutMs: number): Promise<boolean> {
+    let timer: NodeJS.Timeout | undefined;
+    const timeout = new Promise<false>((resolve) => (timer = setTimeout(resolve, timeoutMs, false)));
+    return Promise.race([this.ended.then(() => true), timeout]).finally(() => clearTimeout(timer));
+  }
+
+  /** Ends the command and what it has started, such as an ssh that waits for a dead host. */
+  async cancel(graceMs: number): Promise<void> {
+    if (await this.endsWithin(0)) return;
+    const family = new ProcessFamily();
+    family.addGroup(this.#child.pid!);
+    family.signal("SIGTERM");
+    if (!(await this.endsWithin(graceMs))) this.#child.kill("SIGKILL");
+    const killAt = performance.now() + HELPER_GRACE_MS;
+    await family.gone(() => killAt);
     await this.ended;
-    timers.forEach(clearTimeout);
   }
 }

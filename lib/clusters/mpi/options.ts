@@ -5,7 +5,7 @@ import { ENGINE_CHECKS, type EngineOptions } from "../engine/options.js";
 /** Runs Open MPI's or MPICH's `mpirun`. With no hosts, that uses its scheduler's allocation, or else this host. */
 export interface MpiOptions extends EngineOptions {
   kind: "mpi";
-  /** Names or addresses. Rank 0 runs on the first. */
+  /** Names or addresses. Ranks fill them in order, but Open MPI puts the driver's own host first. */
   hosts?: readonly string[];
   /** In place of `hosts`, a file in mpirun's own format. */
   hostfile?: string;

@@ -23,7 +23,9 @@ function resourceFlags(
 function noticeIn(line: string): string | undefined {
   const [, job] = /job (\d+) queued and waiting/.exec(line) ?? [];
   if (job) return `Slurm job ${job} is waiting in the queue.`;
-  return line.startsWith("srun: ") && !line.startsWith("srun: error") ? `Slurm: ${line.slice(6)}` : undefined;
+  // Errors come with the failure, and the remark on binding only answers our own --cpu-bind.
+  const [, remark] = /^srun: (?!error|.*cpu binding)(.*)/.exec(line) ?? [];
+  return remark && `Slurm: ${remark}`;
 }
 
 export default function slurmCluster(options: SlurmOptions, request: ClusterRequest): Cluster {
@@ -56,7 +58,7 @@ export default function slurmCluster(options: SlurmOptions, request: ClusterRequ
         return { index, numAgents: tasks.length, numProcesses: tasks[index]!, name };
       },
       noticeIn,
-      isFatal: (line) => /^srun: error: .*: tasks? [\d,-]+: /.test(line),
+      saysAgentDied: (line) => /^srun: error: .*: tasks? [\d,-]+: /.test(line),
     },
     options,
   );
