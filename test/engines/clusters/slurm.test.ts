@@ -7,7 +7,8 @@ import { until } from "../../launcher/support/sandbox.js";
 import { canMakeHosts, useNetwork } from "../support/network.js";
 import { hasPython, requires } from "../support/python.js";
 import { testScenarios, useProject } from "../support/scenarios.js";
-import { expectTokenHidden, SUM_SCRIPT } from "./support/checks.js";
+import { expectTokenHidden, placesIn, SUM_SCRIPT } from "./support/checks.js";
+import { hasHorovod, HOROVOD, HOROVOD_SCRIPT } from "./support/horovod.js";
 
 const configuration = ({ disk, driver, hosts }) => `
 ClusterName=test
@@ -27,14 +28,15 @@ SlurmdParameters=config_overrides
 ReturnToService=2
 MessageTimeout=60
 ${hosts.map(({ name, address }, index) => `NodeName=n${index} NodeHostname=${name} NodeAddr=${address} CPUs=2`).join("\n")}
-PartitionName=main Nodes=ALL Default=YES State=UP
+PartitionName=main Nodes=n0,n1 Default=YES State=UP
+PartitionName=spare Nodes=ALL State=UP
 `;
 
 const available =
   hasPython && canMakeHosts && ["slurmctld", "slurmd", "srun", "munged"].every((name) => findProgram(name));
 
-requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two nodes", () => {
-  const network = useNetwork(2);
+requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two nodes and a spare", () => {
+  const network = useNetwork(3);
   const { driver, hosts } = network;
   const queue = () => driver.run("squeue", "--noheader", "--format=%j %T").trim();
 
@@ -57,7 +59,9 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
     }
     await driver.spawn(["slurmctld", "-D", "-c"]).saw("Running as primary controller");
     for (const [index, host] of hosts.entries()) host.spawn(["slurmd", "-D", "-N", `n${index}`]);
-    await until(() => expect(driver.run("sinfo", "--noheader", "--format=%D %T")).toBe("2 idle\n"));
+    await until(() =>
+      expect(driver.run("sinfo", "--noheader", "--partition=spare", "--format=%D %T")).toBe("3 idle\n"),
+    );
   });
   afterEach(() => until(() => expect(queue()).toBe("")));
 
@@ -79,7 +83,7 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
     expect(queue()).toBe("torch-distributor RUNNING");
 
     await start("fail").saw("is waiting in the queue");
-    process.kill(driver.processes().find(({ command }) => command.includes("drive.js fail")).pid, "SIGKILL");
+    driver.kill("drive.js fail");
     await until(() => expect(queue()).toBe("torch-distributor RUNNING"));
 
     driver.run("scancel", "--name=torch-distributor");
@@ -89,19 +93,39 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
     });
   });
 
+  test("names a node whose agent is killed, and resumes in a new allocation", async () => {
+    const job = start("resume", { maxRestarts: 1 });
+    await job.saw("] waiting", 2);
+    hosts[0].kill("main.js agent");
+    const { error, restart, report } = await job.outcome();
+    expect(error).toBeUndefined();
+    expect(restart).toEqual([
+      expect.stringMatching(/^The job lost the host n0: srun: error: n0: task 0: Killed/),
+    ]);
+    expect(report.map(({ metrics }) => metrics.resumed)).toEqual([undefined, "step 7", "step 7"]);
+  });
+
   test("uses the allocation that it finds itself in", async () => {
     const options = { cluster: null, localMode: false, numProcesses: 3, processesPerNode: 2 };
     const { error, report } = await start("describeRank", options, {
       under: ["salloc", "--nodes=2", "--exclusive"],
     }).outcome();
     expect(error).toBeUndefined();
-    expect(
-      report.map(({ metrics: { rank, host, localRank } }) => `${rank} ${host} ${localRank}`).sort(),
-    ).toEqual(["0 host0 0", "1 host0 1", "2 host1 0"]);
+    expect(placesIn(report)).toEqual(["0 host0 0", "1 host0 1", "2 host1 0"]);
+  });
+
+  requires(hasHorovod, "Horovod")("with Horovod", () => {
+    test("completes an all-reduce over Slurm's PMI", async () => {
+      const cluster = { args: ["--mpi=pmi2"] };
+      const { error, lines } = await start(HOROVOD_SCRIPT, { ...HOROVOD, cluster }).outcome();
+      expect(error).toBeUndefined();
+      expect(lines).toEqual([0, 1].map((rank) => `[rank ${rank}] sum 3 on a node of 1`));
+    });
   });
 
   test("passes on what Slurm has against a job", async () => {
     const { error } = await start("wait", { cluster: { partition: "absent" } }).outcome();
+    expect(error.reason).toBe("failed");
     expect(error.message).toMatch(/^srun ended with code 1 before the job began.*invalid partition/s);
   });
 
@@ -112,5 +136,19 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
       { env },
     );
     expect(await done).toMatchObject({ code: 0, stdout: "sum 10\n".repeat(4) });
+  });
+
+  test("gives back the allocation of a node whose cable is pulled, and resumes on the spare", async () => {
+    const job = start("resume", { cluster: { partition: "spare" }, maxRestarts: 1 });
+    await job.saw("] waiting", 2);
+    hosts[1].plug("down");
+    // Left alone, it would wait two minutes for the driver. With the cable out, the driver cannot tell.
+    hosts[1].kill("main.js agent");
+    const { error, restart, report } = await job.outcome();
+    // Slurm would get round to this after five minutes.
+    driver.run("scontrol", "update", "NodeName=n1", "State=DOWN", "Reason=unplugged");
+    expect(error).toBeUndefined();
+    expect(restart).toEqual(["The job lost the host n1: nothing came from it for 20 s."]);
+    expect(report.map(({ metrics }) => metrics.resumed)).toEqual([undefined, "step 7", "step 7"]);
   });
 });

@@ -45,8 +45,11 @@ class Host {
     const names = all.map((each) => `${each === this ? "127.0.1.1" : each.address} ${each.name}\n`);
     this.write("hosts", `127.0.0.1 localhost\n${names.join("")}`);
     fs.mkdirSync(this.path("tmp"));
+    // UCX finds interfaces under /sys, of which Slurm needs the rest as it is.
     const setUp = `hostname "$0" && mount --bind "$1" "$2" && mount --bind "$2/hosts" /etc/hosts &&
-      mount -t tmpfs -o mode=755 none /run && ip link set lo up && echo up && read`;
+      mount -t tmpfs -o mode=755 none /run && mkdir /run/sys && mount -t sysfs none /run/sys &&
+      mount --bind /run/sys/class/net /sys/class/net && mount --bind /run/sys/devices/virtual/net /sys/devices/virtual/net &&
+      ip link set lo up && echo up && read`;
     const shell = ["bash", "-c", setUp, this.name, this.path(), this.network.disk];
     this.#holder = spawn("unshare", [...NAMESPACES, ...shell], { stdio: ["pipe", "pipe", "inherit"] });
     await once(this.#holder.stdout, "data");
@@ -111,6 +114,11 @@ class Host {
       .filter(({ command }) => command);
   }
 
+  /** Kills the process here whose command line has this text. */
+  kill(text) {
+    process.kill(this.processes().findLast(({ command }) => command.includes(text)).pid, "SIGKILL");
+  }
+
   /** Our agents, ranks and temporary files. */
   leftovers() {
     const processes = this.processes().filter(({ command }) => command.includes(join(packageRoot, "dist")));
@@ -118,8 +126,13 @@ class Host {
     return [...processes.map(({ command }) => command), ...files].map((what) => `${this.name}: ${what}`);
   }
 
+  /** Runs `ip` with each of these arguments in turn. */
+  ip(...commands) {
+    this.run("sh", "-ec", commands.map((command) => `ip ${command}`).join("\n"));
+  }
+
   plug(state) {
-    this.run("ip", "link", "set", "wire", state);
+    this.ip(`link set wire ${state}`);
   }
 
   async shutDown() {
@@ -140,6 +153,11 @@ export function useNetwork(count) {
     shared: "",
     /** Added to the environment of all that the hosts start. */
     env: {},
+    /** Lays a cable between two hosts, whose ends are interfaces of these names. */
+    connect(near, far, nearName, farName = nearName) {
+      const command = `link add ${nearName} netns ${near.pid} type veth peer name ${farName} netns ${far.pid}`;
+      execFileSync("ip", command.split(" "));
+    },
     /** Resolves once no host has anything of a job left. */
     untilClean: () =>
       until(() => {
@@ -158,17 +176,12 @@ export function useNetwork(count) {
     network.folder = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "hosts-")));
     for (const name of ["disk", "shared"]) fs.mkdirSync((network[name] = join(network.folder, name)));
     await Promise.all(all.map((host) => host.boot(all)));
-    const ip = (host, ...commands) =>
-      host.run("sh", "-ec", commands.map((command) => `ip ${command}`).join("\n"));
-    ip(driver, "link add wire type bridge");
-    for (const { name, pid } of hosts) {
-      execFileSync(
-        "ip",
-        `link add ${name} netns ${driver.pid} type veth peer name wire netns ${pid}`.split(" "),
-      );
-      ip(driver, `link set ${name} master wire up`);
+    driver.ip("link add wire type bridge");
+    for (const host of hosts) {
+      network.connect(driver, host, host.name, "wire");
+      driver.ip(`link set ${host.name} master wire up`);
     }
-    for (const host of all) ip(host, `address add ${host.address}/24 dev wire`, "link set wire up");
+    for (const host of all) host.ip(`address add ${host.address}/24 dev wire`, "link set wire up");
   });
 
   afterAll(async () => {

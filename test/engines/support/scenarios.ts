@@ -12,7 +12,7 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
 /**
  * Puts a user's project on the driver's host, where no other host can see it. `options` gives the distributor's,
- * with `cluster`. Returns a function that starts one of project/jobs.js, or a Python file, with more options.
+ * with `cluster`. Returns a function that starts one of project/jobs.js, or a file, with more options.
  */
 export function useProject(network, options) {
   const { driver } = network;
@@ -33,7 +33,7 @@ export function useProject(network, options) {
       pythonPath: python,
       ...base,
       ...more,
-      cluster: cluster === null ? undefined : base.cluster && { ...base.cluster, ...cluster },
+      cluster: cluster === null ? undefined : (base.cluster ?? cluster) && { ...base.cluster, ...cluster },
     };
     const argv = [...under, process.execPath, "drive.js", job, JSON.stringify(all)];
     const started = driver.spawn(argv, { cwd: join(network.disk, "project"), env });

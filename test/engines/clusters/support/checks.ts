@@ -4,6 +4,10 @@ import { expect } from "vitest";
 /** Adds up the ranks' numbers, from 1. */
 export const SUM_SCRIPT = fileURLToPath(new URL("sum.js", import.meta.url));
 
+/** From the reports of `describeRank`, each rank with its host and its local rank. */
+export const placesIn = (reports) =>
+  reports.map(({ metrics: { rank, host, localRank } }) => `${rank} ${host} ${localRank}`).sort();
+
 const INVITATION = "TORCH_DISTRIBUTOR_INVITATION=";
 
 /** While a job runs: its token is in no command line, no rank's environment and none of `logs`. */

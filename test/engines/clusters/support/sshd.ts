@@ -3,8 +3,11 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll } from "vitest";
 import { findProgram } from "#lib/native/setup/command.js";
+import { canMakeHosts } from "../../support/network.js";
+import { hasPython } from "../../support/python.js";
 
-export const hasSshd = Boolean(findProgram("sshd") && findProgram("ssh"));
+export const hasMpiOverSsh =
+  hasPython && canMakeHosts && ["sshd", "ssh", "ompi_info"].every((name) => findProgram(name));
 
 /** Runs sshd on each host, and puts first on their PATH an `ssh` that has the keys for it. */
 export function useSshd(network) {

@@ -1,5 +1,6 @@
 """An ordinary torchrun script: fits y = 3x under DistributedDataParallel."""
 
+import os
 import sys
 
 import torch
@@ -17,5 +18,7 @@ for _ in range(int(sys.argv[1])):
     x = x / x.square().mean().sqrt()
     torch.nn.functional.mse_loss(model(x), slope * x).backward()
     optimizer.step()
-print(f"slope {model.module.weight.item():.3f}")
+print(f"slope {model.module.weight.item():.3f}", flush=True)
 dist.destroy_process_group()
+# On a busy machine, PyTorch can abort while the interpreter shuts down around Gloo's threads.
+os._exit(0)

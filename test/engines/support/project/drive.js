@@ -9,7 +9,7 @@ distributor.on("report", (event) => events.report.push(event));
 distributor.on("restart", ({ error }) => events.restart.push(error.message));
 distributor.on("notice", ({ message }) => events.notice.push(message));
 
-const job = name.endsWith(".py") ? distributor.start(name, { args: [50] }) : distributor.start(jobs[name]);
+const job = name.includes(".") ? distributor.start(name, { args: [50] }) : distributor.start(jobs[name]);
 process.stdin.on("end", () => job.cancel()).resume();
 const outcome = await job.result.then(
   (value) => ({ value }),

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { getCheckpoint, getContext, report } from "torch-distributor";
@@ -51,6 +51,17 @@ export async function resume() {
   if (restartCount > 0) return report({ resumed: readFileSync(`${getCheckpoint()}/state`, "utf8") });
   if (rank === 0) await saveCheckpoint("step 7");
   await wait();
+}
+
+/** Prints numbers until STOP_FILE exists, and gives how many. */
+export async function count() {
+  let next = 0;
+  for (; !existsSync(process.env.STOP_FILE); await sleep(5)) console.log(next++);
+  return next;
+}
+
+export async function readPackage() {
+  return (await import("helper")).default;
 }
 
 export function describeRank() {
