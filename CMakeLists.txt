@@ -4,7 +4,7 @@ project(torch_distributor LANGUAGES CXX)
 # Sets sources, compileFlags, linkFlags and rpath. Set-up writes it, from lib/native/setup/recipe.ts.
 include("${CMAKE_BINARY_DIR}/recipe.cmake" OPTIONAL RESULT_VARIABLE recipe)
 if(NOT recipe)
-  message(FATAL_ERROR "Build with `npm run build` or `npx torch-distributor setup`, which find libtorch first.")
+  message(FATAL_ERROR "Build with `npm run setup` or `npx torch-distributor setup`, which find libtorch first.")
 endif()
 
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)

@@ -1,4 +1,4 @@
-# The same addon as CMakeLists.txt builds, for node-gyp and so for prebuildify. Run `npm run build` first.
+# The same addon as CMakeLists.txt builds, for node-gyp and so for `npm run prebuild`.
 {
   "targets": [
     {

@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 const shared = {
   // Tests run the compiled package as users and ranks do, untouched by Vite.
-  server: { deps: { external: [/\/dist\//] } },
+  server: { deps: { external: [/\/dist\//, /\/install-test-/] } },
   testTimeout: 120_000,
   hookTimeout: 120_000,
 };
@@ -11,10 +11,25 @@ export default defineConfig({
   test: {
     projects: [
       {
-        test: { ...shared, name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/engines/**"] },
+        test: {
+          ...shared,
+          name: "unit",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/engines/**", "test/install/**"],
+        },
       },
       {
         test: { ...shared, name: "engines", include: ["test/engines/**/*.test.ts"] },
+      },
+      {
+        test: {
+          ...shared,
+          name: "install",
+          include: ["test/install/**/*.test.ts"],
+          globalSetup: "test/install/support/pack.ts",
+          testTimeout: 600_000,
+          hookTimeout: 600_000,
+        },
       },
     ],
   },

@@ -10,6 +10,7 @@ if (!hasDependencies()) {
   run("npm", "install", "--no-save", "--include=dev");
 }
 run("node_modules/.bin/tsc");
+if (process.argv.includes("--no-addon")) process.exit(0);
 const { setup } = await import("#lib/native/setup/setup.js");
 await setup().catch((error) => {
   console.error(error.message);

@@ -1,5 +1,5 @@
-// Prints one part of the build recipe for binding.gyp, against the libtorch that `npm run build` chose.
-import { locateAddon } from "#lib/native/layout.js";
+// Prints one part of the build recipe for binding.gyp, against the libtorch that set-up would choose.
+import { findLibtorch } from "#lib/native/setup/find.js";
 import { recipeFor } from "#lib/native/setup/recipe.js";
 
 /** @param {string} word */
@@ -7,7 +7,7 @@ const quote = (word) => `'${word.replaceAll("'", `'\\''`)}'`;
 /** gyp pastes flags into a Makefile as they are, where make and then the shell read them. */
 const forMake = (/** @type {string} */ flag) => quote(flag).replaceAll("$", "$$$$").replaceAll("#", "\\#");
 
-const { sources, compileFlags, linkFlags, rpath } = recipeFor(locateAddon().libtorch);
+const { sources, compileFlags, linkFlags, rpath } = recipeFor(await findLibtorch());
 const parts = {
   sources,
   compileFlags: compileFlags.map(forMake),

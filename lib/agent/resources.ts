@@ -3,6 +3,8 @@ import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { libtorchInUse } from "../native/layout.js";
+import { preloadFor } from "../native/libtorch.js";
 import { packageRoot } from "../package/location.js";
 import type { HostInfo } from "../protocol/messages.js";
 
@@ -40,12 +42,14 @@ export async function describeHost(
   withGpus: boolean,
 ): Promise<HostInfo> {
   const gpus = withGpus ? await findGpus(env) : [];
+  const libtorch = libtorchInUse();
   return {
     workspace,
     nodePath: process.execPath,
     workerFolder: join(packageRoot, "dist/worker"),
+    nodePreload: libtorch && preloadFor(libtorch, env),
     cpus: countCpus(),
     gpus,
-    addonHasCuda: gpus.length > 0 && (await import("../native/load.js")).addonVariant() === "cuda",
+    addonHasCuda: gpus.length > 0 && libtorch?.variant === "cuda",
   };
 }

@@ -1,18 +1,39 @@
 import { Command, Option } from "commander";
-import { loadAddon } from "../native/load.js";
+import { locateAddon } from "../native/layout.js";
+import { preloadFor } from "../native/libtorch.js";
 import { setup } from "../native/setup/setup.js";
+import { loadFailure } from "../native/setup/trial-load.js";
+
+interface Flags {
+  cuda?: true;
+  cpu?: true;
+  fromSource?: true;
+}
+
+async function setUp({ cuda, cpu, fromSource }: Flags): Promise<void> {
+  const libtorch = await setup(cuda ? "cuda" : cpu && "cpu", { fromSource });
+  const { path } = locateAddon();
+  const preload = preloadFor(libtorch, process.env);
+  const failure = await loadFailure(path, preload);
+  if (failure) throw new Error(`The addon is built, but Node cannot load it: ${failure}`);
+
+  console.log(
+    `The addon is ready, on libtorch ${libtorch.version} (${libtorch.variant}) in ${libtorch.root}.`,
+  );
+  if (preload && (await loadFailure(path))) {
+    console.log(`To use it outside the ranks that our launcher starts, run Node with LD_PRELOAD=${preload}`);
+  }
+}
 
 export default function setupCommand(): Command {
   return new Command()
     .description(
-      "Get libtorch and build the native addon. libtorch comes from the folder in LIBTORCH, the per-user " +
-        "cache or Python's torch, in that order, and is downloaded if none of them has one.",
+      "Get libtorch and the native addon. libtorch comes from the folder in LIBTORCH, the per-user cache or " +
+        "Python's torch, in that order, and is downloaded if none of them has one. The addon is compiled " +
+        "unless a prebuilt or cached one fits.",
     )
     .option("--cuda", "use a CUDA build of libtorch (a download of 2.5 GB)")
     .addOption(new Option("--cpu", "use a CPU build of libtorch").conflicts("cuda"))
-    .action(async ({ cuda, cpu }: { cuda?: true; cpu?: true }) => {
-      const { version, variant, root } = await setup(cuda ? "cuda" : cpu && "cpu");
-      loadAddon();
-      console.log(`The addon is ready, on libtorch ${version} (${variant}) in ${root}.`);
-    });
+    .option("--from-source", "compile the addon, even if a prebuilt or cached one fits")
+    .action(setUp);
 }

@@ -76,6 +76,10 @@ function askWrapper(
   return { argv: [...(argv as string[])], env: toEnvChanges(`the env from ${source}`, env) };
 }
 
+function nodeEnv(argv: readonly string[], host: HostInfo): Record<string, string> {
+  return host.nodePreload && runsNode(argv, host) ? { LD_PRELOAD: host.nodePreload } : {};
+}
+
 function envDefaults(plan: JobPlan, host: ReadyHost): Record<string, string> {
   const { networkInterface, info } = host;
   const numProcesses = ranksOnNode(host);
@@ -137,7 +141,7 @@ export function placeRanks(
         rank,
         localRank,
         argv,
-        env: { [Variable.context]: JSON.stringify(context), ...env },
+        env: { [Variable.context]: JSON.stringify(context), ...nodeEnv(argv, host.info), ...env },
         envDefaults: envDefaults(plan, host),
         routes: { stdout: plan.route(localRank, "stdout"), stderr: plan.route(localRank, "stderr") },
         resultFile: wantsResult ? resultFile(host.info, restartCount, rank) : undefined,

@@ -4,11 +4,11 @@
 //   build/2.13.0-cpu/torch_distributor.node    finds libtorch by its rpath, $ORIGIN/libtorch/lib
 //   build/2.13.0-cpu/libtorch -> the folder that holds include/ and lib/
 import { existsSync, readlinkSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { packageRoot } from "../package/location.js";
 import { buildName, inspectLibtorch, type Libtorch } from "./libtorch.js";
 
-export const buildRoot = join(packageRoot, "build");
+export const buildRoot = resolve(process.env.TORCH_DISTRIBUTOR_BUILD_DIR || join(packageRoot, "build"));
 export const currentLink = join(buildRoot, "current");
 export const addonName = "torch_distributor.node";
 export const libtorchLinkName = "libtorch";

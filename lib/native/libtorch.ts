@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 
 export type Variant = "cpu" | "cuda";
@@ -27,4 +27,16 @@ export function inspectLibtorch(root: string): Libtorch {
 /** Such as "2.13.0-cpu". libtorch's C++ ABI is not stable, so an addon serves just one such name. */
 export function buildName({ version, variant }: Pick<Libtorch, "version" | "variant">): string {
   return `${version}-${variant}`;
+}
+
+/** The libstdc++ that this libtorch brings along, as conda's does. It may be newer than the one that Node loads. */
+export function libstdcxxOf({ root }: Libtorch): string | undefined {
+  const path = join(realpathSync(join(root, "lib/libtorch_cpu.so")), "../libstdc++.so.6");
+  return existsSync(path) ? path : undefined;
+}
+
+/** The LD_PRELOAD that a Node with this environment is to start with, if this libtorch calls for one. */
+export function preloadFor(libtorch: Libtorch, { LD_PRELOAD }: NodeJS.ProcessEnv): string | undefined {
+  const libstdcxx = libstdcxxOf(libtorch);
+  return libstdcxx && LD_PRELOAD ? `${LD_PRELOAD}:${libstdcxx}` : libstdcxx;
 }

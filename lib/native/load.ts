@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { addonName, currentLink, libtorchInUse, locateAddon } from "./layout.js";
-import type { Variant } from "./libtorch.js";
+import { libstdcxxOf } from "./libtorch.js";
 import { checkPlatform } from "./platform.js";
 
 let addon: unknown;
@@ -23,16 +23,15 @@ export function loadAddon(): unknown {
   }
 }
 
-/** Which build of libtorch the addon uses, or undefined if there is no usable addon. Loads nothing. */
-export function addonVariant(): Variant | undefined {
-  return libtorchInUse()?.variant;
-}
-
 function advice({ message }: Error): string {
-  const setup = "`npx torch-distributor setup` to get libtorch and build the addon.";
-  if (!/version `(GLIBCXX|CXXABI)_/.test(message)) return `Run ${setup}`;
-  return (
-    "This libtorch needs a newer libstdc++ than the one that Node has loaded. Name the newer libstdc++.so.6 " +
-    `in LD_PRELOAD (conda keeps it in $CONDA_PREFIX/lib), or choose another libtorch and run ${setup}`
-  );
+  const setup = "Run `npx torch-distributor setup` to get libtorch and the addon.";
+  if (!/version `(GLIBCXX|CXXABI)_/.test(message)) {
+    return `${setup} Installing the package does that only where install scripts are switched on.`;
+  }
+  const libtorch = libtorchInUse();
+  const libstdcxx = libtorch && libstdcxxOf(libtorch);
+  const need = "This libtorch needs a newer libstdc++ than the one that Node has loaded.";
+  return libstdcxx
+    ? `${need} Start Node with LD_PRELOAD=${libstdcxx}, as our launcher does for its ranks.`
+    : `${need} Name a newer libstdc++.so.6 in LD_PRELOAD, or choose another libtorch. ${setup}`;
 }

@@ -27,8 +27,8 @@ export const loadedRoot = findRoot();
 /** The package as any program can open it. */
 export const packageRoot = unpacked(loadedRoot);
 /** Finds our dependencies, which a bundle or the user's project may not see. */
-export const ownRequire = createRequire(join(loadedRoot, "package.json"));
+export const ownRequire = createRequire(join(packageRoot, "package.json"));
 
-export function readManifest(): { version: string; description: string } {
+export function readManifest(): { version: string; description: string; peerDependencies: object } {
   return JSON.parse(readFileSync(join(packageRoot, "package.json"), "utf8"));
 }

@@ -76,6 +76,8 @@ export interface HostInfo {
   /** This host's Node executable, and its copy of our `worker` folder. */
   nodePath: string;
   workerFolder: string;
+  /** The LD_PRELOAD for Node ranks, where this host's libtorch calls for one. */
+  nodePreload?: string;
   /** Where the driver's files are copied to, each under its whole path. Absent if the host sees the originals. */
   mirror?: string;
   cpus: number;

@@ -2,9 +2,9 @@ import { findProgram } from "#lib/native/setup/command.js";
 import { aptInstall } from "../install/apt.js";
 import type { Engine } from "../install/engine.js";
 
-/** Opens the page that `results --html` writes. */
+/** Opens the page that `results --html` writes, and that of the Electron example. */
 export default {
-  neededFor: ["test"],
+  neededFor: ["test", "install"],
   provide() {
     if (!findProgram("chromium")) aptInstall("chromium", "fonts-dejavu-core");
   },

@@ -36,7 +36,7 @@ async function install(major: number): Promise<string> {
 
 /** Reading a closure depends on V8's inspector, which changes from one Node to the next. */
 export default {
-  neededFor: ["test"],
+  neededFor: ["test", "install"],
   async provide() {
     return {
       TORCH_DISTRIBUTOR_TEST_NODE_22: await install(22),

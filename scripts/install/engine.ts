@@ -1,4 +1,4 @@
-export type Purpose = "test" | "bench" | "check";
+export type Purpose = "test" | "bench" | "check" | "install";
 type Variables = Record<string, string> | void;
 
 /** An outside program that we need. Each file in scripts/engines/ exports one by default. */

@@ -1,7 +1,7 @@
 import { beforeEach, expect, test, vi } from "vitest";
 import { getContext } from "torch-distributor";
 import { findGpus } from "#lib/agent/resources.js";
-import { addonVariant } from "#lib/native/load.js";
+import { libtorchInUse } from "#lib/native/layout.js";
 import { collect, quiet, useSandbox } from "./support/sandbox.js";
 
 const sandbox = useSandbox();
@@ -44,10 +44,13 @@ test("useGpu with too few GPUs gives their number", async () => {
   await expect(pythonDevices({ useGpu: true, numProcesses: 4 })).rejects.toThrow(/has 3 .* for 4/);
 });
 
-test.skipIf(addonVariant() === "cuda")("a GPU is of no use to Node ranks without a CUDA addon", async () => {
-  expect(await quiet().run(() => getContext().device)).toBe("cpu");
-  await expect(quiet({ useGpu: true }).run(() => 1)).rejects.toThrow("setup --cuda");
-});
+test.skipIf(libtorchInUse()?.variant === "cuda")(
+  "a GPU is of no use to Node ranks without a CUDA addon",
+  async () => {
+    expect(await quiet().run(() => getContext().device)).toBe("cpu");
+    await expect(quiet({ useGpu: true }).run(() => 1)).rejects.toThrow("setup --cuda");
+  },
+);
 
 test("the command takes its rank count from the GPUs, and can show each rank only its own", async () => {
   const args = ["--nproc-per-node=gpu", "--virtual-local-rank", "--no-python", "sh", "-c"];

@@ -1,10 +1,10 @@
-import { readFileSync, renameSync, statSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { locateAddon } from "#lib/native/layout.js";
 import { packageRoot } from "#lib/package/location.js";
 import { expect, test } from "vitest";
 import { expectedReport, load, probePackage, setUp } from "./support/probe.js";
-import { runNode, writeFiles } from "./support/sandbox.js";
+import { newFolder, runNode, writeFiles } from "./support/sandbox.js";
 
 test("set-up builds with plain make, and then does only what is left to do", async () => {
   const root = probePackage();
@@ -32,9 +32,37 @@ test("set-up builds with plain make, and then does only what is left to do", asy
   expect(await setUp(moved)).toMatchObject({ ok: true });
 });
 
+test("an addon serves other projects with no compiler, while it loads and their sources are the same", async () => {
+  const cache = { TORCH_DISTRIBUTOR_CACHE: newFolder() };
+  const noCompiler = { ...cache, PATH: "" };
+  expect(await setUp(probePackage(), cache)).toMatchObject({ ok: true });
+
+  const root = probePackage();
+  expect(await setUp(root, noCompiler)).toEqual({ ok: true, output: "", progress: "" });
+  writeFileSync(join(root, "build/current/torch_distributor.node"), "damaged");
+  expect(await setUp(root, noCompiler)).toMatchObject({ ok: true });
+  expect((await load(root)).output).toBe(expectedReport);
+
+  const changed = writeFiles(probePackage(), { "native/added.hpp": "" });
+  expect((await setUp(changed, noCompiler)).output).toContain("a C++ compiler");
+
+  const prebuilt = probePackage();
+  const prebuilds = join(prebuilt, "prebuilds");
+  cpSync(join(cache.TORCH_DISTRIBUTOR_CACHE, "addons"), prebuilds, { recursive: true });
+  writeFileSync(join(prebuilds, readdirSync(prebuilds, { recursive: true }).at(-1)), "for another system");
+  expect(await setUp(prebuilt, noCompiler)).toMatchObject({
+    ok: true,
+    progress: expect.stringMatching(/^Passing over .*prebuilds.*too short/),
+  });
+});
+
 test("set-up names the build tools that are missing", async () => {
   const code = `await (await import("#lib/native/setup/setup.js")).setup();`;
-  const { output } = await runNode(probePackage(), code, { PATH: "" });
+  const { output } = await runNode(probePackage(), code, {
+    PATH: "",
+    LIBTORCH: locateAddon().libtorch.root,
+    TORCH_DISTRIBUTOR_CACHE: newFolder(),
+  });
   expect(output).toMatch(/a C\+\+ compiler, CMake, make or Ninja\..*apt-get install/);
 });
 

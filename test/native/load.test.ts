@@ -7,7 +7,8 @@ import { load } from "./support/probe.js";
 import { copyPackage, libtorchFiles, newFolder, runNode, writeFiles } from "./support/sandbox.js";
 
 const variantIn = async (root: string) =>
-  (await runNode(root, `console.log((await import("#lib/native/load.js")).addonVariant());`, {})).output;
+  (await runNode(root, `console.log((await import("#lib/native/layout.js")).libtorchInUse()?.variant);`, {}))
+    .output;
 
 function packageWithDamagedAddon(variant = "cpu") {
   const libtorch = writeFiles(newFolder(), libtorchFiles("2.13.0", variant));

@@ -13,13 +13,17 @@ const bytesPerJob = 2e9;
 const chatter =
   /^(-- |Not searching for unused|ninja: no work|Consolidate compiler|Scanning dep)|Built target|Re-running CMake/;
 
-export function checkBuildTools(): void {
+export function missingBuildTools(): string[] {
   const tools = {
     "a C++ compiler": findProgram("g++", "clang++"),
     CMake: findProgram("cmake"),
     "make or Ninja": findProgram("make", "ninja"),
   };
-  const missing = Object.entries(tools).flatMap(([tool, path]) => (path ? [] : [tool]));
+  return Object.entries(tools).flatMap(([tool, path]) => (path ? [] : [tool]));
+}
+
+export function checkBuildTools(): void {
+  const missing = missingBuildTools();
   if (missing.length === 0) return;
   throw new Error(
     `Building the addon needs what is not on the PATH: ${missing.join(", ")}. ` +
@@ -29,6 +33,7 @@ export function checkBuildTools(): void {
 
 /** Compiles what has changed since the last call with this `workFolder`, and gives the addon's path. */
 export async function compileAddon(libtorch: Libtorch, workFolder: string): Promise<string> {
+  checkBuildTools();
   if (!isConfigured(workFolder)) rmSync(workFolder, { recursive: true, force: true });
   mkdirSync(workFolder, { recursive: true });
   writeRecipe(recipeFor(libtorch), join(workFolder, "recipe.cmake"));
@@ -83,7 +88,7 @@ function writeRecipe(recipe: Recipe, path: string): void {
   if (!existsSync(path) || readFileSync(path, "utf8") !== text) writeFileSync(path, text);
 }
 
-function jobCount(): number {
+export function jobCount(): number {
   const memory = Math.min(totalmem(), process.constrainedMemory() || Infinity);
   return Math.max(1, Math.min(availableParallelism(), Math.floor(memory / bytesPerJob)));
 }

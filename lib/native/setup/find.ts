@@ -7,10 +7,13 @@ import { buildName, inspectLibtorch, type Libtorch, type Variant } from "../libt
 import { Attempts } from "./attempts.js";
 import { cachePath } from "./cache.js";
 import { findProgram } from "./command.js";
+import { checkBuildTools } from "./compile.js";
 import { cudaIncludeFolders } from "./cuda-headers.js";
 import { fetchLibtorch } from "./fetch.js";
 import { pinFor, supportedVersions } from "./pins.js";
 import { announce } from "./progress.js";
+import { fingerprintOf, prebuildFolder, readyMadeAddons } from "./ready-made.js";
+import { loadFailure } from "./trial-load.js";
 
 const execute = promisify(execFile);
 const supported = supportedVersions.join(" or ");
@@ -80,7 +83,10 @@ async function pythonLibtorch(variant?: Variant): Promise<Libtorch> {
   if (!origin) throw new Error(`${python} has none`);
   const libtorch = inspectLibtorch(resolve(origin, ".."));
   checkUsable(libtorch, variant);
-  if (libtorch.root !== libtorchInUse()?.root) await checkLoadsInNode(libtorch);
+  if (libtorch.root === libtorchInUse()?.root) return libtorch;
+  await checkLoadsInNode(libtorch);
+  // With no compiler, the pinned libtorch and its prebuilt addon will work where this one cannot.
+  if (existsSync(prebuildFolder) && readyMadeAddons(fingerprintOf(libtorch)).length === 0) checkBuildTools();
   return libtorch;
 }
 
@@ -99,9 +105,7 @@ function gapToSupported({ version }: Libtorch): number {
 
 /** conda's build, for one, needs a newer libstdc++ than Node may have. Better to know before compiling. */
 async function checkLoadsInNode({ root }: Libtorch): Promise<void> {
-  const script =
-    "try { process.dlopen({ exports: {} }, process.argv[1]) } catch (e) { console.log(e.message) }";
-  const { stdout } = await execute(process.execPath, ["-e", script, join(root, "lib/libtorch_cpu.so")]);
+  const failure = await loadFailure(join(root, "lib/libtorch_cpu.so"));
   // A library that loads well is still no addon, and Node says so.
-  if (!stdout.includes("did not self-register")) throw new Error(`Node cannot load it: ${stdout.trim()}`);
+  if (!failure?.includes("did not self-register")) throw new Error(`Node cannot load it: ${failure}`);
 }

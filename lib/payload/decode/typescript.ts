@@ -2,13 +2,15 @@
 import { ownRequire } from "../../package/location.js";
 import { ownPath } from "../project.js";
 
+/** In a variable, since a bundler would follow a literal and take in the whole compiler. */
+const ESM_API = "tsx/esm/api";
 /** False in a process that was started under tsx. */
 let ownsHooks = false;
 let importHooks: Promise<unknown> | undefined;
 
 export async function enableTypeScriptImports(): Promise<void> {
   enableTypeScriptRequires();
-  if (ownsHooks) await (importHooks ??= import("tsx/esm/api").then(({ register }) => register()));
+  if (ownsHooks) await (importHooks ??= import(ESM_API).then((api: { register(): void }) => api.register()));
 }
 
 export function enableTypeScriptRequires(): void {

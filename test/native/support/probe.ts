@@ -1,8 +1,8 @@
 import { locateAddon } from "#lib/native/layout.js";
-import { copyPackage, runNode, writeFiles } from "./sandbox.js";
+import { copyPackage, newFolder, runNode, writeFiles } from "./sandbox.js";
 
 // A real addon on the real libtorch, but one that compiles in a second. It reports how it was compiled.
-const source = `
+export const probeSource = `
 #include <node_api.h>
 #include <string>
 
@@ -22,13 +22,15 @@ NAPI_MODULE_INIT() {
 }`;
 export const expectedReport = "native/deep/probe.cpp 202002L 9 1 1 1 caught";
 
-export const probePackage = () => writeFiles(copyPackage(), { "native/deep/probe.cpp": source });
+export const probePackage = () => writeFiles(copyPackage(), { "native/deep/probe.cpp": probeSource });
 
-export function setUp(root: string) {
+export function setUp(root: string, changes = {}) {
   const env = {
     PATH: process.env.PATH,
+    TORCH_DISTRIBUTOR_CACHE: newFolder(),
     LIBTORCH: locateAddon().libtorch.root,
     CMAKE_GENERATOR: "Unix Makefiles",
+    ...changes,
   };
   return runNode(root, `await (await import("#lib/native/setup/setup.js")).setup();`, env);
 }
