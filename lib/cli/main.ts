@@ -26,8 +26,12 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     load: () => import("./results.js"),
   },
   setup: {
-    summary: "get libtorch and build the native addon",
+    summary: "get libtorch and the native addon",
     load: () => import("./setup.js"),
+  },
+  doctor: {
+    summary: "check this installation, and say how to mend it",
+    load: () => import("./doctor/index.js"),
   },
   bench: {
     summary: "measure the collectives' latency and bandwidth",
