@@ -21,6 +21,10 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     summary: "run the commands and jobs that clients send to this machine",
     load: () => import("./serve.js"),
   },
+  decompose: {
+    summary: "split a GraphNet sample into smaller samples, here or on a server",
+    load: () => import("./decompose.js"),
+  },
   results: {
     summary: "show the trials of a sweep as a table, CSV, JSON or a page",
     load: () => import("./results.js"),

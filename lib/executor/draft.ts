@@ -12,7 +12,7 @@ export class Draft {
   /** The outermost of the folders that had to be made for it. */
   readonly #firstMade: string;
 
-  /** `target` must be absent or empty, unless it `replaces` what is there. */
+  /** `target` must be absent or empty, unless the caller `replaces` it, by removing it before `publish`. */
   constructor(target: string, { replaces = false } = {}) {
     this.target = resolve(target);
     const existing = replaces ? undefined : statSync(this.target, { throwIfNoEntry: false });
