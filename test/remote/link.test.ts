@@ -5,9 +5,10 @@ import { Duplex, PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { encryptAsClient, encryptAsServer } from "#lib/remote/link/encryption.js";
 import { decodeFrame, encodeFrame } from "#lib/remote/link/frames.js";
 import { Goodbye, Refusal } from "#lib/remote/link/index.js";
-import { acceptLinks, channelPair, dial, linkPair } from "./support/links.js";
+import { acceptLinks, channelPair, dial, linkPair, listen } from "./support/links.js";
 
 test("a frame decodes to what was encoded", () => {
   fc.assert(
@@ -57,6 +58,21 @@ test("refuses a wrong token, and goes on after a stranger's noise", async () => 
   expect(links).toEqual([]);
   await dial(port, { token });
   expect(links).toHaveLength(1);
+});
+
+test("a side that passes for Electron, and so keeps to TLS 1.2, links up with Node and needs the token too", async () => {
+  const asElectron = (act) => {
+    process.versions.electron = "stand-in";
+    const result = act();
+    delete process.versions.electron;
+    return result;
+  };
+  const { signal } = new AbortController();
+  const { port } = await listen((socket) => void encryptAsServer(socket, "token", signal).catch(() => {}));
+  const client = (token) => encryptAsClient(connect(port, "127.0.0.1"), token, signal);
+  expect((await client("token")).getProtocol()).toBe("TLSv1.3");
+  expect((await asElectron(() => client("token"))).getProtocol()).toBe("TLSv1.2");
+  await expect(asElectron(() => client("wrong"))).rejects.toThrow(Refusal);
 });
 
 test("loses, repeats and reorders nothing when connections drop", async () => {

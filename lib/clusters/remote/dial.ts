@@ -35,7 +35,8 @@ function adviceFor(error: NodeJS.ErrnoException, usesTls: boolean): string {
   const code = error.code ?? "";
   if (error instanceof Refusal) return "Give it the token in its --token-file.";
   if (code === "ERR_TLS_CERT_ALTNAME_INVALID") return "Use a name or address that its certificate has.";
-  if (/CERT|SIGNATURE/.test(code)) return "Give a valid certificate of it, or of its authority, as ca.";
+  if (/CERT|SIGNATURE/.test(code) || (!usesTls && code.endsWith("ALERT_PROTOCOL_VERSION")))
+    return "Give a valid certificate of it, or of its authority, as ca.";
   if (usesTls && code.startsWith("ERR_SSL_")) return "Check that it was started with --tls-cert.";
   return "Check that torch-distributor serve runs there, with this --host and --port.";
 }

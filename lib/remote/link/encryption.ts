@@ -1,13 +1,27 @@
 /**
- * TLS 1.3 with a key that both sides derive from the token. Each side thereby proves that it has the token, which
+ * TLS with a key that both sides derive from the token. Each side thereby proves that it has the token, which
  * itself never travels, and nobody needs a certificate.
  */
 import { createHmac, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import type { Duplex } from "node:stream";
-import { connect, createServer, type TLSSocket } from "node:tls";
+import {
+  type CommonConnectionOptions,
+  connect,
+  createServer,
+  type SecureContextOptions,
+  type TLSSocket,
+} from "node:tls";
 
-const SETTINGS = { minVersion: "TLSv1.3" as const, ciphers: "TLS_AES_128_GCM_SHA256", ALPNProtocols: ["h2"] };
+const TLS_1_3_CIPHER = "TLS_AES_128_GCM_SHA256";
+const TLS_1_2_CIPHER = "ECDHE-PSK-CHACHA20-POLY1305";
+
+/** Two Nodes agree on TLS 1.3. Electron's BoringSSL takes a shared key only in TLS 1.2. */
+function settings(): CommonConnectionOptions & SecureContextOptions {
+  const common = { minVersion: "TLSv1.2" as const, ALPNProtocols: ["h2"] };
+  if (process.versions.electron) return { ...common, maxVersion: "TLSv1.2", ciphers: TLS_1_2_CIPHER };
+  return { ...common, ciphers: `${TLS_1_3_CIPHER}:${TLS_1_2_CIPHER}` };
+}
 
 /** The peer answered, and will have nothing to do with us. Trying again would not help. */
 export class Refusal extends Error {}
@@ -22,7 +36,7 @@ export async function encryptAsClient(
   signal: AbortSignal,
 ): Promise<TLSSocket> {
   const socket = connect({
-    ...SETTINGS,
+    ...settings(),
     socket: stream,
     pskCallback: () => ({ psk: keyOf(token), identity: "token" }),
     // A server that lacks the key could still offer a certificate. With no authority trusted, none will do.
@@ -31,7 +45,8 @@ export async function encryptAsClient(
     checkServerIdentity: () => undefined,
   }).on("error", () => {});
   await once(socket, "secureConnect", { signal }).catch((error: NodeJS.ErrnoException) => {
-    if (!/^ERR_SSL_.*ALERT_(ILLEGAL_PARAMETER|DECRYPT_ERROR)$/.test(error.code ?? "")) throw error;
+    if (!/^ERR_SSL_.*ALERT_(ILLEGAL_PARAMETER|DECRYPT_ERROR|BAD_RECORD_MAC)$/.test(error.code ?? ""))
+      throw error;
     throw new Refusal("it did not accept the token");
   });
   if (socket.getPeerX509Certificate()) throw new Refusal("it did not prove that it has the token");
@@ -43,7 +58,7 @@ export async function encryptAsServer(
   token: string,
   signal: AbortSignal,
 ): Promise<TLSSocket> {
-  const server = createServer({ ...SETTINGS, pskCallback: () => keyOf(token) });
+  const server = createServer({ ...settings(), pskCallback: () => keyOf(token) });
   server.on("tlsClientError", (error) => server.emit("error", error)).on("error", () => {});
   server.emit("connection", stream);
   const [socket] = (await once(server, "secureConnection", { signal })) as [TLSSocket];
