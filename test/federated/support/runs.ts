@@ -43,6 +43,23 @@ export const closeTo = (values, digits = 12) => values.map((value) => expect.clo
 export const untimed = (history) => history.map((metrics) => ({ ...metrics, seconds: 0 }));
 export const weightsIn = async (file) => (await loadSafetensors(file)).weight.flatten().toArray();
 
+/** The same run with this process as its only rank. */
+export async function alone(config, outputPath?) {
+  const silenced = vi.spyOn(console, "log").mockImplementation(() => {});
+  vi.stubEnv("RANK", "0").stubEnv("WORLD_SIZE", "1");
+  try {
+    return await runFederated({ config, task: line, outputPath, onWarning() {} });
+  } finally {
+    vi.stubEnv("RANK", undefined).stubEnv("WORLD_SIZE", undefined);
+    silenced.mockRestore();
+  }
+}
+
+export function expectSameHistory(found, expected) {
+  const near = (metrics) => Object.entries(metrics).map(([name, value]) => [name, expect.closeTo(value, 10)]);
+  expect(untimed(found).map(Object.entries)).toEqual(untimed(expected).map(near));
+}
+
 /** Makes the test's own process the only rank of a job, as torchrun would, which saves starting one. */
 export function useRank() {
   let runs = 0;
