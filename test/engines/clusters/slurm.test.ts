@@ -27,6 +27,7 @@ SelectType=select/cons_tres
 SlurmdParameters=config_overrides
 ReturnToService=2
 MessageTimeout=60
+SchedulerParameters=sched_interval=1
 ${hosts.map(({ name, address }, index) => `NodeName=n${index} NodeHostname=${name} NodeAddr=${address} CPUs=2`).join("\n")}
 PartitionName=main Nodes=n0,n1 Default=YES State=UP
 PartitionName=spare Nodes=ALL State=UP
