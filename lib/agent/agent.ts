@@ -54,9 +54,11 @@ class Agent {
         // A commit can outlast the rank that asked for it, and the next attempt's ranks must agree on the latest.
         await this.#checkpoints.idle();
         const previous = this.#ports.length;
-        const port = command.port === undefined ? undefined : await this.#holdPort(command.port);
+        const port =
+          command.port === undefined ? undefined : await this.#holdPort(command.port, command.outward);
         const rankPorts = [];
-        while (rankPorts.length < command.numRankPorts) rankPorts.push(await this.#holdPort(0));
+        while (rankPorts.length < command.numRankPorts)
+          rankPorts.push(await this.#holdPort(0, command.outward));
         for (const held of this.#ports.splice(0, previous)) held.release();
         const hasCheckpoint = (await this.#checkpoints.latest()) !== undefined;
         return void this.#launcher.send({ type: "prepared", port, rankPorts, hasCheckpoint });
@@ -86,8 +88,8 @@ class Agent {
     }
   }
 
-  async #holdPort(wanted: number): Promise<number> {
-    const held = await reservePort(wanted);
+  async #holdPort(wanted: number, outward: boolean): Promise<number> {
+    const held = await reservePort(wanted, outward);
     this.#ports.push(held);
     return held.port;
   }

@@ -7,16 +7,17 @@ export interface PortReservation {
 }
 
 /**
- * Holds a port for rank 0's store; 0 picks a free one.
+ * Holds a port for rank 0's store; 0 picks a free one. An `outward` port is served on every interface, so it must be
+ * free on each: a neighbour such as a Spark worker may listen on just one.
  *
  * Finding a free port and letting it go is a race with every other job on the host. So we connect to ourselves and
  * keep the connection, but not the listener. The kernel then gives the port to nobody who asks for a free one,
  * yet a server that names it can bind it, with SO_REUSEADDR.
  */
-export async function reservePort(wanted: number): Promise<PortReservation> {
+export async function reservePort(wanted: number, outward = false): Promise<PortReservation> {
   const server = createServer();
   try {
-    await once(server.listen(wanted, "127.0.0.1"), "listening");
+    await once(server.listen(wanted, outward ? undefined : "127.0.0.1"), "listening");
   } catch (cause) {
     const { code } = cause as NodeJS.ErrnoException;
     throw new Error(

@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { Allocation, Host } from "../clusters/cluster.js";
 import type { AgentCommand, AgentEvent, ProcessSpec } from "../protocol/messages.js";
 import { decodeMetrics } from "../protocol/metrics.js";
+import { isLoopback } from "../remote/addresses.js";
 import { unlessAborted } from "./abort.js";
 import { expectEvent, nextEvent } from "./agent-events.js";
 import { blame, type HostedExit, isBystander, withEarlierFailure } from "./blame.js";
@@ -159,6 +160,7 @@ export class Supervisor {
         type: "prepare",
         port: index === 0 ? (this.#plan.masterPort ?? 0) : undefined,
         numRankPorts: this.#plan.framework.needsPorts ? host.numProcesses : 0,
+        outward: !isLoopback(host.address),
       });
       return expectEvent(host, "prepared");
     });

@@ -15,8 +15,11 @@ export type LauncherChannel = Channel<AgentEvent, AgentCommand>;
 
 export type AgentCommand =
   | { type: "configure"; settings: HostSettings }
-  /** Only the first host is asked for a port. 0 means any free one. `numRankPorts` more are for single ranks. */
-  | { type: "prepare"; port?: number; numRankPorts: number }
+  /**
+   * Only the first host is asked for a port. 0 means any free one. `numRankPorts` more are for single ranks.
+   * `outward` says that other hosts will connect to them.
+   */
+  | { type: "prepare"; port?: number; numRankPorts: number; outward: boolean }
   /**
    * `resumes` says that the first host has a checkpoint. On a cluster, `checkpointSocket` takes the ranks' requests
    * about checkpoints to the driver.

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:net";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { reservePort } from "#lib/agent/port.js";
 
 test("a reserved port is given to nobody who asks for a free one, but can be bound by name", async () => {
@@ -17,4 +17,11 @@ test("a reserved port is given to nobody who asks for a free one, but can be bou
   await expect(reservePort(ports[0])).rejects.toThrow(`Port ${ports[0]} cannot be used`);
   store.close();
   for (const reservation of reservations) reservation.release();
+});
+
+test("a port for other hosts must be free on every address", async () => {
+  const neighbour = createServer().listen(0, "127.0.0.2");
+  await once(neighbour, "listening");
+  onTestFinished(() => void neighbour.close());
+  await expect(reservePort(neighbour.address().port, true)).rejects.toThrow("EADDRINUSE");
 });
