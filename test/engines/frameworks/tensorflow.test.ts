@@ -1,26 +1,22 @@
-import { existsSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { packageRoot } from "../../launcher/support/sandbox.js";
 import { canMakeHosts, useNetwork } from "../support/network.js";
 import { requires } from "../support/python.js";
 import { JOB_TIMEOUT_MS } from "../support/scenarios.js";
-
-const pythonPath = process.env.TORCH_DISTRIBUTOR_TEST_TENSORFLOW_PYTHON ?? "";
-const script = fileURLToPath(new URL("tensorflow_sum.py", import.meta.url));
+import { hasTensorflow, TENSORFLOW, TENSORFLOW_SCRIPT } from "./support.js";
 
 // TensorFlow listens on every interface, so it gets a host with no route out.
-requires(existsSync(pythonPath) && canMakeHosts, "TensorFlow and root")("TensorFlow", () => {
+requires(hasTensorflow && canMakeHosts, "TensorFlow and root")("TensorFlow", () => {
   const network = useNetwork(0);
 
   async function linesOf(numProcesses, settings) {
     const driver = `import { tensorflow, TorchDistributor } from "torch-distributor";
       const [options, settings, script] = JSON.parse(process.argv[1]);
       await new TorchDistributor({ ...options, framework: tensorflow(settings) }).run(script);`;
-    const input = JSON.stringify([{ numProcesses, pythonPath }, settings, script]);
+    const input = JSON.stringify([{ ...TENSORFLOW, numProcesses }, settings, TENSORFLOW_SCRIPT]);
     const { code, stdout, stderr } = await network.driver.spawn(
       [process.execPath, "--input-type=module", "--eval", driver, input],
-      { cwd: packageRoot, env: { NO_GCE_CHECK: "true" } },
+      { cwd: packageRoot },
     ).done;
     expect(code, stderr).toBe(0);
     await network.untilClean();
