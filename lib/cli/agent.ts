@@ -1,9 +1,12 @@
 import { Command } from "commander";
 import { Variable } from "../protocol/rank.js";
+import { readToken } from "../remote/credentials.js";
+import { awaitDriver } from "../remote/host/await-driver.js";
 import { joinDriver } from "../remote/host/join.js";
 import { serveJob } from "../remote/host/serve.js";
 import { endingSignal } from "../remote/host/signals.js";
 import type { Invitation } from "../remote/invitation.js";
+import * as read from "./run/values.js";
 
 function takeInvitation(): Invitation {
   const text = process.env[Variable.invitation];
@@ -15,11 +18,19 @@ function takeInvitation(): Invitation {
   );
 }
 
+const mpiLocalRank = () => Number(process.env.OMPI_COMM_WORLD_LOCAL_RANK ?? process.env.MPI_LOCALRANKID ?? 0);
+
 export default function agentCommand(): Command {
   return new Command()
     .description("Serve one host of a job. A cluster's engine runs this; you need not.")
-    .action(async () => {
+    .option("--port <port>", "wait for the driver on loopback, at this port plus MPI's local rank", read.port)
+    .option("--token-file <file>", "the token that the driver must then have")
+    .action(async ({ port, tokenFile }: { port?: number; tokenFile?: string }) => {
       const signal = endingSignal();
+      if (port !== undefined) {
+        if (!tokenFile) throw new Error("--port needs --token-file.");
+        return awaitDriver(port + mpiLocalRank(), readToken(tokenFile), signal);
+      }
       await serveJob(await joinDriver(takeInvitation(), signal), { signal });
     });
 }

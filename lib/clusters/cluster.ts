@@ -11,6 +11,7 @@ export interface ClusterRequest {
   framework: FrameworkWrapper;
   nodePath?: string;
   pythonPath?: string;
+  shutdownTimeoutMs?: number;
 }
 
 /** Gets an agent running on each host of a job. All that happens after that is the same on every cluster. */

@@ -1,12 +1,13 @@
 import { checkOneOf, invalidArgument } from "../validation/arguments.js";
 import { type Check, checkEach } from "../validation/checks.js";
 import type { Cluster, ClusterRequest } from "./cluster.js";
+import { KUBERNETES_CHECKS, type KubernetesOptions } from "./kubernetes/options.js";
 import { MPI_CHECKS, type MpiOptions } from "./mpi/options.js";
 import { REMOTE_CHECKS, type RemoteOptions } from "./remote/options.js";
 import { SLURM_CHECKS, type SlurmOptions } from "./slurm/options.js";
 import { SPARK_CHECKS, type SparkOptions } from "./spark/options.js";
 
-export type ClusterOptions = SparkOptions | SlurmOptions | MpiOptions | RemoteOptions;
+export type ClusterOptions = SparkOptions | SlurmOptions | MpiOptions | KubernetesOptions | RemoteOptions;
 export type ClusterKind = ClusterOptions["kind"];
 
 interface Kind<Options> {
@@ -22,6 +23,7 @@ export const KINDS: { [Name in ClusterKind]: Kind<Extract<ClusterOptions, { kind
   slurm: { checks: SLURM_CHECKS, load: () => import("./slurm/index.js") },
   mpi: { checks: MPI_CHECKS, load: () => import("./mpi/index.js") },
   remote: { checks: REMOTE_CHECKS, required: ["address"], load: () => import("./remote/index.js") },
+  kubernetes: { checks: KUBERNETES_CHECKS, required: ["image"], load: () => import("./kubernetes/index.js") },
 };
 
 export const CLUSTER_KINDS = Object.keys(KINDS) as ClusterKind[];

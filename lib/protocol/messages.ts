@@ -13,6 +13,8 @@ import type { ErrorRecord } from "./error-file.js";
 export type AgentChannel = Channel<AgentCommand, AgentEvent>;
 export type LauncherChannel = Channel<AgentEvent, AgentCommand>;
 
+export const DEFAULT_SHUTDOWN_TIMEOUT_MS = 30_000;
+
 export type AgentCommand =
   | { type: "configure"; settings: HostSettings }
   /**

@@ -65,7 +65,13 @@ async function engineNodes(
   framework: FrameworkWrapper,
   cluster?: ClusterOptions,
 ): Promise<Nodes> {
-  const { nnodes = 1, nprocPerNode = 1, masterPort, rdzvId = randomUUID() } = flags;
+  const {
+    nnodes = 1,
+    nprocPerNode = 1,
+    masterPort,
+    shutdownTimeout: shutdownTimeoutMs,
+    rdzvId = randomUUID(),
+  } = flags;
   if (cluster && typeof nprocPerNode !== "number")
     refuse(
       `--nproc-per-node ${nprocPerNode} would count this host's devices. With --cluster, give a number.`,
@@ -77,7 +83,7 @@ async function engineNodes(
   if (numProcesses > MAX_PROCESSES)
     refuse(`A job may have ${MAX_PROCESSES} ranks, but this has ${numProcesses}.`);
   return {
-    cluster: chooseCluster({ cluster, framework, numProcesses, processesPerNode }),
+    cluster: chooseCluster({ cluster, framework, numProcesses, processesPerNode, shutdownTimeoutMs }),
     masterPort,
     runId: rdzvId,
   };

@@ -29,8 +29,8 @@ export interface Engine {
 
 const FIND_AGENT = [
   'node=$(command -v "$0" || echo node)',
-  '[ -f "$1" ] && exec "$node" "$1" agent',
-  "command -v torch-distributor >/dev/null && exec torch-distributor agent",
+  '[ -f "$1" ] && exec "$node" "$@"',
+  'command -v torch-distributor >/dev/null && shift && exec torch-distributor "$@"',
   `echo "${COMPLAINT}$(uname -n) has neither $1 nor torch-distributor on its PATH. Install it, or set packagePath." >&2`,
   "exit 127",
 ].join("; ");
@@ -46,5 +46,6 @@ export function agentCommand(
     FIND_AGENT,
     process.versions.electron && nodePath === process.execPath ? "node" : nodePath,
     join(packagePath, "dist/cli/main.js"),
+    "agent",
   ];
 }

@@ -1,6 +1,4 @@
-import { existsSync } from "node:fs";
 import { basename } from "node:path";
-import { findProgram } from "../../native/setup/command.js";
 import { Variable } from "../../protocol/rank.js";
 import { COMPLAINT } from "../../remote/invitation.js";
 import { Goodbye } from "../../remote/link/index.js";
@@ -10,7 +8,7 @@ import type { Engine } from "./engine.js";
 import type { EngineOptions } from "./options.js";
 import { openReception } from "./reception.js";
 import { Roll } from "./roll.js";
-import { Submission } from "./submission.js";
+import { checkProgram, Submission } from "./submission.js";
 
 /** How long an engine may take to wind up after its agents have. */
 const WIND_UP_MS = 20_000;
@@ -19,11 +17,6 @@ const CANCEL_GRACE_MS = 5000;
 const CANCEL_GRACE_AFTER_LOSS_MS = 2000;
 
 const quote = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-
-function checkProgram(program: string): void {
-  if (program.includes("/") ? existsSync(program) : findProgram(program)) return;
-  throw new Error(`${program} was not found. Put it on the PATH, or give its path as the cluster's program.`);
-}
 
 function engineEnvironment(engine: Engine, invitation: object): NodeJS.ProcessEnv {
   return {

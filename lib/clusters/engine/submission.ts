@@ -1,6 +1,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { ProcessFamily } from "../../agent/process-family.js";
+import { findProgram } from "../../native/setup/command.js";
 
 const LAST_LINES = 20;
 /** When srun is killed, a helper of its own gives the allocation back. */
@@ -10,6 +12,11 @@ const OUTPUT_WAIT_MS = 500;
 
 /** Runs its arguments, and ends their process group if its standard input closes before it has had a line. */
 const LIFELINE = 'exec 3<&0; (read -r _ <&3 || kill -TERM 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
+
+export function checkProgram(program: string): void {
+  if (program.includes("/") ? existsSync(program) : findProgram(program)) return;
+  throw new Error(`${program} was not found. Put it on the PATH, or give its path as the cluster's program.`);
+}
 
 /** An engine's command while it runs. Should we be killed before `letGo`, it leaves the engine's queue by itself. */
 export class Submission {

@@ -1,12 +1,12 @@
 /** One two-way gRPC call of raw messages, over a stream that is already connected and encrypted. */
 import { type EventEmitter, once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import { Client, credentials, Server, ServerCredentials } from "@grpc/grpc-js";
 import { MAX_FRAME_BYTES } from "./frames.js";
+import { makeSocketFolder } from "./socket-folder.js";
 
 const METHOD = "/torch_distributor.v1.Link/Connect";
 const OPTIONS = {
@@ -17,8 +17,6 @@ const OPTIONS = {
   "grpc.max_receive_message_length": MAX_FRAME_BYTES,
   "grpc-node.flow_control_window": 8 * 2 ** 20,
 };
-/** The path of a Unix socket has room for about 100 bytes. */
-const MAX_TMPDIR_BYTES = 60;
 
 export type Call = EventEmitter & { write(message: Buffer): boolean };
 
@@ -26,8 +24,7 @@ const asIs = (bytes: Buffer) => bytes;
 
 /** grpc-js dials only addresses, so it gets one: a socket in a private folder, which is gone once it has connected. */
 export async function openCall(stream: Duplex, signal: AbortSignal): Promise<Call> {
-  const parent = Buffer.byteLength(tmpdir()) > MAX_TMPDIR_BYTES ? "/tmp" : tmpdir();
-  const folder = mkdtempSync(join(parent, "torch-distributor-"));
+  const folder = makeSocketFolder();
   const path = join(folder, "grpc");
   const bridge = createServer().listen(path);
   const client = new Client(`unix:${path}`, credentials.createInsecure(), OPTIONS);

@@ -1,0 +1,75 @@
+/** What the API server says of a pod. */
+import { ROLE_LABEL } from "./template.js";
+
+interface ContainerStatus {
+  name: string;
+  state?: {
+    waiting?: { reason?: string; message?: string };
+    running?: object;
+    terminated?: { exitCode: number; reason?: string; message?: string };
+  };
+}
+
+export interface Pod {
+  metadata: { name: string; labels: Record<string, string>; deletionTimestamp?: string };
+  spec: { nodeName?: string };
+  status: {
+    phase?: string;
+    reason?: string;
+    message?: string;
+    conditions?: { type: string; status: string; reason?: string; message?: string }[];
+    initContainerStatuses?: ContainerStatus[];
+    containerStatuses?: ContainerStatus[];
+  };
+}
+
+const INDEX_LABELS = ["training.kubeflow.org/replica-index", "batch.kubernetes.io/job-completion-index"];
+
+/** A registry's answers that will be the same next time. One that is busy or out of reach may recover. */
+const FINAL_ANSWER = /not found|manifest unknown|denied|unauthorized|forbidden|no match for platform/i;
+
+const containersOf = ({ status }: Pod) => [
+  ...(status.initContainerStatuses ?? []),
+  ...(status.containerStatuses ?? []),
+];
+
+const stateOf = (pod: Pod, container: string) =>
+  containersOf(pod).find(({ name }) => name === container)?.state;
+
+export const isRunning = (pod: Pod, container: string): boolean => Boolean(stateOf(pod, container)?.running);
+
+export function hasPlace({ metadata: { labels } }: Pod, role: string, index: number): boolean {
+  return labels[ROLE_LABEL] === role && INDEX_LABELS.some((label) => labels[label] === `${index}`);
+}
+
+/** How the pod ended, if it has. This and `troubleOf` complete a sentence that begins with the pod. */
+export function endOf(pod: Pod | undefined, container: string): string | undefined {
+  if (!pod) return "was deleted";
+  const { phase, reason, message, conditions } = pod.status;
+  const disruption = conditions?.find(({ type, status }) => type === "DisruptionTarget" && status === "True");
+  const ended = stateOf(pod, container)?.terminated;
+  if (!ended && phase !== "Failed") return undefined;
+  if (reason ?? disruption)
+    return `was stopped (${reason ?? disruption!.reason}: ${message ?? disruption?.message})`;
+  if (pod.metadata.deletionTimestamp) return "was deleted";
+  const last = ended ?? containersOf(pod).find(({ state }) => state?.terminated?.exitCode)?.state?.terminated;
+  if (!last) return "failed";
+  const lines = last.message?.trim().replaceAll("\n", "\n  ");
+  return `ended with code ${last.exitCode} (${last.reason})${lines ? `. Its last lines:\n  ${lines}` : ""}`;
+}
+
+/** What keeps the pod from starting, and whether waiting is of no use. */
+export function troubleOf(pod: Pod): { text: string; isFinal: boolean } | undefined {
+  const unscheduled = pod.status.conditions?.find(
+    ({ type, status }) => type === "PodScheduled" && status === "False",
+  );
+  if (unscheduled) return { text: `cannot be scheduled yet: ${unscheduled.message}`, isFinal: false };
+  const { reason, message } =
+    containersOf(pod).find(({ state }) => state?.waiting?.message)?.state?.waiting ?? {};
+  if (!message) return undefined;
+  if (reason === "ErrImagePull" || reason === "ImagePullBackOff")
+    return { text: `cannot pull its image: ${message}`, isFinal: FINAL_ANSWER.test(message) };
+  if (reason === "InvalidImageName" || reason === "ErrImageNeverPull")
+    return { text: `cannot pull its image: ${message}`, isFinal: true };
+  return { text: `cannot start its container: ${message}`, isFinal: false };
+}

@@ -1,0 +1,2 @@
+/** `torch-distributor/kubernetes`. It loads none of the engine. */
+export { selectSpawner, type Spawner, type SpawnerChoice } from "./spawners.js";
