@@ -27,12 +27,12 @@ test("what is there is named, and each thing that is not has a fix", async () =>
   // Stand-ins, which the doctor only finds or asks for a line.
   sandbox.write("bin/nvidia-smi", '#!/bin/sh\necho "GPU 0: NVIDIA A100 (UUID: GPU-0)"');
   const srun = sandbox.write("bin/srun", "");
+  const sparkSubmit = sandbox.write("spark/bin/spark-submit", "");
   const env = {
     PATH: sandbox.path("bin"),
     PYTHON_EXEC: "no-such-python",
     CUDA_VISIBLE_DEVICES: undefined,
-    KUBECONFIG: sandbox.write("kubeconfig", ""),
-    SPARK_HOME: sandbox.folder,
+    SPARK_HOME: sandbox.path("spark"),
     TORCH_DISTRIBUTOR_BUILD_DIR: sandbox.path("build"),
   };
   expect(await doctor(env)).toMatchObject({
@@ -44,8 +44,8 @@ test("what is there is named, and each thing that is not has a fix", async () =>
     Python: finding("note", "no-such-python", "PYTHON_EXEC"),
     Slurm: finding("ok", srun),
     MPI: finding("note", "no mpirun", "Open MPI"),
-    Spark: finding("note", "no spark-submit", "SPARK_HOME"),
-    Kubernetes: finding("ok", env.KUBECONFIG),
+    Spark: finding("ok", sparkSubmit),
+    Kubernetes: finding("note", "no kubectl", "install kubectl"),
   });
 });
 

@@ -1,8 +1,7 @@
 // The checks of what only some jobs need. They look at this host, and contact no other.
 import { execFile } from "node:child_process";
 import { existsSync, statfsSync } from "node:fs";
-import { homedir } from "node:os";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { findProgram } from "../../native/setup/command.js";
 import { packageRoot, readManifest } from "../../package/location.js";
@@ -32,23 +31,29 @@ export async function checkPython(): Promise<Finding> {
   return note("Python", `${python} is ${version}, without PyTorch`, fix);
 }
 
-export function checkEngines(): Finding[] {
-  const { SPARK_HOME, KUBECONFIG, KUBERNETES_SERVICE_HOST } = process.env;
-  const firstFile = (paths: string[]) => paths.find((path) => existsSync(path));
-  const engine = (name: string, found: string | undefined, lack: string, how: string) =>
-    found ? ok(name, found) : note(name, `no ${lack}`, `To run on ${name}, ${how}.`);
+const engines = [
+  { name: "Slurm", program: "srun", how: "start from a login node of the cluster" },
+  { name: "MPI", program: "mpirun", how: "install Open MPI or MPICH" },
+  {
+    name: "Spark",
+    program: "spark-submit",
+    home: "SPARK_HOME",
+    how: "set SPARK_HOME, or run `pip install pyspark`",
+  },
+  { name: "Kubernetes", program: "kubectl", how: "install kubectl" },
+];
 
-  const sparkSubmit = SPARK_HOME
-    ? firstFile([join(SPARK_HOME, "bin/spark-submit")])
-    : findProgram("spark-submit");
-  const kubeconfig = firstFile((KUBECONFIG || join(homedir(), ".kube/config")).split(delimiter));
-  const inPod = KUBERNETES_SERVICE_HOST && "this pod's service account";
-  return [
-    engine("Slurm", findProgram("srun"), "srun on the PATH", "start from a login node of the cluster"),
-    engine("MPI", findProgram("mpirun"), "mpirun on the PATH", "install Open MPI or MPICH"),
-    engine("Spark", sparkSubmit, "spark-submit", "set SPARK_HOME, or run `pip install pyspark`"),
-    engine("Kubernetes", kubeconfig ?? inPod, "kubeconfig", "name the cluster's in KUBECONFIG"),
-  ];
+export function checkEngines(): Finding[] {
+  return engines.map(({ name, program, home, how }) => {
+    const folder = home && process.env[home];
+    const path = folder ? join(folder, "bin", program) : findProgram(program);
+    if (path && existsSync(path)) return ok(name, path);
+    return note(
+      name,
+      `no ${program} ${folder ? `in ${folder}/bin` : "on the PATH"}`,
+      `To run on ${name}, ${how}.`,
+    );
+  });
 }
 
 export function checkOptionalPackages(): Finding {
