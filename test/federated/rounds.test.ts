@@ -240,8 +240,12 @@ describe("the model", () => {
     const after = await stateAfter({ "model_config.freeze_layer": "out" });
     const changed = Object.keys(after).filter((key) => !after[key].equal(before[key]));
     expect(changed.sort()).toEqual(["norm.bias", "norm.running_mean", "norm.running_var", "norm.weight"]);
-    await expect(stateAfter({ "model_config.freeze_layer": "out.wieght" })).rejects.toThrow(
-      'Did you mean "out.weight"?',
+  });
+
+  test("names the line of a frozen layer that the model lacks", async () => {
+    const config = rank.write("c.yaml", "strategy: FedAvg\nmodel_config:\n  freeze_layer: wieght\n");
+    await expect(rank.run({ "server_config.initial_lr_client": 0.1 }, { config })).rejects.toThrow(
+      /c\.yaml:3: model_config\.freeze_layer names "wieght".* Did you mean "weight"\?/,
     );
   });
 

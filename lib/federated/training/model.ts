@@ -65,7 +65,7 @@ export class FlatModel {
   }
 }
 
-function freeze(module: nn.Module, layer: string): void {
+function freeze(module: nn.Module, layer: string, where: string): void {
   const named = module.namedParameters();
   const frozen = named.filter(([name]) => name === layer || name.startsWith(`${layer}.`));
   if (frozen.length === 0) {
@@ -74,13 +74,16 @@ function freeze(module: nn.Module, layer: string): void {
       named.map(([name]) => name),
     );
     throw new RangeError(
-      `model_config.freeze_layer names "${layer}", which the model lacks. Did you mean "${meant}"?`,
+      `${where}: model_config.freeze_layer names "${layer}", which the model lacks. Did you mean "${meant}"?`,
     );
   }
   for (const [, parameter] of frozen) parameter.requiresGrad = false;
 }
 
-export async function createModel({ task, settings }: Experiment, device: Device): Promise<FlatModel> {
+export async function createModel(
+  { task, settings, source }: Experiment,
+  device: Device,
+): Promise<FlatModel> {
   const { xavier, pretrained, frozen } = settings.model;
   seedFor(settings.seed, "model");
   const module = await task.model();
@@ -90,6 +93,6 @@ export async function createModel({ task, settings }: Experiment, device: Device
     else if (name.includes("bias")) nn.init.zeros_(parameter);
   }
   if (pretrained) module.loadStateDict(await loadSafetensors(pretrained));
-  if (frozen) freeze(module, frozen);
+  if (frozen) freeze(module, frozen, source.locate(["model_config", "freeze_layer"]));
   return noGrad(() => new FlatModel(module.to(device)));
 }
