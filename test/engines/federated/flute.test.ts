@@ -56,14 +56,14 @@ requires(hasPython && fs.existsSync(packages), "PyTorch, transformers and h5py")
     expect(found.sub(logits.get(mask)).abs().max().item()).toBeLessThan(1e-5);
   });
 
-  async function federate(task, output, settings = {}) {
+  async function federate(task, config, output, settings = {}) {
     const { stdout, stderr } = await run(
       process.execPath,
       cli,
       ...`federate -task ${task} -dataPath . -outputPath ${output} -backend gloo --nproc_per_node=2`.split(
         " ",
       ),
-      `-config=${join(data, `flute-configs/hello_world_${task}.yaml`)}`,
+      `-config=${config}`,
       ...Object.entries(settings).map(([key, value]) => `--set=server_config.${key}=${String(value)}`),
     );
     const lines = fs
@@ -74,12 +74,14 @@ requires(hasPython && fs.existsSync(packages), "PyTorch, transformers and h5py")
     return { stdout, stderr, model, history: lines.map((line) => JSON.parse(line)) };
   }
 
-  // FLUTE's configs are not ours to ship, so a checkout may lack them, in CI too.
-  describe.skipIf(!data).each(Object.keys(TASKS))("%s, on 2 processes,", (task) => {
+  describe.each(Object.keys(TASKS))("%s, on 2 processes,", (task) => {
     const { rounds, parameters, longer } = TASKS[task];
+    const flutes = join(data, `flute-configs/hello_world_${task}.yaml`);
+    const ours = join(import.meta.dirname, `configs/${task}.yaml`);
 
-    test("runs from FLUTE's config unchanged", SLOW, async () => {
-      const { stdout, stderr, model, history } = await federate(task, `${task}-unchanged`);
+    // FLUTE's configs are not ours to ship, so a checkout may lack them, in CI too.
+    test.skipIf(!data)("runs from FLUTE's config unchanged", SLOW, async () => {
+      const { stdout, stderr, model, history } = await federate(task, flutes, `${task}-unchanged`);
       expect(stdout).toContain(`round ${rounds}/${rounds}`);
       expect(stderr).toMatch(/No effect on this run, in model_config: model_type, model_folder\./);
       expect(stderr).not.toMatch(/unknown key/);
@@ -100,9 +102,10 @@ requires(hasPython && fs.existsSync(packages), "PyTorch, transformers and h5py")
       }
     });
 
-    test("learns when it is given more rounds", SLOW, async () => {
+    test(`learns from ${data ? "FLUTE's config, given more rounds" : "a config of ours"}`, SLOW, async () => {
       const evaluation = { initial_rec: true, rec_freq: longer.max_iteration, val_freq: 100 };
-      const { model, history } = await federate(task, `${task}-longer`, { ...longer, ...evaluation });
+      const settings = { ...longer, ...evaluation };
+      const { model, history } = await federate(task, data ? flutes : ours, `${task}-longer`, settings);
       const [first, last] = [history[0], history.at(-1)];
       expect(last["test/loss"]).toBeLessThan(0.75 * first["test/loss"]);
       expect(last["test/acc"]).toBeGreaterThan(first["test/acc"]);
