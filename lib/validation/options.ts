@@ -1,11 +1,20 @@
 import { distance } from "fastest-levenshtein";
 import { invalidArgument } from "./arguments.js";
 
+const bare = (text: string) => text.toLowerCase().replaceAll(/[-_]/g, "");
+
 /** The known name that is closest to a misspelt one, ignoring case, dashes and underscores. */
 export function nearest(name: string, known: readonly string[]): string | undefined {
-  const bare = (text: string) => text.toLowerCase().replaceAll(/[-_]/g, "");
   const gap = (candidate: string) => distance(bare(name), bare(candidate));
   return known.toSorted((a, b) => gap(a) - gap(b))[0];
+}
+
+function adviceFor(name: string, known: readonly string[]): string {
+  const meant = nearest(name, known);
+  if (meant === undefined) return "It takes no options.";
+  // Such a name is no slip of the finger, so the nearest is a poor guess: "learningRate" is nearest to "amsgrad".
+  const isFar = known.length > 1 && distance(bare(name), bare(meant)) > bare(name).length / 2;
+  return `Did you mean "${meant}"?${isFar ? ` It takes ${known.join(", ")}.` : ""}`;
 }
 
 /** Refuses anything but an object whose keys are all known. `owner` is what the user called. */
@@ -15,8 +24,6 @@ export function checkOptions(owner: string, options: unknown, known: readonly st
   }
   for (const name in options) {
     if (known.includes(name)) continue;
-    const suggestion = nearest(name, known);
-    const advice = suggestion === undefined ? "It takes no options." : `Did you mean "${suggestion}"?`;
-    throw new TypeError(`Unknown option "${name}" for ${owner}. ${advice}`);
+    throw new TypeError(`Unknown option "${name}" for ${owner}. ${adviceFor(name, known)}`);
   }
 }

@@ -8,6 +8,12 @@ test("an unknown option suggests the nearest known one, Python's spelling includ
   );
 });
 
+test("an option that is like no known one gets them all", () => {
+  const check = (options) => () => checkOptions("Adam", options, ["lr", "amsgrad"]);
+  expect(check({ learningRate: 1 })).toThrow(/It takes lr, amsgrad\.$/);
+  expect(check({ amsgard: 1 })).toThrow(/Did you mean "amsgrad"\?$/);
+});
+
 test.each([null, 3, [1]])("options that are %j are refused", (options) => {
   expect(() => checkOptions("SGD", options, ["lr"])).toThrow(/the options of SGD to be an object/);
 });
