@@ -24,6 +24,15 @@ function listKeys(label: string, keys: string[]): string[] {
   return [`${label}: ${shown.join(", ")}${keys.length > 20 ? ` and ${keys.length - 20} more` : ""}.`];
 }
 
+function adviceFor(keys: string[], state: StateDict): string[] {
+  const has = (key: string) => Object.hasOwn(state, key);
+  if (keys.some(has)) return ["Pass { strict: false } to load only the keys that match."];
+  if (keys.some((key) => has(`module.${key}`))) {
+    return ["The state is a DistributedDataParallel's. Load it into one, or save ddp.module.stateDict()."];
+  }
+  return keys.some((key) => has(key.replace(/^module\./, ""))) ? ["Load it into this model's .module."] : [];
+}
+
 export function loadState(
   owner: string,
   targets: StateDict,
@@ -46,7 +55,7 @@ export function loadState(
     problems.push(
       ...listKeys("Missing keys", missingKeys),
       ...listKeys("Unexpected keys", unexpectedKeys),
-      "Pass { strict: false } to load only the keys that match.",
+      ...adviceFor(keys, state),
     );
   }
   if (problems.length > 0) {

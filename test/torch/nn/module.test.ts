@@ -107,6 +107,14 @@ describe("loadStateDict", () => {
     expect(values(model)).toEqual(before);
   });
 
+  test("tells of a wrapper's prefix, where strict: false would load nothing", () => {
+    const layer = new nn.Linear(1, 1);
+    const wrapper = Object.assign(new (class extends nn.Module {})(), { module: layer });
+    expect(() => layer.loadStateDict(wrapper.stateDict())).toThrow(/save ddp\.module\.stateDict\(\)\.$/);
+    expect(() => wrapper.loadStateDict(layer.stateDict())).toThrow(/into this model's \.module\.$/);
+    expect(() => layer.loadStateDict({ bias: layer.bias })).toThrow("Pass { strict: false }");
+  });
+
   test("loads what matches when it is not strict", () => {
     const layer = new nn.Linear(1, 1);
     const keys = layer.loadStateDict({ bias: torch.tensor([7]), other: torch.ones([1]) }, { strict: false });
