@@ -129,6 +129,11 @@ abstract class WrittenMethods {
     return format(this);
   }
 
+  /** Without this, `JSON.stringify({ loss })` would write `{}` in place of the value. */
+  toJSON(this: Tensor): NestedArray {
+    return toArray(this);
+  }
+
   [inspect.custom](this: Tensor): string {
     return isTensor(this) ? format(this) : "Tensor {}";
   }

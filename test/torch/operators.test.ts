@@ -96,8 +96,20 @@ test.each([
   [() => torch.linalg.inv([[1]]), "of linalg.inv() to be a Tensor"],
   [() => matrix().mm(torch.ones(3, 1)), "The call was mm(float32[2, 2], float32[3, 1])."],
   [() => torch.zeros(2 ** 50), "Out of memory"],
+  [() => torch.nn.functional.crossEntropy(matrix(), torch.tensor([0, 1])), "call long() on the tensor"],
+  [() => torch.nn.functional.embedding(torch.tensor([0]), matrix()), "call long() on the tensor"],
+  [() => matrix().gather(0, torch.tensor([[0]])), "call long() on the tensor"],
 ])("wrong call %# says what was expected and what came", (call, message) => {
   expect(call).toThrow(message);
+});
+
+test.skipIf(torch.cuda.isAvailable())("asking for CUDA without it says how to get it", () => {
+  expect(() => matrix().to("cuda")).toThrow("setup --cuda");
+  expect(() => torch.zeros([1], { device: "cuda" })).toThrow("setup --cuda");
+});
+
+test("JSON holds a tensor's values", () => {
+  expect(JSON.stringify({ loss: torch.tensor(0.5), ids: torch.arange(2) })).toBe('{"loss":0.5,"ids":[0,1]}');
 });
 
 test("nothing public can move a tensor's storage", () => {

@@ -93,9 +93,22 @@ export function noOverloadFits(name: string, overloads: Overload[], call: Call):
   return new TypeError(`${summary} It takes:${forms.join("")}`);
 }
 
+/** The fixes that libtorch cannot know, since they are this package's. */
+const ADVICE: [symptom: RegExp, fix: string][] = [
+  [
+    /target dtype to be Long|'indices' to have one of the following scalar types|Expected dtype int32\/int64 for index/,
+    "Labels and indices must be integers, and an array of numbers makes float32: call long() on the tensor.",
+  ],
+  [
+    /not linked with support for cuda|with arguments from the 'CUDA' backend|without ATen_cuda/,
+    "CUDA needs a GPU and a CUDA build of libtorch, which `torch-distributor setup --cuda` fetches.",
+  ],
+];
+
 /** libtorch's messages often leave out the operator, the shapes or both. */
 export function withCallAdded(error: unknown, name: string, call: Call): unknown {
   const { message, stack } = error as Error;
-  const fuller = `${message.trimEnd()}\nThe call was ${pictureCall(name, call)}.`;
+  const fixes = ADVICE.filter(([symptom]) => symptom.test(message)).map(([, fix]) => fix);
+  const fuller = [message.trimEnd(), `The call was ${pictureCall(name, call)}.`, ...fixes].join("\n");
   return Object.assign(error as Error, { message: fuller, stack: stack?.replace(message, () => fuller) });
 }
