@@ -4,13 +4,14 @@ import { Command, Option } from "commander";
 import { renderPage } from "../tune/page/page.js";
 import type { Goal } from "../tune/results/goal.js";
 import { ResultGrid } from "../tune/results/grid.js";
-import { type LoadedSweep, loadSweep, toPath } from "../tune/results/load.js";
+import { type LoadedSweep, loadSweep } from "../tune/results/load.js";
 import { countStatuses, overview } from "../tune/results/overview.js";
 import { rank } from "../tune/results/ranking.js";
 import { MODES, type Scope, SCOPES, scoreOf, suggestMetric } from "../tune/results/scores.js";
 import { printable, textTable } from "../tune/results/text.js";
 import { columnsOf, csvLine } from "../tune/storage/csv.js";
 import { flatten } from "../tune/values.js";
+import { toPath } from "../validation/path.js";
 
 interface Flags extends Goal {
   scope: Scope;

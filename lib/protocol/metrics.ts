@@ -1,18 +1,15 @@
+import { isRecord } from "../validation/records.js";
+
 export type Metrics = Record<string, unknown>;
 
 const MAX_LENGTH = 16 * 2 ** 20;
-
-function isPlainObject(value: object): boolean {
-  const prototype = Object.getPrototypeOf(value) as object | null;
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
-}
 
 function encodeValue(key: string, value: unknown): unknown {
   if (typeof value === "number" && !Number.isFinite(value)) return { $number: String(value) };
   if (typeof value === "bigint") return { $bigint: String(value) };
   if (typeof value !== "function" && typeof value !== "symbol") {
     if (typeof value !== "object" || value === null) return value;
-    if (Array.isArray(value) || isPlainObject(value)) return value;
+    if (Array.isArray(value) || isRecord(value)) return value;
     if (ArrayBuffer.isView(value)) return Array.from(value as Uint8Array);
     if ("item" in value && typeof value.item === "function") return encodeValue(key, value.item());
   }

@@ -1,15 +1,16 @@
 import { checkDistributorOptions, type DistributorOptions } from "../launcher/options.js";
 import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validation/arguments.js";
 import { type Check, checkBoolean, checkEach, checkSignal } from "../validation/checks.js";
+import { toPath } from "../validation/path.js";
+import { isRecord } from "../validation/records.js";
 import { ASHAScheduler } from "./asha.js";
 import type { Goal } from "./results/goal.js";
-import { toPath } from "./results/load.js";
 import { MODES } from "./results/scores.js";
 import { MAX_TRIALS } from "./space/expand.js";
 import type { CheckpointConfig } from "./storage/checkpoints.js";
 import type { Report } from "./storage/reports.js";
 import { isFolderName } from "./storage/state.js";
-import { asNumber, type Config, flatten, isRecord } from "./values.js";
+import { asNumber, type Config, flatten } from "./values.js";
 
 export interface TunerOptions<Space = Config> extends Goal {
   /** Plain values, grids and values to draw, nested as you like. */

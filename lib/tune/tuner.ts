@@ -1,9 +1,10 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { toPath } from "../validation/path.js";
 import { checkRestoreOptions, checkTunerOptions, type RestoreOptions, type TunerOptions } from "./options.js";
 import { requireGoal } from "./results/goal.js";
 import { ResultGrid } from "./results/grid.js";
-import { type LoadedSweep, noSweepAt, toPath } from "./results/load.js";
+import { type LoadedSweep, noSweepAt } from "./results/load.js";
 import { runSweep } from "./running/sweep.js";
 import { checkTrainable, type Trainable, trainableName } from "./running/trainable.js";
 import { planSweep, restoreOptions } from "./settings.js";

@@ -1,15 +1,10 @@
 /** Configs and reports are nested plain data, whose inner values go by keys such as "eval/loss". */
 import { describe } from "../validation/arguments.js";
+import { isRecord } from "../validation/records.js";
 
 export type Config = Record<string, unknown>;
 
 export const MAX_DEPTH = 64;
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  if (typeof value !== "object" || value === null) return false;
-  const prototype = Object.getPrototypeOf(value) as object | null;
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
-}
 
 /** Each value that is not an object, under its joined key. Arrays stay whole. */
 export function flatten(record: Record<string, unknown>, prefix = ""): Map<string, unknown> {

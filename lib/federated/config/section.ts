@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
-import { isRecord } from "../../tune/values.js";
 import { invalidArgument } from "../../validation/arguments.js";
+import { isRecord } from "../../validation/records.js";
 import type { ConfigSource, Mapping } from "./source.js";
 
 export interface Range {

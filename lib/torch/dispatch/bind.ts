@@ -1,5 +1,6 @@
 import { addon } from "../../native/addon.js";
 import type { OperatorSchema } from "../../native/tensor-api.js";
+import { isRecord } from "../../validation/records.js";
 import { makeRoom } from "../memory.js";
 import { isTensor } from "../tensor.js";
 import { noOverloadFits, withCallAdded } from "./errors.js";
@@ -12,9 +13,7 @@ export type Operator = (...args: unknown[]) => unknown;
 export type Guard = (args: Keywords) => void;
 
 export function isPlainObject(value: unknown): value is Keywords {
-  if (typeof value !== "object" || value === null || isTensor(value) || Array.isArray(value)) return false;
-  const prototype: unknown = Object.getPrototypeOf(value);
-  return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
+  return !isTensor(value) && isRecord(value);
 }
 
 function callOf(args: unknown[]): Call {

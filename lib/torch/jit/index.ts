@@ -1,16 +1,16 @@
 import { statSync } from "node:fs";
 import { addon } from "../../native/addon.js";
 import { checkOptions } from "../../validation/options.js";
+import { toPath } from "../../validation/path.js";
 import { checkDevice, type Device } from "../dtype.js";
 import { makeRoom } from "../memory.js";
-import { toPath } from "../path.js";
 import { ScriptModule } from "./module.js";
 
 export type { ScriptModule };
 
 /** Opens what Python's `torch.jit.save` wrote. Such a file is a program: load only one that you trust. */
 export function load(path: string | URL, options: { mapLocation?: Device } = {}): ScriptModule {
-  const file = toPath(path);
+  const file = toPath("path", path);
   checkOptions("jit.load()", options, ["mapLocation"]);
   const { mapLocation = null } = options;
   if (mapLocation !== null) checkDevice("mapLocation", mapLocation);

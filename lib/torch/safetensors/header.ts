@@ -1,6 +1,7 @@
 // A safetensors file is the header's length in 8 bytes, the header as JSON, and then the tensors' bytes.
 
 import { describe } from "../../validation/arguments.js";
+import { isRecord } from "../../validation/records.js";
 import { type DType, dtypes } from "../dtype.js";
 
 export const prefixBytes = 8;
@@ -52,10 +53,6 @@ export class FormatError extends Error {}
 
 export function byteCount(dtype: DType, shape: number[]): number {
   return shape.includes(0) ? 0 : shape.reduce<number>((bytes, size) => bytes * size, dtypes[dtype].bytes);
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return Object.prototype.toString.call(value) === "[object Object]";
 }
 
 export function isMetadata(value: unknown): value is Metadata {

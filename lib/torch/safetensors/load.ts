@@ -2,9 +2,9 @@ import { type FileHandle, open } from "node:fs/promises";
 import { addon } from "../../native/addon.js";
 import { describe } from "../../validation/arguments.js";
 import { checkOptions } from "../../validation/options.js";
+import { toPath } from "../../validation/path.js";
 import { checkDevice, type Device } from "../dtype.js";
 import { empty } from "../generated/functions.js";
-import { toPath } from "../path.js";
 import { handleOf, type Tensor } from "../tensor.js";
 import {
   type Entry,
@@ -82,7 +82,7 @@ async function withFile<Result>(
   location: string | URL,
   use: (file: FileHandle) => Promise<Result>,
 ): Promise<Result> {
-  const path = toPath(location);
+  const path = toPath("path", location);
   const file = await open(path);
   try {
     return await use(file);

@@ -6,9 +6,9 @@ import { promisify } from "node:util";
 import { addon } from "../../native/addon.js";
 import { describe, invalidArgument } from "../../validation/arguments.js";
 import { checkOptions } from "../../validation/options.js";
+import { toPath } from "../../validation/path.js";
 import { isPlainObject } from "../dispatch/operator.js";
 import { dtypes } from "../dtype.js";
-import { toPath } from "../path.js";
 import { scope } from "../scope.js";
 import { checkTensor, handleOf, type Tensor } from "../tensor.js";
 import {
@@ -90,7 +90,7 @@ export async function saveSafetensors(
   tensors: Record<string, Tensor>,
   options: { metadata?: Metadata } = {},
 ): Promise<void> {
-  const destination = toPath(path);
+  const destination = toPath("path", path);
   checkOptions("saveSafetensors()", options, ["metadata"]);
   const { metadata = {} } = options;
   if (!isMetadata(metadata)) throw invalidArgument("metadata", "an object of strings", metadata);

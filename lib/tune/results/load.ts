@@ -1,13 +1,11 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
+import { dirname, join } from "node:path";
 import { fromErrorRecord } from "../../protocol/error-file.js";
-import { invalidArgument } from "../../validation/arguments.js";
+import { isRecord } from "../../validation/records.js";
 import { TrialFile } from "../storage/names.js";
 import { findRayTrials, type FoundTrial, isRayExperiment } from "../storage/ray.js";
 import { readReports } from "../storage/reports.js";
 import { hasState, readState } from "../storage/state.js";
-import { isRecord } from "../values.js";
 import type { Goal } from "./goal.js";
 import { Result } from "./result.js";
 
@@ -15,12 +13,6 @@ export interface LoadedSweep {
   path: string;
   goal: Goal;
   results: Result[];
-}
-
-export function toPath(parameter: string, path: unknown): string {
-  if (path instanceof URL) return resolve(fileURLToPath(path));
-  if (typeof path === "string" && path !== "" && !path.includes("\0")) return resolve(path);
-  throw invalidArgument(parameter, "a path", path);
 }
 
 const isFolder = (path: string) => existsSync(path) && statSync(path).isDirectory();

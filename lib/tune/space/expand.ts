@@ -1,5 +1,6 @@
 /** From a search space to the config of each trial. */
-import { checkConfigValue, type Config, isRecord, MAX_DEPTH } from "../values.js";
+import { isRecord } from "../../validation/records.js";
+import { checkConfigValue, type Config, MAX_DEPTH } from "../values.js";
 import { Domain, Grid } from "./domains.js";
 import { randomStream } from "./random.js";
 

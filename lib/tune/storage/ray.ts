@@ -3,7 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type ErrorRecord, parseErrorSummary } from "../../protocol/error-file.js";
-import { isRecord } from "../values.js";
+import { isRecord } from "../../validation/records.js";
 import { readObject } from "./files.js";
 import { parseJson } from "./json.js";
 import { TrialFile } from "./names.js";

@@ -7,9 +7,10 @@ import { basename, join } from "node:path";
 import type { DistributorOptions } from "../../launcher/options.js";
 import type { ErrorRecord } from "../../protocol/error-file.js";
 import { describe } from "../../validation/arguments.js";
+import { isRecord } from "../../validation/records.js";
 import type { ASHAOptions } from "../asha.js";
 import type { Mode } from "../results/scores.js";
-import { type Config, isRecord } from "../values.js";
+import type { Config } from "../values.js";
 import type { CheckpointConfig } from "./checkpoints.js";
 import { LineWriter, readLines, toLine, writeWhole } from "./files.js";
 
