@@ -3,7 +3,7 @@ import { copyFile, mkdir, mkdtemp, open, readdir, realpath, rename, rm, stat } f
 import { join, sep } from "node:path";
 import type { HostSettings } from "../protocol/messages.js";
 
-const COMMITTED = /^checkpoint_(\d+)$/;
+export const CHECKPOINT_NAME = /^checkpoint_(\d+)$/;
 const DRAFT_PREFIX = ".draft-";
 
 async function flushToDisk(path: string): Promise<void> {
@@ -87,8 +87,8 @@ export class CheckpointStore implements Checkpoints {
 
   #list(): { index: number; path: string }[] {
     return readdirSync(this.#folder)
-      .filter((name) => COMMITTED.test(name))
-      .map((name) => ({ index: Number(COMMITTED.exec(name)![1]), path: join(this.#folder, name) }))
+      .filter((name) => CHECKPOINT_NAME.test(name))
+      .map((name) => ({ index: Number(CHECKPOINT_NAME.exec(name)![1]), path: join(this.#folder, name) }))
       .sort((a, b) => a.index - b.index);
   }
 

@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { Command, Option } from "commander";
+import { flatten } from "../storage/values.js";
 import { renderPage } from "../tune/page/page.js";
 import type { Goal } from "../tune/results/goal.js";
 import { ResultGrid } from "../tune/results/grid.js";
@@ -10,7 +11,6 @@ import { rank } from "../tune/results/ranking.js";
 import { MODES, type Scope, SCOPES, scoreOf, suggestMetric } from "../tune/results/scores.js";
 import { printable, textTable } from "../tune/results/text.js";
 import { columnsOf, csvLine } from "../tune/storage/csv.js";
-import { flatten } from "../tune/values.js";
 import { toPath } from "../validation/path.js";
 
 interface Flags extends Goal {

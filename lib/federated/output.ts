@@ -1,15 +1,15 @@
 import * as fs from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { CheckpointStore } from "../agent/checkpoints.js";
+import { CHECKPOINT_NAME, CheckpointStore } from "../agent/checkpoints.js";
 import type { Metrics } from "../protocol/metrics.js";
-import { lockFolder } from "../tune/storage/lock.js";
-import { eventFileName, firstEvents, scalarsEvent } from "../tune/storage/tensorboard.js";
+import { lockFolder } from "../storage/lock.js";
+import { eventFileName, firstEvents, scalarsEvent } from "../storage/tensorboard.js";
 import type { Experiment } from "./experiment.js";
 import { CheckpointFile, readStatus } from "./training/checkpoint.js";
 
 /** The names of what a run writes. The folder may hold the user's own files too, such as the data's models/. */
 const OWN_FILES = {
-  checkpoints: /^checkpoint_\d+$/,
+  checkpoints: CHECKPOINT_NAME,
   models: /^(latest|best_val_.*|epoch\d+)_model\.safetensors$/,
   log: /^(events\.out\.tfevents\..*|metrics\.jsonl|config\.yaml)$/,
 };

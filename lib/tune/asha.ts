@@ -1,9 +1,9 @@
 /** Asynchronous successive halving (Li et al., 2018), with Ray Tune's rules. */
+import { numberAt } from "../storage/values.js";
 import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validation/arguments.js";
 import { checkOptions } from "../validation/options.js";
 import { type Mode, MODES } from "./results/scores.js";
 import { randomStream } from "./space/random.js";
-import { numberAt } from "./values.js";
 
 export interface ASHAOptions {
   /** The metric that counts time. The default is `"training_iteration"`. */

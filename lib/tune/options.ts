@@ -1,4 +1,5 @@
 import { checkDistributorOptions, type DistributorOptions } from "../launcher/options.js";
+import { asNumber, type Config, flatten } from "../storage/values.js";
 import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validation/arguments.js";
 import { type Check, checkBoolean, checkEach, checkSignal } from "../validation/checks.js";
 import { toPath } from "../validation/path.js";
@@ -10,7 +11,6 @@ import { MAX_TRIALS } from "./space/expand.js";
 import type { CheckpointConfig } from "./storage/checkpoints.js";
 import type { Report } from "./storage/reports.js";
 import { isFolderName } from "./storage/state.js";
-import { asNumber, type Config, flatten } from "./values.js";
 
 export interface TunerOptions<Space = Config> extends Goal {
   /** Plain values, grids and values to draw, nested as you like. */

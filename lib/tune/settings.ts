@@ -1,10 +1,10 @@
 /** From a Tuner's options to the state that is stored, and back. */
 import { randomBytes, randomInt } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { parseJson, stringifyJson } from "../storage/json.js";
 import { ASHAScheduler } from "./asha.js";
 import { checkRestoreOptions, type RestoreOptions, type TunerOptions } from "./options.js";
 import { expandSpace } from "./space/expand.js";
-import { parseJson, stringifyJson } from "./storage/json.js";
 import { dateLabel, trialFolderName, variedKeys } from "./storage/names.js";
 import type { Settings, State, TrialState } from "./storage/state.js";
 

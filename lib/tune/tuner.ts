@@ -1,5 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { lockFolder } from "../storage/lock.js";
+import type { Config } from "../storage/values.js";
 import { toPath } from "../validation/path.js";
 import { checkRestoreOptions, checkTunerOptions, type RestoreOptions, type TunerOptions } from "./options.js";
 import { requireGoal } from "./results/goal.js";
@@ -9,11 +11,9 @@ import { runSweep } from "./running/sweep.js";
 import { checkTrainable, type Trainable, trainableName } from "./running/trainable.js";
 import { planSweep, restoreOptions } from "./settings.js";
 import type { Sampled } from "./space/domains.js";
-import { lockFolder } from "./storage/lock.js";
 import { dateLabel } from "./storage/names.js";
 import { isRayExperiment } from "./storage/ray.js";
 import { createState, hasState, readState } from "./storage/state.js";
-import type { Config } from "./values.js";
 
 const DEFAULT_STORAGE_PATH = "runs";
 
@@ -33,7 +33,7 @@ async function startSweep(trainable: Trainable, options: TunerOptions): Promise<
     ? join(storagePath, options.name)
     : makeNewFolder(join(storagePath, `${label}_${dateLabel()}`));
   mkdirSync(path, { recursive: true });
-  using _ = lockFolder(path);
+  using _ = lockFolder(path, "sweep");
   if (hasState(path))
     throw new Error(`${path} already holds a sweep. Go on with it by Tuner.restore(), or use another name.`);
   if (isRayExperiment(path)) throw new Error(`${path} holds an experiment of Ray Tune. Use another name.`);
@@ -46,7 +46,7 @@ async function resumeSweep(
   trainable: Trainable,
   options: RestoreOptions,
 ): Promise<LoadedSweep> {
-  using _ = lockFolder(path);
+  using _ = lockFolder(path, "sweep");
   const state = await readState(path);
   return await runSweep(path, state, trainable, restoreOptions(state, options));
 }

@@ -1,12 +1,12 @@
 import { appendFileSync, cpSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
+import { LineWriter, readLines, toLine } from "#lib/storage/json-files.js";
+import { parseJson, stringifyJson } from "#lib/storage/json.js";
+import { lockFolder } from "#lib/storage/lock.js";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { selectCheckpoints } from "#lib/tune/storage/checkpoints.js";
 import { csvLine } from "#lib/tune/storage/csv.js";
-import { LineWriter, readLines, toLine } from "#lib/tune/storage/files.js";
-import { parseJson, stringifyJson } from "#lib/tune/storage/json.js";
-import { lockFolder } from "#lib/tune/storage/lock.js";
 import { ResultGrid, Tuner } from "torch-distributor/tune";
 import { useSandbox } from "../launcher/support/sandbox.js";
 import { losses, storeSweep } from "./support/stored.js";
@@ -81,16 +81,16 @@ test("the best checkpoints are kept, and the latest", () => {
 
 test("a lock holds its own folder, not a copy, and another host's holds until it is stale", () => {
   const [folder, copy] = [sandbox.path("tmp"), sandbox.path("copy")];
-  const lock = lockFolder(folder);
-  expect(() => lockFolder(folder)).toThrow(`in process ${process.pid}`);
+  const lock = lockFolder(folder, "sweep");
+  expect(() => lockFolder(folder, "sweep")).toThrow(`in process ${process.pid}`);
   cpSync(folder, copy, { recursive: true });
-  lockFolder(copy)[Symbol.dispose]();
+  lockFolder(copy, "sweep")[Symbol.dispose]();
   lock[Symbol.dispose]();
 
   const foreign = sandbox.write("copy/.lock-elsewhere-1-1-1-a", "");
-  expect(() => lockFolder(copy)).toThrow("on another host");
+  expect(() => lockFolder(copy, "sweep")).toThrow("on another host");
   utimesSync(foreign, 0, 0);
-  lockFolder(copy)[Symbol.dispose]();
+  lockFolder(copy, "sweep")[Symbol.dispose]();
   expect(readdirSync(copy)).toEqual([]);
 });
 

@@ -1,7 +1,7 @@
+import { lookUp, numberAt } from "../../storage/values.js";
 import type { Result } from "../results/result.js";
 import { formatValue } from "../results/text.js";
 import type { Report } from "../storage/reports.js";
-import { lookUp, numberAt } from "../values.js";
 import { type Axis, categoryAxis, numberAxis } from "./axes.js";
 import { element, type Markup } from "./markup.js";
 

@@ -1,9 +1,9 @@
 import { inspect } from "node:util";
+import { type Config as AnyConfig, flatten } from "../../storage/values.js";
 import { checkOneOf, checkType } from "../../validation/arguments.js";
 import { checkOptions } from "../../validation/options.js";
 import { toPath } from "../../validation/path.js";
 import { isRecord } from "../../validation/records.js";
-import { type Config as AnyConfig, flatten } from "../values.js";
 import { checkGoal, type Goal, requireGoal } from "./goal.js";
 import { type LoadedSweep, loadSweep } from "./load.js";
 import { countStatuses, overview } from "./overview.js";

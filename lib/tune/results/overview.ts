@@ -1,9 +1,9 @@
 /** The table of trials that the terminal and the page both show. */
+import { lookUp } from "../../storage/values.js";
 import { columnsOf } from "../storage/csv.js";
 import { variedKeys } from "../storage/names.js";
 import { ownMetrics } from "../storage/reports.js";
 import { STATUSES } from "../storage/state.js";
-import { lookUp } from "../values.js";
 import type { Result } from "./result.js";
 
 export type TrialView = Pick<Result, "trialId" | "status" | "config" | "metrics">;

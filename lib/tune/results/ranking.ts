@@ -1,8 +1,8 @@
+import { flatten } from "../../storage/values.js";
 import type { Goal } from "./goal.js";
 import type { Result } from "./result.js";
 import { bestOf, type Scope, scoreOf } from "./scores.js";
 import { formatPairs, formatValue, printable } from "./text.js";
-import { flatten } from "../values.js";
 
 export interface Ranking {
   /** Each trial's score. Without a mode, `"all"` has none. */

@@ -1,9 +1,9 @@
 import { inspect, type InspectOptions } from "node:util";
+import type { Config as AnyConfig } from "../../storage/values.js";
 import { checkOptions } from "../../validation/options.js";
 import { type CheckpointAndMetrics, findCheckpoints } from "../storage/checkpoints.js";
 import { ownMetrics, type Report } from "../storage/reports.js";
 import type { TrialStatus } from "../storage/state.js";
-import type { Config as AnyConfig } from "../values.js";
 import { type Goal, requireGoal } from "./goal.js";
 import { bestOf, comparableAt, suggestMetric } from "./scores.js";
 

@@ -1,7 +1,7 @@
 /** One number for a trial's whole history, by Ray Tune's rules. */
+import { asNumber, lookUp, numberAt } from "../../storage/values.js";
 import { nearest } from "../../validation/options.js";
 import { ownMetrics, type Report } from "../storage/reports.js";
-import { asNumber, lookUp, numberAt } from "../values.js";
 
 export const MODES = ["min", "max"] as const;
 export const SCOPES = ["last", "all", "avg", "last-5-avg", "last-10-avg"] as const;

@@ -1,11 +1,11 @@
 import type { LogEvent } from "../../launcher/events.js";
+import { lookUp, numberAt } from "../../storage/values.js";
 import { countStatuses, overview, type TrialView } from "../results/overview.js";
 import { suggestMetric } from "../results/scores.js";
 import { formatPairs, printable, textTable } from "../results/text.js";
 import { variedKeys } from "../storage/names.js";
 import { ownMetrics, type Report } from "../storage/reports.js";
 import type { TrialState } from "../storage/state.js";
-import { lookUp, numberAt } from "../values.js";
 import { Screen } from "./screen.js";
 
 export interface ProgressOptions {

@@ -1,8 +1,8 @@
+import { flatten, numberAt } from "../../storage/values.js";
 import { Ladder } from "../asha.js";
 import type { TunerOptions } from "../options.js";
 import { requireGoal } from "../results/goal.js";
 import type { Report } from "../storage/reports.js";
-import { flatten, numberAt } from "../values.js";
 
 export interface Stopping {
   /** The metrics that a trial must report for the sweep to work as it was asked to. */

@@ -3,8 +3,8 @@ import type { TorchDistributor } from "../../launcher/distributor.js";
 import type { Job } from "../../launcher/job.js";
 import type { StartOptions } from "../../launcher/options.js";
 import { type ModuleExport, resolveTarget } from "../../launcher/target.js";
+import type { Config as AnyConfig } from "../../storage/values.js";
 import { safeName } from "../storage/names.js";
-import type { Config as AnyConfig } from "../values.js";
 
 /** A function gets its trial's config as its argument. A file finds it in its context. */
 export type Trainable<Config = AnyConfig> = ((config: Config) => unknown) | string | URL | ModuleExport;

@@ -1,6 +1,7 @@
 /** From a search space to the config of each trial. */
+import { type Config, MAX_DEPTH } from "../../storage/values.js";
+import { describe } from "../../validation/arguments.js";
 import { isRecord } from "../../validation/records.js";
-import { checkConfigValue, type Config, MAX_DEPTH } from "../values.js";
 import { Domain, Grid } from "./domains.js";
 import { randomStream } from "./random.js";
 
@@ -16,6 +17,15 @@ function mapBranch(branch: Config, change: (value: unknown, key: string) => unkn
 function checkDepth(depth: number): void {
   if (depth > MAX_DEPTH)
     throw new RangeError(`paramSpace may nest ${MAX_DEPTH} deep. Does it contain itself?`);
+}
+
+/** A config is stored as JSON and may be read by Python, so it holds nothing else. */
+function checkConfigValue(path: string, value: unknown): void {
+  if (value === null || ["number", "string", "boolean", "bigint", "undefined"].includes(typeof value)) return;
+  throw new TypeError(
+    `The parameter "${path}" cannot be ${describe(value)}. Use numbers, strings, booleans, null, and arrays or ` +
+      "plain objects of those. To choose among functions or classes, choose among names for them.",
+  );
 }
 
 function countPoints(space: unknown, depth = 0): number {

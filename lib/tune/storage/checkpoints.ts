@@ -2,8 +2,9 @@
 import { existsSync, readdirSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { CHECKPOINT_NAME } from "../../agent/checkpoints.js";
+import { numberAt } from "../../storage/values.js";
 import type { Mode } from "../results/scores.js";
-import { numberAt } from "../values.js";
 import type { Report } from "./reports.js";
 
 export interface CheckpointConfig {
@@ -17,10 +18,8 @@ export interface CheckpointConfig {
 
 export type CheckpointAndMetrics = [checkpoint: string, metrics: Report];
 
-const CHECKPOINT = /^checkpoint_\d+$/;
-
 function checkpointNames(folder: string): string[] {
-  return existsSync(folder) ? readdirSync(folder).filter((name) => CHECKPOINT.test(name)) : [];
+  return existsSync(folder) ? readdirSync(folder).filter((name) => CHECKPOINT_NAME.test(name)) : [];
 }
 
 /** The checkpoints that are on disk and have a report, the oldest first. */

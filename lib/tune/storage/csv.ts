@@ -1,4 +1,4 @@
-import { stringifyJson } from "./json.js";
+import { stringifyJson } from "../../storage/json.js";
 
 /** A spreadsheet would run such text as a formula, unless an apostrophe comes first. */
 const FORMULA = /^(\s*[=+\-@]|[\t\r])/;

@@ -1,6 +1,6 @@
 /** The names in a sweep's folder, which follow Ray Tune's. */
-import { type Config, flatten } from "../values.js";
-import { stringifyJson } from "./json.js";
+import { stringifyJson } from "../../storage/json.js";
+import { type Config, flatten } from "../../storage/values.js";
 
 export const TrialFile = {
   reports: "result.json",

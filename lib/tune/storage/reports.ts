@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { type Config, flatten } from "../values.js";
-import { readLines } from "./files.js";
+import { readLines } from "../../storage/json-files.js";
+import { type Config, flatten } from "../../storage/values.js";
 import { TrialFile } from "./names.js";
 
 /** The metrics of one call of `report()`, with those that a sweep adds under Ray Tune's names. */

@@ -6,13 +6,13 @@ import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { DistributorOptions } from "../../launcher/options.js";
 import type { ErrorRecord } from "../../protocol/error-file.js";
+import { LineWriter, readLines, toLine, writeWhole } from "../../storage/json-files.js";
+import type { Config } from "../../storage/values.js";
 import { describe } from "../../validation/arguments.js";
 import { isRecord } from "../../validation/records.js";
 import type { ASHAOptions } from "../asha.js";
 import type { Mode } from "../results/scores.js";
-import type { Config } from "../values.js";
 import type { CheckpointConfig } from "./checkpoints.js";
-import { LineWriter, readLines, toLine, writeWhole } from "./files.js";
 
 const VERSION = 1;
 const STATE_FILE = "sweep.jsonl";

@@ -1,6 +1,9 @@
 import { appendFile, mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { Config } from "../values.js";
+import { LineWriter, writeWhole } from "../../storage/json-files.js";
+import { stringifyJson } from "../../storage/json.js";
+import { eventFileName, firstEvents, scalarsEvent } from "../../storage/tensorboard.js";
+import type { Config } from "../../storage/values.js";
 import {
   type CheckpointAndMetrics,
   type CheckpointConfig,
@@ -9,11 +12,8 @@ import {
   selectCheckpoints,
 } from "./checkpoints.js";
 import { columnsOf, csvLine } from "./csv.js";
-import { LineWriter, writeWhole } from "./files.js";
-import { stringifyJson } from "./json.js";
 import { dateLabel, TrialFile } from "./names.js";
 import { flatMetrics, ownMetrics, readReports, type Report } from "./reports.js";
-import { eventFileName, firstEvents, scalarsEvent } from "./tensorboard.js";
 
 /** Writes one trial's files. result.json is the record, and progress.csv can always be made again from it. */
 export class TrialFolder {

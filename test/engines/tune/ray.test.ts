@@ -1,9 +1,9 @@
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { parseJson } from "#lib/storage/json.js";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Ladder } from "#lib/tune/asha.js";
-import { parseJson } from "#lib/tune/storage/json.js";
 import { report } from "torch-distributor";
 import { ASHAScheduler, ResultGrid, Tuner } from "torch-distributor/tune";
 import { hasRay, runWithRay } from "../../../bench/tune/ray.js";

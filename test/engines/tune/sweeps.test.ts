@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
+import { parseJson } from "#lib/storage/json.js";
 import { expect, test } from "vitest";
-import { parseJson } from "#lib/tune/storage/json.js";
 import { report } from "torch-distributor";
 import { gridSearch, ResultGrid, Tuner } from "torch-distributor/tune";
 import { packageRoot, useSandbox } from "../../launcher/support/sandbox.js";

@@ -1,6 +1,6 @@
 /** TensorBoard's event files: protocol buffers of `tensorflow.Event`, each framed with its length and checksums. */
-import { asNumber, type Config, flatten } from "../values.js";
 import { stringifyJson } from "./json.js";
+import { asNumber, type Config, flatten } from "./values.js";
 
 const CRC_TABLE = Uint32Array.from({ length: 256 }, (_, crc) => {
   for (let bit = 0; bit < 8; bit++) crc = crc & 1 ? (crc >>> 1) ^ 0x82f63b78 : crc >>> 1;

@@ -1,7 +1,7 @@
 /** Files of JSON objects, written so that a kill at any moment tears a last line at worst. */
 import { createReadStream, existsSync } from "node:fs";
 import { type FileHandle, open, readFile, rename } from "node:fs/promises";
-import { isRecord } from "../../validation/records.js";
+import { isRecord } from "../validation/records.js";
 import { parseJson, stringifyJson } from "./json.js";
 
 type Entry = Record<string, unknown>;

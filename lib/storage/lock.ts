@@ -1,13 +1,13 @@
 /**
- * Keeps a second sweep out of a folder. Each one leaves a claim there and then looks for the claims of others, so
+ * Keeps a second writer out of a folder. Each one leaves a claim there and then looks for the claims of others, so
  * two that start at once may both give up, but never both go on. A lock that only went stale with time would make
- * a restore wait after a kill, and would let one in while the first sweep was merely suspended.
+ * a restore wait after a kill, and would let one in while the first writer was merely suspended.
  */
 import { createHash, randomBytes } from "node:crypto";
 import { existsSync, readdirSync, readlinkSync, rmSync, statSync, utimes, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { readProcess } from "../../agent/process-table.js";
+import { readProcess } from "../agent/process-table.js";
 
 const CLAIM = /^\.lock-(\w+)-(\d+)-(\d+)-(\d+)-\w+$/;
 const HEARTBEAT_MS = 5000;
@@ -22,7 +22,7 @@ function hostKey(): string {
   return createHash("sha256").update(`${hostname()} ${pids}`).digest("hex").slice(0, 12);
 }
 
-export function lockFolder(folder: string, writer = "sweep"): Disposable {
+export function lockFolder(folder: string, writer: "sweep" | "run"): Disposable {
   const host = hostKey();
   // With the inode in it, a claim that was copied along with its folder does not count.
   const inode = String(statSync(folder, { bigint: true }).ino);

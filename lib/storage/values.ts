@@ -1,5 +1,4 @@
 /** Configs and reports are nested plain data, whose inner values go by keys such as "eval/loss". */
-import { describe } from "../validation/arguments.js";
 import { isRecord } from "../validation/records.js";
 
 export type Config = Record<string, unknown>;
@@ -38,13 +37,4 @@ export function asNumber(value: unknown): number | undefined {
 
 export function numberAt(record: Record<string, unknown>, key: string): number | undefined {
   return asNumber(lookUp(record, key));
-}
-
-/** A config is stored as JSON and may be read by Python, so it holds nothing else. */
-export function checkConfigValue(path: string, value: unknown): void {
-  if (value === null || ["number", "string", "boolean", "bigint", "undefined"].includes(typeof value)) return;
-  throw new TypeError(
-    `The parameter "${path}" cannot be ${describe(value)}. Use numbers, strings, booleans, null, and arrays or ` +
-      "plain objects of those. To choose among functions or classes, choose among names for them.",
-  );
 }
