@@ -1,4 +1,5 @@
 import { connect } from "node:net";
+import { onAbort } from "../common/abort.js";
 import { streamChannel } from "../protocol/channel.js";
 import type { RankReply, RankRequest } from "../protocol/rank.js";
 import type { Checkpoints } from "./checkpoints.js";
@@ -7,16 +8,14 @@ import type { Checkpoints } from "./checkpoints.js";
 export function checkpointsAt(path: string): Checkpoints {
   async function ask(request: RankRequest, signal?: AbortSignal): Promise<string | undefined> {
     const keeper = streamChannel<RankRequest, RankReply>(connect(path));
-    const hangUp = () => keeper.close();
-    signal?.addEventListener("abort", hangUp);
+    using _ = onAbort(signal, () => keeper.close());
     try {
       await keeper.send(request);
       const { checkpoint, error } = await keeper.receive();
       if (error !== undefined) throw new Error(error);
       return checkpoint;
     } finally {
-      signal?.removeEventListener("abort", hangUp);
-      hangUp();
+      keeper.close();
     }
   }
 

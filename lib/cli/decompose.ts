@@ -1,5 +1,5 @@
-import { constants } from "node:os";
 import { Command } from "commander";
+import { signalExitCode } from "../common/signals.js";
 import { checkPositions, decomposeGraph } from "../executor/decompose.js";
 import { RemoteExecutor } from "../executor/executor.js";
 import { joinAddress, LOOPBACK, SERVER_PORT } from "../remote/addresses.js";
@@ -50,7 +50,7 @@ async function decompose(flags: Flags, command: Command): Promise<void> {
   const cancel = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM"] as const)
     process.once(signal, () => {
-      process.exitCode = 128 + constants.signals[signal];
+      process.exitCode = signalExitCode(signal);
       cancel.abort();
     });
   try {

@@ -1,5 +1,5 @@
-import { isatty } from "node:tty";
 import { Command, Option } from "commander";
+import { shouldOutliveHangUp } from "../common/signals.js";
 import { LOOPBACK, SERVER_PORT } from "../remote/addresses.js";
 import { readCredential, readToken } from "../remote/credentials.js";
 import { DEFAULT_PATIENCE_MS } from "../remote/link/link.js";
@@ -62,8 +62,7 @@ function obeySignals(server: JobServer): void {
     log(`draining; jobs to wait for: ${server.numJobs}. SIGINT ends them now`);
     void server.drain();
   });
-  // Node undoes nohup's "ignore SIGHUP" as it starts. What nohup leaves to go by is that no stream is a terminal.
-  process.on("SIGHUP", [0, 1, 2].some(isatty) ? stop : () => log("ignoring SIGHUP"));
+  process.on("SIGHUP", shouldOutliveHangUp() ? () => log("ignoring SIGHUP") : stop);
 }
 
 async function serve(flags: Flags, command: Command): Promise<void> {

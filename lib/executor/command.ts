@@ -1,7 +1,7 @@
 /** One command as a job of one rank, so that the supervisor looks after it as it does any other. */
 import { randomUUID } from "node:crypto";
-import { constants } from "node:os";
 import type { Cluster, ClusterRequest } from "../clusters/cluster.js";
+import { signalExitCode } from "../common/signals.js";
 import type { FrameworkWrapper } from "../frameworks/wrapper.js";
 import { toEnvChanges } from "../launcher/environment.js";
 import { Job } from "../launcher/job.js";
@@ -104,7 +104,7 @@ export async function runCommand(
       onLog?.({ stream: "stderr", line: error.cause.message });
     }
     return {
-      exitCode: error.signal ? 128 + constants.signals[error.signal] : error.exitCode!,
+      exitCode: error.signal ? signalExitCode(error.signal) : error.exitCode!,
       signal: error.signal,
     };
   }

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { decodeText } from "../common/text.js";
 import { invalidArgument } from "../validation/arguments.js";
 import { type Check, checkEach, checkPath } from "../validation/checks.js";
 import { pytorch } from "./pytorch.js";
@@ -20,8 +21,7 @@ const checkConfig: Check = (name, value) => {
 
 function readConfig(path: string): string {
   try {
-    // The decoder drops a byte order mark.
-    return new TextDecoder().decode(readFileSync(path));
+    return decodeText(readFileSync(path));
   } catch (cause) {
     const { code } = cause as NodeJS.ErrnoException;
     throw new Error(`DeepSpeed's config ${path} cannot be read (${code}). Check its path.`, { cause });

@@ -1,13 +1,14 @@
 import { EventEmitter } from "node:events";
-import { constants } from "node:os";
+import { onAnyAbort } from "../common/abort.js";
+import { isSignalName } from "../common/signals.js";
 import { invalidArgument } from "../validation/arguments.js";
 import type { JobEvents } from "./events.js";
 import type { JobPlan } from "./plan.js";
 import { type Emit, Supervisor } from "./supervisor.js";
 import { TrainingError } from "./training-error.js";
 
-export function checkSignalName(parameter: string, name: unknown): asserts name is NodeJS.Signals {
-  if (typeof name === "string" && Object.hasOwn(constants.signals, name)) return;
+function checkSignalName(parameter: string, name: unknown): asserts name is NodeJS.Signals {
+  if (isSignalName(name)) return;
   throw invalidArgument(parameter, `a signal's name, such as "SIGTERM"`, name);
 }
 
@@ -44,25 +45,21 @@ export class Job<Result = unknown> extends EventEmitter<JobEvents> {
   }
 
   async #run({ signals, timeoutMs, allResults }: JobPlan): Promise<Result> {
-    const abort = () => {
-      const cause: unknown = signals.find((signal) => signal.aborted)!.reason;
+    const abort = (cause: unknown) =>
       this.#supervisor.interrupt(
         new TrainingError("aborted", "The job was aborted by its signal.", { cause }),
       );
-    };
     const timeOut = () => {
       const message = `The job did not finish within its timeoutMs of ${timeoutMs} ms.`;
       this.#supervisor.interrupt(new TrainingError("timeout", message));
     };
     const timer = timeoutMs === undefined ? undefined : setTimeout(timeOut, timeoutMs);
-    for (const signal of signals) signal.addEventListener("abort", abort);
-    if (signals.some((signal) => signal.aborted)) abort();
+    using _ = onAnyAbort(signals, abort);
     try {
       const values = await this.#supervisor.run();
       return (allResults ? values : values[0]) as Result;
     } finally {
       clearTimeout(timer);
-      for (const signal of signals) signal.removeEventListener("abort", abort);
     }
   }
 }

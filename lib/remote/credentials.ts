@@ -1,15 +1,14 @@
 /** The token, certificates and key that a server and its clients are given. No message ever shows their content. */
 import { readFileSync } from "node:fs";
+import { decodeText } from "../common/text.js";
 
-/** `what` names the file for a message. Windows PowerShell's `>` writes UTF-16. */
+/** `what` names the file for a message. */
 export function readCredential(what: string, path: string): string {
-  let bytes: Buffer;
   try {
-    bytes = readFileSync(path);
+    return decodeText(readFileSync(path)).trim();
   } catch (error) {
     throw new Error(`The ${what} ${path} cannot be read (${(error as NodeJS.ErrnoException).code}).`);
   }
-  return bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf16le" : "utf8").trim();
 }
 
 export function readToken(path: string): string {

@@ -1,6 +1,7 @@
 /** `--cluster` and the flags that go with it. */
 import { readFileSync } from "node:fs";
 import { checkCluster, type ClusterKind, type ClusterOptions, KINDS } from "../../clusters/kinds.js";
+import { decodeText } from "../../common/text.js";
 import type { RunFlags } from "./flags.js";
 import { refuse } from "./values.js";
 
@@ -20,7 +21,7 @@ async function readConfig(path: string): Promise<Settings> {
   const { parse } = await import("yaml");
   let settings: unknown;
   try {
-    settings = parse(readFileSync(path, "utf8")) ?? {};
+    settings = parse(decodeText(readFileSync(path))) ?? {};
   } catch (error) {
     refuse(`--cluster-config ${path} cannot be read: ${(error as Error).message}`);
   }

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { inspect } from "node:util";
 import { Command, InvalidArgumentError, type ParseOptionsResult } from "commander";
+import { signalExitCode } from "../../common/signals.js";
 import { Job } from "../../launcher/job.js";
 import { TrainingError } from "../../launcher/training-error.js";
 import { toErrorRecord, writeErrorFile } from "../../protocol/error-file.js";
@@ -18,8 +19,6 @@ class TorchrunCommand extends Command {
 const LAST_LINES = 30;
 
 const note = (text: string) => console.error(`torch-distributor: ${text}`);
-
-const signalExitCode = (signal: NodeJS.Signals) => 128 + constants.signals[signal];
 
 /** Prints the failure, passes it on to a launcher above us, and gives the exit code. */
 function reportFailure(error: TrainingError, logsWereHidden: boolean): number {

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { ENDING_SIGNALS } from "../../common/signals.js";
 import { resolveFramework } from "../../frameworks/index.js";
 import type { FrameworkWrapper, Place } from "../../frameworks/wrapper.js";
 import { DEFAULT_ROLE, DEFAULT_SHUTDOWN_TIMEOUT_MS, type JobPlan } from "../../launcher/plan.js";
@@ -8,7 +9,6 @@ import { type Context, Variable } from "../../protocol/rank.js";
 import type { RunFlags } from "./flags.js";
 import { LogSettings } from "./logs.js";
 import { planNodes } from "./nodes.js";
-import { DEFAULT_ENDING_SIGNALS } from "./signals.js";
 import { refuse, secondsToMs } from "./values.js";
 
 function findTarget(
@@ -74,12 +74,7 @@ export async function planRun(
   args: string[],
   flags: RunFlags,
 ): Promise<{ plan: JobPlan; logs: LogSettings }> {
-  const {
-    role = DEFAULT_ROLE,
-    maxRestarts = 0,
-    storagePath,
-    signalsToHandle = DEFAULT_ENDING_SIGNALS,
-  } = flags;
+  const { role = DEFAULT_ROLE, maxRestarts = 0, storagePath, signalsToHandle = ENDING_SIGNALS } = flags;
   const target = findTarget(file, args, flags);
   const missing = flags.files?.find((path) => !existsSync(path));
   if (missing !== undefined) refuse(`--files names ${missing}, which does not exist.`);

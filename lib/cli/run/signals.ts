@@ -1,8 +1,6 @@
-import { isatty } from "node:tty";
+import { ENDING_SIGNALS, shouldOutliveHangUp, WARNING_SIGNALS } from "../../common/signals.js";
 import type { Job } from "../../launcher/job.js";
 
-export const DEFAULT_ENDING_SIGNALS: NodeJS.Signals[] = ["SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"];
-const WARNING_SIGNALS: NodeJS.Signals[] = ["SIGUSR1", "SIGUSR2"];
 const ECHO_MS = 50;
 
 /**
@@ -14,10 +12,8 @@ export function forwardSignals(
   chosen: NodeJS.Signals[] | undefined,
   note: (text: string) => void,
 ): () => NodeJS.Signals | undefined {
-  // Node undoes nohup's "ignore SIGHUP" as it starts. What nohup leaves to go by is that no stream is a terminal.
-  const detached = ![0, 1, 2].some(isatty);
   const ending = new Set(
-    chosen ?? DEFAULT_ENDING_SIGNALS.filter((signal) => signal !== "SIGHUP" || !detached),
+    chosen ?? ENDING_SIGNALS.filter((signal) => signal !== "SIGHUP" || !shouldOutliveHangUp()),
   );
   let received: NodeJS.Signals | undefined;
   let receivedAt = 0;

@@ -1,6 +1,6 @@
 /** Readers for the values of torchrun's flags. Commander puts the flag's name before what they throw. */
-import { constants } from "node:os";
 import { InvalidArgumentError } from "commander";
+import { isSignalName } from "../../common/signals.js";
 import { MAX_DURATION_MS, MAX_PROCESSES_PER_HOST } from "../../launcher/plan.js";
 import type { StreamName } from "../../protocol/messages.js";
 
@@ -104,8 +104,8 @@ export function substrings(text: string): string[] {
 
 export function signalNames(text: string): NodeJS.Signals[] {
   return list(text).map((name) =>
-    Object.hasOwn(constants.signals, name) && name !== "SIGKILL" && name !== "SIGSTOP"
-      ? (name as NodeJS.Signals)
+    isSignalName(name) && name !== "SIGKILL" && name !== "SIGSTOP"
+      ? name
       : refuse(`${name} is not a signal that can be handled.`),
   );
 }

@@ -1,3 +1,4 @@
+import { onAbort } from "../../common/abort.js";
 import { RemoteHost } from "../../remote/driver/remote-host.js";
 import type { Cluster, ClusterRequest } from "../cluster.js";
 import { linkedAllocation } from "../linked.js";
@@ -22,8 +23,7 @@ export default function remoteCluster(options: RemoteOptions, request: ClusterRe
   return {
     async allocate(signal) {
       const link = await dialServer(options, signal);
-      const giveUp = () => void link.close();
-      signal.addEventListener("abort", giveUp);
+      using _ = onAbort(signal, () => void link.close());
       try {
         return await linkedAllocation([{ name, numProcesses, remote: await RemoteHost.meet(link) }]);
       } catch (error) {
@@ -32,8 +32,6 @@ export default function remoteCluster(options: RemoteOptions, request: ClusterRe
         throw new Error(
           `The server ${name} did not take the job: ${(error as Error).message.replace(/\.?$/, ".")}`,
         );
-      } finally {
-        signal.removeEventListener("abort", giveUp);
       }
     },
     describe: async () =>

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { onAbort } from "../../common/abort.js";
 import { openLink, PROTOCOL_VERSION } from "./link.js";
 import type { Meeting, Rendezvous } from "./meeting.js";
 
@@ -30,8 +31,7 @@ export async function join(rendezvous: Rendezvous): Promise<Meeting> {
   for (;;) {
     signal.throwIfAborted();
     const socket = connect(port, host).on("error", () => {});
-    const giveUp = () => socket.destroy(new Error("the wait is over"));
-    signal.addEventListener("abort", giveUp);
+    using _ = onAbort(signal, () => socket.destroy(new Error("the wait is over")));
     try {
       return await askToJoin(socket, rendezvous);
     } catch (error) {
@@ -42,8 +42,6 @@ export async function join(rendezvous: Rendezvous): Promise<Meeting> {
         const { message, code } = error as NodeJS.ErrnoException;
         rendezvous.obstacle = `node 0 is absent (${message || code})`;
       }
-    } finally {
-      signal.removeEventListener("abort", giveUp);
     }
     await sleep(RETRY_MS, undefined, { signal });
   }

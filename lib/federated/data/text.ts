@@ -1,12 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
+import { decodeText } from "../../common/text.js";
 
 /** V8's strings end at 512 MiB. */
 const MAX_BYTES = 500 * 2 ** 20;
-
-function encodingOf(bytes: Buffer): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return "utf-16le";
-  return bytes[0] === 0xfe && bytes[1] === 0xff ? "utf-16be" : "utf-8";
-}
 
 /** A text file, without its byte order mark and with plain line breaks. */
 export function readText(file: string): string {
@@ -19,7 +15,7 @@ export function readText(file: string): string {
   }
   const bytes = readFileSync(file);
   try {
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes).replaceAll(/\r\n?/g, "\n");
+    return decodeText(bytes, { fatal: true }).replaceAll(/\r\n?/g, "\n");
   } catch (cause) {
     throw new TypeError(`${file} is not UTF-8 text. Save it as UTF-8.`, { cause });
   }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
+import { onAbort } from "../../common/abort.js";
 import { Connection } from "./connection.js";
 import { Refusal } from "./encryption.js";
 import { encodeFrame } from "./frames.js";
@@ -19,8 +20,7 @@ export interface DialOptions extends LinkOptions {
 
 async function greet(options: DialOptions, id: string, resumes: boolean, signal: AbortSignal) {
   const connection = new Connection(await options.connect(signal));
-  const giveUp = () => connection.close(signal.reason as Error);
-  signal.addEventListener("abort", giveUp);
+  using _ = onAbort(signal, () => connection.close(signal.reason as Error));
   try {
     signal.throwIfAborted();
     await connection.start("client", options.token);
@@ -31,8 +31,6 @@ async function greet(options: DialOptions, id: string, resumes: boolean, signal:
   } catch (error) {
     connection.close();
     throw error;
-  } finally {
-    signal.removeEventListener("abort", giveUp);
   }
 }
 

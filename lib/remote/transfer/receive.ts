@@ -1,5 +1,6 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import { onAbort } from "../../common/abort.js";
 import { Destination } from "./destination.js";
 import { type OnProgress, passOn, type TransferChannel, type TransferMessage } from "./messages.js";
 
@@ -82,8 +83,7 @@ export async function receiveFiles(
   options: ReceiveOptions = {},
 ): Promise<string[]> {
   const { signal } = options;
-  const hangUp = () => channel.close();
-  signal?.addEventListener("abort", hangUp);
+  using _ = onAbort(signal, () => channel.close());
   try {
     signal?.throwIfAborted();
     const files = await receiveAll(channel, folder, options);
@@ -91,7 +91,5 @@ export async function receiveFiles(
     return files;
   } catch (error) {
     throw passOn(channel, signal?.aborted ? signal.reason : error);
-  } finally {
-    signal?.removeEventListener("abort", hangUp);
   }
 }

@@ -1,4 +1,5 @@
 import { createReadStream } from "node:fs";
+import { onAbort } from "../../common/abort.js";
 import type { FileEntry } from "./list.js";
 import { type OnProgress, passOn, type TransferChannel, type TransferMessage } from "./messages.js";
 
@@ -60,8 +61,7 @@ export async function sendFiles(
   let answered = false;
   const answer = channel.receive();
   void answer.catch(() => {}).then(() => (answered = true));
-  const hangUp = () => channel.close();
-  signal?.addEventListener("abort", hangUp);
+  using _ = onAbort(signal, () => channel.close());
   try {
     for await (const message of messagesFor(await entries, onProgress)) {
       signal?.throwIfAborted();
@@ -72,7 +72,5 @@ export async function sendFiles(
     if (reply.type === "failed") throw new Error(reply.message);
   } catch (error) {
     throw passOn(channel, signal?.aborted ? signal.reason : error);
-  } finally {
-    signal?.removeEventListener("abort", hangUp);
   }
 }

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { join } from "node:path";
+import { onAnyAbort } from "../../common/abort.js";
 import { TrainingError } from "../../launcher/training-error.js";
 import type { RestoreOptions } from "../options.js";
 import { type LoadedSweep, loadResult } from "../results/load.js";
@@ -77,15 +78,8 @@ async function runPending(
 /** Makes the user's signals end the sweep, until the result is disposed of. */
 function followSignals({ path, options, ending }: SweepContext): Disposable {
   const signals = [options.signal, options.distributor?.signal].filter((signal) => signal !== undefined);
-  const abort = () => {
-    const message = `The sweep was aborted by its signal. Tuner.restore(${JSON.stringify(path)}, …) goes on with it.`;
-    ending.abort(
-      new TrainingError("aborted", message, { cause: signals.find(({ aborted }) => aborted)!.reason }),
-    );
-  };
-  for (const signal of signals) signal.addEventListener("abort", abort);
-  if (signals.some(({ aborted }) => aborted)) abort();
-  return { [Symbol.dispose]: () => signals.forEach((signal) => signal.removeEventListener("abort", abort)) };
+  const message = `The sweep was aborted by its signal. Tuner.restore(${JSON.stringify(path)}, …) goes on with it.`;
+  return onAnyAbort(signals, (cause) => ending.abort(new TrainingError("aborted", message, { cause })));
 }
 
 /** Runs what is left of the sweep in a folder, which the caller has locked. */
