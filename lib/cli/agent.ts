@@ -6,7 +6,7 @@ import { joinDriver } from "../remote/host/join.js";
 import { serveJob } from "../remote/host/serve.js";
 import { endingSignal } from "../remote/host/signals.js";
 import type { Invitation } from "../remote/invitation.js";
-import * as read from "./run/values.js";
+import * as read from "./values.js";
 
 function takeInvitation(): Invitation {
   const text = process.env[Variable.invitation];

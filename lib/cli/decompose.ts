@@ -3,7 +3,7 @@ import { signalExitCode } from "../common/signals.js";
 import { checkPositions, decomposeGraph } from "../executor/decompose.js";
 import { RemoteExecutor } from "../executor/executor.js";
 import { joinAddress, LOOPBACK, SERVER_PORT } from "../remote/addresses.js";
-import * as read from "./run/values.js";
+import * as read from "./values.js";
 
 interface Flags {
   modelPath: string;
@@ -37,14 +37,14 @@ function executorFor({ machine, port, tokenFile, ca }: Flags): RemoteExecutor | 
   });
 }
 
-async function decompose(flags: Flags, command: Command): Promise<void> {
+async function decompose(flags: Flags): Promise<void> {
   const { modelPath, splitPositions, outputDir, groupHeadAndTail, chainStyle, useAllInputs } = flags;
   let executor;
   try {
     checkPositions(splitPositions, groupHeadAndTail);
     executor = executorFor(flags);
   } catch (error) {
-    command.error(`error: ${(error as Error).message}`);
+    read.refuse((error as Error).message);
   }
 
   const cancel = new AbortController();

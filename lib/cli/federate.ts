@@ -5,9 +5,10 @@ import type { Backend } from "../federated/experiment.js";
 import { BACKENDS, type FederatedOptions } from "../federated/options.js";
 import { runFederated } from "../federated/run.js";
 import { MAX_PROCESSES_PER_HOST } from "../launcher/plan.js";
+import { note } from "./note.js";
 import { readCluster } from "./run/cluster.js";
-import { repeatable, type RunFlags } from "./run/flags.js";
-import { integer, refuse } from "./run/values.js";
+import type { RunFlags } from "./run/flags.js";
+import { integer, refuse, repeatable } from "./values.js";
 
 interface Flags extends Pick<
   RunFlags,
@@ -62,12 +63,10 @@ async function distributorFor(flags: Flags): Promise<FederatedOptions["distribut
     : { numProcesses: nprocPerNode, maxRestarts };
 }
 
-async function federate(flags: Flags, command: Command): Promise<void> {
-  const distributor = await distributorFor(flags).catch(({ message }: Error) =>
-    command.error(`error: ${message}`),
-  );
+async function federate(flags: Flags): Promise<void> {
+  const distributor = await distributorFor(flags);
   const { config, task, dataPath, outputPath, backend, set: overrides } = flags;
-  if (flags.numSkipDecoding) console.error("torch-distributor: warning: -num_skip_decoding has no effect.");
+  if (flags.numSkipDecoding) note("warning: -num_skip_decoding has no effect.");
   const { models, best } = await runFederated({
     config,
     overrides,

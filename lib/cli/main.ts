@@ -1,6 +1,7 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from "commander";
+import { Command, CommanderError, InvalidArgumentError } from "commander";
 import { readManifest } from "../package/location.js";
+import { note } from "./note.js";
 
 interface Subcommand {
   summary: string;
@@ -13,9 +14,13 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     summary: "start a script on several processes, as torchrun does",
     load: () => import("./run/index.js"),
   },
-  agent: {
-    summary: "serve one host of a job; a cluster's engine runs this",
-    load: () => import("./agent.js"),
+  results: {
+    summary: "show the trials of a sweep as a table, CSV, JSON or a page",
+    load: () => import("./results.js"),
+  },
+  federate: {
+    summary: "simulate federated learning from a FLUTE config",
+    load: () => import("./federate.js"),
   },
   serve: {
     summary: "run the commands and jobs that clients send to this machine",
@@ -24,10 +29,6 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
   decompose: {
     summary: "split a GraphNet sample into smaller samples, here or on a server",
     load: () => import("./decompose.js"),
-  },
-  results: {
-    summary: "show the trials of a sweep as a table, CSV, JSON or a page",
-    load: () => import("./results.js"),
   },
   setup: {
     summary: "get libtorch and the native addon",
@@ -41,27 +42,33 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     summary: "measure the collectives' latency and bandwidth",
     load: () => import("./bench/index.js"),
   },
-  federate: {
-    summary: "simulate federated learning from a FLUTE config",
-    load: () => import("./federate.js"),
+  agent: {
+    summary: "serve one host of a job; a cluster's engine runs this",
+    load: () => import("./agent.js"),
   },
 };
 
 const BAD_COMMAND_LINE = 2;
 
+/** Commander's own complaints then read like ours, and it leaves the exit to us. */
+function withOurErrors(command: Command): Command {
+  return command
+    .exitOverride()
+    .configureOutput({ outputError: (text) => note(text.replace(/^error: /, "").trimEnd()) });
+}
+
 async function createProgram(args: string[]): Promise<Command> {
   const { version, description } = readManifest();
-  const program = new Command("torch-distributor")
+  const program = withOurErrors(new Command("torch-distributor"))
     .description(description)
     .version(version)
-    .enablePositionalOptions()
-    .exitOverride();
+    .enablePositionalOptions();
 
   // Only the subcommand that is asked for is loaded, so none pays for another's imports.
   const wanted = args[0] === "help" ? args[1] : args[0];
   for (const [name, subcommand] of Object.entries(SUBCOMMANDS)) {
     const command = name === wanted ? (await subcommand.load()).default() : new Command();
-    program.addCommand(command.name(name).summary(subcommand.summary).exitOverride());
+    program.addCommand(withOurErrors(command).name(name).summary(subcommand.summary));
   }
   return program;
 }
@@ -71,9 +78,11 @@ try {
   await (await createProgram(args)).parseAsync(args, { from: "user" });
 } catch (error) {
   if (error instanceof CommanderError) {
+    // Commander has printed all but what an action refused.
+    if (error instanceof InvalidArgumentError) note(error.message);
     process.exitCode = error.exitCode === 0 ? 0 : BAD_COMMAND_LINE;
   } else {
-    console.error(`torch-distributor: ${error instanceof Error ? error.message : String(error)}`);
+    note(error instanceof Error ? error.message : String(error));
     process.exitCode = 1;
   }
 }

@@ -77,7 +77,7 @@ function checkReported({ results }: LoadedSweep, metric: string): void {
 }
 
 async function showResults(folder: string, { metric, mode, scope, csv, json, html }: Flags): Promise<void> {
-  const sweep = await loadSweep(toPath("DIR", folder), { metric, mode });
+  const sweep = await loadSweep(toPath("the sweep's folder", folder), { metric, mode });
   if (metric !== undefined) checkReported(sweep, metric);
   if (html !== undefined) {
     const file = toPath("--html", html);
@@ -93,7 +93,7 @@ async function showResults(folder: string, { metric, mode, scope, csv, json, htm
 export default function resultsCommand(): Command {
   return new Command()
     .description("Show the trials of a sweep, ours or Ray Tune's, finished or not.")
-    .argument("<dir>", "the sweep's folder")
+    .argument("<folder>", "the sweep's folder")
     .option("--metric <name>", "the metric that scores a trial (default: the sweep's)")
     .addOption(new Option("--mode <mode>", "which score is the best (default: the sweep's)").choices(MODES))
     .addOption(

@@ -4,7 +4,7 @@ import { LOOPBACK, SERVER_PORT } from "../remote/addresses.js";
 import { readCredential, readToken } from "../remote/credentials.js";
 import { DEFAULT_PATIENCE_MS } from "../remote/link/link.js";
 import { JobServer } from "../remote/server/server.js";
-import * as read from "./run/values.js";
+import * as read from "./values.js";
 
 interface Flags {
   host: string;
@@ -26,11 +26,8 @@ const MIN_CLIENT_TIMEOUT_MS = 2000;
 
 const log = (line: string) => console.error(`${new Date().toISOString()} ${line}`);
 
-function byteCount(text: string): number {
-  const [, count, unit = "", binary] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?$/i.exec(text.trim()) ?? [];
-  if (!count) return read.refuse("Expected a size, such as 500MB or 16GiB.");
-  return Math.floor(Number(count) * (binary ? 1024 : 1000) ** " kmgt".indexOf(unit.toLowerCase()));
-}
+const byteCount = (text: string) =>
+  read.parseSize(text) ?? read.refuse("Expected a size, such as 500MB or 16GiB.");
 
 function secondsOfAtLeast(minMs: number): (text: string) => number {
   return (text) => {
@@ -65,9 +62,9 @@ function obeySignals(server: JobServer): void {
   process.on("SIGHUP", shouldOutliveHangUp() ? () => log("ignoring SIGHUP") : stop);
 }
 
-async function serve(flags: Flags, command: Command): Promise<void> {
+async function serve(flags: Flags): Promise<void> {
   const { host, port, tlsCert, tlsKey, maxFiles, maxJobs } = flags;
-  if (!tlsCert !== !tlsKey) command.error("error: --tls-cert and --tls-key go together.");
+  if (!tlsCert !== !tlsKey) read.refuse("--tls-cert and --tls-key go together.");
   const server = new JobServer({
     host,
     port,

@@ -1,7 +1,7 @@
 import { Command, Option } from "commander";
 import type { Backend } from "../../distributed/index.js";
 import { TorchDistributor } from "../../launcher/distributor.js";
-import { integer, only } from "../run/values.js";
+import { integer, only } from "../values.js";
 import type { Measurement, Settings } from "./measure.js";
 import { defaultSizes, formatSize, parseSizes } from "./sizes.js";
 import { workloads } from "./workloads.js";

@@ -1,4 +1,4 @@
-import { refuse } from "../run/values.js";
+import { parseSize, refuse } from "../values.js";
 
 export const defaultSizes = "4,1K,64K,1M,16M,64M";
 
@@ -8,8 +8,7 @@ const largest = 2 ** 30;
 /** Reads "4,64K,1 MiB" as bytes. */
 export function parseSizes(text: string): number[] {
   return text.split(",").map((item) => {
-    const [, count, unit = ""] = /^\s*(\d+)\s*(?:([kmg])i?)?b?\s*$/i.exec(item) ?? [];
-    const bytes = Number(count) * 1024 ** " kmg".indexOf(unit.toLowerCase());
+    const bytes = parseSize(item) ?? 0;
     if (bytes >= 1 && bytes <= largest) return bytes;
     return refuse(`"${item}" is not a size from 1 byte to 1G, such as 4, 64K or 16M.`);
   });

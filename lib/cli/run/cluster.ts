@@ -2,8 +2,8 @@
 import { readFileSync } from "node:fs";
 import { checkCluster, type ClusterKind, type ClusterOptions, KINDS } from "../../clusters/kinds.js";
 import { decodeText } from "../../common/text.js";
+import { refuse } from "../values.js";
 import type { RunFlags } from "./flags.js";
-import { refuse } from "./values.js";
 
 type Settings = Record<string, unknown>;
 

@@ -1,6 +1,7 @@
 import { Option } from "commander";
 import { CLUSTER_KINDS, type ClusterKind } from "../../clusters/kinds.js";
 import { type FrameworkName, FRAMEWORK_NAMES } from "../../frameworks/index.js";
+import { integer, only, port, refuse, repeatable, secondsToMs, withoutBrackets } from "../values.js";
 import * as read from "./values.js";
 
 export interface RunFlags {
@@ -51,14 +52,8 @@ function flag(spelling: string, help: string, parse?: (text: string) => unknown)
   return parse ? option.argParser((text) => parse(text)) : option;
 }
 
-export const repeatable = (spelling: string, help: string) =>
-  new Option(spelling, `${help}; repeatable`).argParser((text, earlier?: string[]) => [
-    ...(earlier ?? []),
-    text,
-  ]);
-
 const unsupported = (spelling: string, advice: string) =>
-  new Option(spelling).argParser(() => read.refuse(advice)).hideHelp();
+  new Option(spelling).argParser(() => refuse(advice)).hideHelp();
 
 /** The flags of `run`, under their headings in the help. */
 export function runFlags(): Record<string, Option[]> {
@@ -75,27 +70,19 @@ export function runFlags(): Record<string, Option[]> {
       flag("--role <name>", "the ranks' ROLE_NAME (default: default)"),
       flag("--virtual-local-rank", "give each rank LOCAL_RANK=0, and only its own GPU"),
       flag("--framework <name>", "the framework wrapper (default: pytorch)").choices(FRAMEWORK_NAMES),
-      flag("--start-method <method>", "", read.only("spawn", "fork", "forkserver")).hideHelp(),
+      flag("--start-method <method>", "", only("spawn", "fork", "forkserver")).hideHelp(),
       unsupported("--numa-binding <mode>", "NUMA binding is not supported. Use --no-python numactl."),
     ],
     "Several nodes:": [
       flag("--nnodes <count>", "nodes in all, each running this command (default: 1)", read.nodeCount),
-      flag("--node-rank <rank>", "this node's rank (default: 0)", read.integer),
-      flag("--master-addr <host>", "the address of node 0 (default: 127.0.0.1)", read.withoutBrackets),
-      flag("--master-port <port>", "its port (default: 29500; for one node, a free one)", read.port),
-      flag(
-        "--rdzv-backend <name>",
-        "static, or c10d to rank nodes as they arrive",
-        read.only("static", "c10d"),
-      ),
+      flag("--node-rank <rank>", "this node's rank (default: 0)", integer),
+      flag("--master-addr <host>", "the address of node 0 (default: 127.0.0.1)", withoutBrackets),
+      flag("--master-port <port>", "its port (default: 29500; for one node, a free one)", port),
+      flag("--rdzv-backend <name>", "static, or c10d to rank nodes as they arrive", only("static", "c10d")),
       flag("--rdzv-endpoint <host:port>", "replaces --master-addr and --master-port", read.endpoint),
       flag("--rdzv-id <id>", "the job's name, the same on every node"),
       flag("--rdzv-conf <pairs>", "timeout=SECONDS to wait for the nodes; is_host=1", read.rendezvousConfig),
-      flag(
-        "--local-addr <host>",
-        "the address of this node that the others should use",
-        read.withoutBrackets,
-      ),
+      flag("--local-addr <host>", "the address of this node that the others should use", withoutBrackets),
       flag("--standalone", "one node, on a free port"),
     ],
     "On a cluster, where this command runs once:": [
@@ -106,16 +93,16 @@ export function runFlags(): Record<string, Option[]> {
       flag("--dry-run", "print the command or manifests that would be submitted"),
     ],
     "Failures and signals:": [
-      flag("--max-restarts <count>", "how often a failure restarts all ranks (default: 0)", read.integer),
+      flag("--max-restarts <count>", "how often a failure restarts all ranks (default: 0)", integer),
       flag("--storage-path <folder>", "keep reported checkpoints here, and resume from the latest"),
-      flag("--shutdown-timeout <seconds>", "the wait before SIGKILL (default: 30)", read.secondsToMs),
+      flag("--shutdown-timeout <seconds>", "the wait before SIGKILL (default: 30)", secondsToMs),
       flag(
         "--signals-to-handle <names>",
         "signals that end the job (default: SIGTERM,SIGINT,SIGHUP,SIGQUIT)",
         read.signalNames,
       ),
       // Exits are noticed as they happen, which is within any interval.
-      flag("--monitor-interval <seconds>", "", read.secondsToMs).hideHelp(),
+      flag("--monitor-interval <seconds>", "", secondsToMs).hideHelp(),
     ],
     "Logs:": [
       flag("--log-dir <folder>", "keep log files and error files here"),
@@ -132,8 +119,8 @@ export function runFlags(): Record<string, Option[]> {
         read.substrings,
       ),
       flag("--duplicate-stderr-filters <texts>", "the same for stderr", read.substrings),
-      flag("--event-log-handler <name>", "", read.only("null")).hideHelp(),
-      new Option("--logs-specs <name>").argParser(read.only("default")).hideHelp(),
+      flag("--event-log-handler <name>", "", only("null")).hideHelp(),
+      new Option("--logs-specs <name>").argParser(only("default")).hideHelp(),
     ],
   };
 }

@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { inspect } from "node:util";
-import { Command, InvalidArgumentError, type ParseOptionsResult } from "commander";
+import { Command, type ParseOptionsResult } from "commander";
 import { signalExitCode } from "../../common/signals.js";
 import { Job } from "../../launcher/job.js";
 import { TrainingError } from "../../launcher/training-error.js";
 import { toErrorRecord, writeErrorFile } from "../../protocol/error-file.js";
+import { note } from "../note.js";
 import { normalizeArguments, type RunFlags, runFlags } from "./flags.js";
 import { planRun } from "./plan.js";
 import { forwardSignals } from "./signals.js";
@@ -17,8 +18,6 @@ class TorchrunCommand extends Command {
 }
 
 const LAST_LINES = 30;
-
-const note = (text: string) => console.error(`torch-distributor: ${text}`);
 
 /** Prints the failure, passes it on to a launcher above us, and gives the exit code. */
 function reportFailure(error: TrainingError, logsWereHidden: boolean): number {
@@ -36,14 +35,11 @@ function reportFailure(error: TrainingError, logsWereHidden: boolean): number {
   return signal ? signalExitCode(signal) : exitCode || 1;
 }
 
-async function run(file: string, args: string[], flags: RunFlags, command: Command): Promise<void> {
-  const { plan, logs } = await planRun(file, args, flags).catch((error: Error) => {
-    if (error instanceof InvalidArgumentError) command.error(`error: ${error.message}`);
-    throw error;
-  });
+async function run(file: string, args: string[], flags: RunFlags): Promise<void> {
+  const { plan, logs } = await planRun(file, args, flags);
   if (flags.dryRun) return console.log(await plan.cluster.describe!());
   const job = new Job(plan);
-  const endingSignal = forwardSignals(job, flags.signalsToHandle, note);
+  const endingSignal = forwardSignals(job, flags.signalsToHandle);
   logs.duplicateLines(job);
   job.on("restart", ({ restartCount, error }) =>
     note(`restart ${restartCount} of ${plan.maxRestarts}. ${error.message}`),

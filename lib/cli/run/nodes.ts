@@ -5,9 +5,9 @@ import type { ClusterOptions } from "../../clusters/kinds.js";
 import { localCluster } from "../../clusters/local.js";
 import type { FrameworkWrapper } from "../../frameworks/wrapper.js";
 import { type JobPlan, MAX_PROCESSES } from "../../launcher/plan.js";
+import { refuse } from "../values.js";
 import { readCluster } from "./cluster.js";
 import type { RunFlags } from "./flags.js";
-import { refuse } from "./values.js";
 
 type Nodes = Pick<JobPlan, "cluster" | "masterPort" | "runId">;
 

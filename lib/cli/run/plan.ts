@@ -6,10 +6,10 @@ import type { FrameworkWrapper, Place } from "../../frameworks/wrapper.js";
 import { DEFAULT_ROLE, DEFAULT_SHUTDOWN_TIMEOUT_MS, type JobPlan } from "../../launcher/plan.js";
 import { findFile, isNodeFile, type Target } from "../../launcher/target.js";
 import { type Context, Variable } from "../../protocol/rank.js";
+import { refuse, secondsToMs } from "../values.js";
 import type { RunFlags } from "./flags.js";
 import { LogSettings } from "./logs.js";
 import { planNodes } from "./nodes.js";
-import { refuse, secondsToMs } from "./values.js";
 
 function findTarget(
   path: string,

@@ -1,5 +1,6 @@
 import { ENDING_SIGNALS, shouldOutliveHangUp, WARNING_SIGNALS } from "../../common/signals.js";
 import type { Job } from "../../launcher/job.js";
+import { note } from "../note.js";
 
 const ECHO_MS = 50;
 
@@ -10,7 +11,6 @@ const ECHO_MS = 50;
 export function forwardSignals(
   job: Job,
   chosen: NodeJS.Signals[] | undefined,
-  note: (text: string) => void,
 ): () => NodeJS.Signals | undefined {
   const ending = new Set(
     chosen ?? ENDING_SIGNALS.filter((signal) => signal !== "SIGHUP" || !shouldOutliveHangUp()),

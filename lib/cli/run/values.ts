@@ -1,28 +1,10 @@
-/** Readers for the values of torchrun's flags. Commander puts the flag's name before what they throw. */
-import { InvalidArgumentError } from "commander";
+/** Readers for the values that only torchrun's flags have. */
 import { isSignalName } from "../../common/signals.js";
-import { MAX_DURATION_MS, MAX_PROCESSES_PER_HOST } from "../../launcher/plan.js";
+import { MAX_PROCESSES_PER_HOST } from "../../launcher/plan.js";
 import type { StreamName } from "../../protocol/messages.js";
-
-export function refuse(reason: string): never {
-  throw new InvalidArgumentError(reason);
-}
-
-export function integer(text: string, min = 0, max = Number.MAX_SAFE_INTEGER): number {
-  const value = /^\s*\+?\d+\s*$/.test(text) ? Number(text) : NaN;
-  if (value >= min && value <= max) return value;
-  const range = max === Number.MAX_SAFE_INTEGER ? `of at least ${min}` : `from ${min} to ${max}`;
-  return refuse(`Expected an integer ${range}.`);
-}
-
-export function secondsToMs(text: string): number {
-  const ms = text.trim() === "" ? NaN : Number(text) * 1000;
-  return ms >= 0 ? Math.min(ms, MAX_DURATION_MS) : refuse("Expected a number of seconds.");
-}
+import { integer, port, refuse, secondsToMs, withoutBrackets } from "../values.js";
 
 const list = (text: string) => text.split(",").flatMap((item) => item.trim() || []);
-
-export const port = (text: string): number => integer(text, 0, 65535);
 
 export const localRanks = (text: string): number[] => list(text).map((rank) => integer(rank));
 
@@ -38,14 +20,6 @@ export function processCount(text: string): number | "auto" | "cpu" | "gpu" {
     return refuse("Expected a number, auto, cpu or gpu. Other devices are not supported.");
   return integer(text, 1, MAX_PROCESSES_PER_HOST);
 }
-
-export function only<Choice extends string>(...choices: Choice[]): (text: string) => Choice {
-  return (text) =>
-    choices.find((choice) => choice === text) ??
-    refuse(`That is not supported. Use ${choices.join(" or ")}.`);
-}
-
-export const withoutBrackets = (host: string): string => host.trim().replace(/^\[(.*)\]$/, "$1");
 
 export interface Endpoint {
   host: string;
