@@ -140,12 +140,13 @@ test("outside a job the context is a world of one, and report() does nothing", a
   expect(getCheckpoint()).toBeUndefined();
 });
 
-test("the root entry loads by require(), and without the addon", async () => {
+test("the root entry loads by require(), and without the addon or gRPC", async () => {
   const source = `
     const { TorchDistributor } = require("torch-distributor");
     const maps = require("node:fs").readFileSync("/proc/self/maps", "utf8");
-    console.log(typeof TorchDistributor, /libtorch|libc10/.test(maps));`;
-  expect((await sandbox.node([sandbox.write("a.cjs", source)]).done).stdout).toBe("function false\n");
+    const hasGrpc = Object.keys(require.cache).some((file) => file.includes("@grpc"));
+    console.log(typeof TorchDistributor, /libtorch|libc10/.test(maps), hasGrpc);`;
+  expect((await sandbox.node([sandbox.write("a.cjs", source)]).done).stdout).toBe("function false false\n");
 });
 
 describe("before any process starts", () => {

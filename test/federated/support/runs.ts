@@ -1,9 +1,9 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { runFederated } from "torch-distributor/federated";
 import { loadSafetensors, setNumThreads } from "torch-distributor/torch";
 import { afterEach, beforeEach, expect, vi } from "vitest";
+import { temporaryFolder } from "../../support/folders.js";
 import line from "./line.js";
 
 /** One round of every client, each with all its samples in one batch. */
@@ -88,7 +88,7 @@ export function useRank() {
   };
 
   beforeEach(() => {
-    rank.folder = mkdtempSync(join(tmpdir(), "federated-test-"));
+    rank.folder = temporaryFolder("federated-test-");
     setNumThreads(1);
     vi.stubEnv("RANK", "0");
     vi.stubEnv("WORLD_SIZE", "1");
@@ -97,7 +97,6 @@ export function useRank() {
   afterEach(() => {
     vi.unstubAllEnvs();
     vi.restoreAllMocks();
-    rmSync(rank.folder, { recursive: true });
   });
   return rank;
 }

@@ -1,14 +1,10 @@
 import { execFile } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { packageRoot } from "#lib/package/location.js";
-import { afterAll } from "vitest";
+import { temporaryFolder } from "../../support/folders.js";
 
-const scratch = mkdtempSync(join(tmpdir(), "setup-test-"));
-afterAll(() => rmSync(scratch, { recursive: true, force: true }));
-
-export const newFolder = () => mkdtempSync(join(scratch, "folder-"));
+export const newFolder = () => temporaryFolder("setup-test-");
 
 export function writeFiles(folder: string, files: Record<string, string>) {
   for (const [name, text] of Object.entries(files)) {
