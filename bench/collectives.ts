@@ -1,11 +1,10 @@
 // All-reduce on our backends, beside Python's torch.distributed and Open MPI. BENCH_CHART names an SVG to write.
 
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { writeFileSync } from "node:fs";
 import { defaultSizes, formatSize, parseSizes } from "#lib/cli/bench/sizes.js";
 import { chart } from "./collectives/chart.js";
 import { type Contender, openMpi, ours, python } from "./collectives/contenders.js";
+import { scratchFolder } from "./support/scratch.js";
 import { median } from "./support/statistics.js";
 
 const rounds = Number(process.env.BENCH_ROUNDS ?? 5);
@@ -40,12 +39,11 @@ function print(title: string, rows: Record<string, number[]>): void {
 }
 
 export default async function benchCollectives(): Promise<void> {
-  const folder = mkdtempSync(join(tmpdir(), "bench-collectives-"));
-  process.on("exit", () => rmSync(folder, { recursive: true }));
+  using scratch = scratchFolder();
   const shm = ours("--backend=shm");
   const two = race(2, {
     shm,
-    "Open MPI": openMpi(folder),
+    "Open MPI": openMpi(scratch.path),
     "shm, awaited": ours("--backend=shm", "--awaited"),
     gloo: ours("--backend=gloo"),
     Python: python,

@@ -1,13 +1,12 @@
 /** From the command to the exit of 2 ranks that all-reduce once, beside torchrun; and from a crash to its report. */
 import { execFile } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { TorchDistributor, TrainingError } from "torch-distributor";
 import { initProcessGroup } from "torch-distributor/distributed";
 import { peerPython } from "./support/python.js";
+import { scratchFolder } from "./support/scratch.js";
 import { median } from "./support/statistics.js";
 
 const ROUNDS = 5;
@@ -22,15 +21,11 @@ async function timeCommand([program, ...args]: string[], env: NodeJS.ProcessEnv)
 
 /** The commands take turns, so that a change in the machine's load touches all alike. The first round only warms up. */
 async function medianTimes(commands: string[][], python: string): Promise<number[]> {
-  const temporary = mkdtempSync(join(tmpdir(), "bench-launch-"));
-  const env = { ...process.env, PYTHON_EXEC: python, TMPDIR: temporary };
+  using scratch = scratchFolder();
+  const env = { ...process.env, PYTHON_EXEC: python, TMPDIR: scratch.path };
   const times = commands.map((): number[] => []);
-  try {
-    for (let round = 0; round <= ROUNDS; round++) {
-      for (const [index, command] of commands.entries()) times[index]!.push(await timeCommand(command, env));
-    }
-  } finally {
-    rmSync(temporary, { recursive: true });
+  for (let round = 0; round <= ROUNDS; round++) {
+    for (const [index, command] of commands.entries()) times[index]!.push(await timeCommand(command, env));
   }
   return times.map((all) => median(all.slice(1)));
 }

@@ -1,11 +1,7 @@
 // What one call of an operator costs on tensors too small for the arithmetic to matter, beside Python.
 
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
 import * as torch from "torch-distributor/torch";
-import { peerPython } from "./support/python.js";
+import { startPeer } from "./support/python.js";
 import { median } from "./support/statistics.js";
 
 // A round is long enough to pay for the collections that free its results.
@@ -31,11 +27,7 @@ function microsecondsPerCall(call: () => unknown): number {
 }
 
 export default async function benchOperators(): Promise<void> {
-  const python = peerPython();
-  const script = fileURLToPath(new URL("operator_peer.py", import.meta.url));
-  const peer = spawn(python, [script], { stdio: ["pipe", "pipe", "inherit"] });
-  await once(peer, "spawn");
-  const answers = createInterface(peer.stdout)[Symbol.asyncIterator]();
+  using peer = startPeer(new URL("operator_peer.py", import.meta.url));
   torch.setNumThreads(1);
 
   console.log(`One operator call, 1 thread: median µs of ${rounds} rounds of ${calls} calls, in turns`);
@@ -45,10 +37,7 @@ export default async function benchOperators(): Promise<void> {
     const theirs: number[] = [];
     for (let round = 0; round <= rounds; round++) {
       ours.push(microsecondsPerCall(call));
-      peer.stdin.write(`${calls} ${statement}\n`);
-      const answer = await answers.next();
-      if (answer.done) throw new Error(`${python} ended before it had timed ${statement}.`);
-      theirs.push(Number(answer.value));
+      theirs.push(Number(await peer.ask(`${calls} ${statement}`)));
     }
     const [node, py] = [median(ours.slice(1)), median(theirs.slice(1))]; // round 0 warms both up
     table[statement] = {
@@ -58,5 +47,4 @@ export default async function benchOperators(): Promise<void> {
     };
   }
   console.table(table);
-  peer.stdin.end();
 }

@@ -2,14 +2,13 @@
 // take turns, so that a slow spell of the machine hits both.
 
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { TorchDistributor } from "torch-distributor";
 import { peerPython } from "./support/python.js";
+import { scratchFolder } from "./support/scratch.js";
 import { median } from "./support/statistics.js";
 
 const numProcesses = 2;
@@ -56,29 +55,23 @@ async function measure(
   steps: number,
   pythonPath: string,
 ): Promise<[ours: Turn[], theirs: Turn[]]> {
-  const folder = mkdtempSync(join(tmpdir(), "bench-training-"));
-  try {
-    const distributor = new TorchDistributor({ numProcesses, pythonPath, useGpu: false });
-    const [node, python] = await Promise.all([
-      startRanks(distributor, "training-rank.ts", model, join(folder, "node")),
-      startRanks(distributor, "training_peer.py", model, join(folder, "python")),
-    ]);
-    const [ours, theirs]: [Turn[], Turn[]] = [[], []];
-    for (let round = 0; round < rounds; round++) {
-      ours.push(await node.turn(steps));
-      theirs.push(await python.turn(steps));
-    }
-    await Promise.all([node.stop(), python.stop()]);
-    const losses = [ours.at(-1)!.loss, theirs.at(-1)!.loss] as const;
-    if (!(Math.abs(losses[0] - losses[1]) < 0.01)) {
-      throw new Error(
-        `The two ${model}s did not do the same work: their losses are ${losses.join(" and ")}.`,
-      );
-    }
-    return [ours, theirs];
-  } finally {
-    rmSync(folder, { recursive: true });
+  using scratch = scratchFolder();
+  const distributor = new TorchDistributor({ numProcesses, pythonPath, useGpu: false });
+  const [node, python] = await Promise.all([
+    startRanks(distributor, "training-rank.ts", model, join(scratch.path, "node")),
+    startRanks(distributor, "training_peer.py", model, join(scratch.path, "python")),
+  ]);
+  const [ours, theirs]: [Turn[], Turn[]] = [[], []];
+  for (let round = 0; round < rounds; round++) {
+    ours.push(await node.turn(steps));
+    theirs.push(await python.turn(steps));
   }
+  await Promise.all([node.stop(), python.stop()]);
+  const losses = [ours.at(-1)!.loss, theirs.at(-1)!.loss] as const;
+  if (!(Math.abs(losses[0] - losses[1]) < 0.01)) {
+    throw new Error(`The two ${model}s did not do the same work: their losses are ${losses.join(" and ")}.`);
+  }
+  return [ours, theirs];
 }
 
 export default async function benchTraining(): Promise<void> {

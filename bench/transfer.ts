@@ -3,10 +3,10 @@
 import { execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { appendFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { scratchFolder } from "./support/scratch.js";
 
 const BYTES = 2 * 2 ** 30;
 const BLOCK_BYTES = 2 ** 24;
@@ -41,12 +41,8 @@ async function measure(cwd: string): Promise<Record<string, number>> {
 }
 
 export default async function run(): Promise<void> {
-  const folder = mkdtempSync(join(tmpdir(), "bench-transfer-"));
-  try {
-    console.log("Peak resident memory, with 2 GiB sent and 2 GiB brought back");
-    for (const [side, kib] of Object.entries(await measure(folder)))
-      console.log(`  ${side.padEnd(16)} ${Math.round((kib * 1024) / 1e6)} MB`);
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+  using scratch = scratchFolder();
+  console.log("Peak resident memory, with 2 GiB sent and 2 GiB brought back");
+  for (const [side, kib] of Object.entries(await measure(scratch.path)))
+    console.log(`  ${side.padEnd(16)} ${Math.round((kib * 1024) / 1e6)} MB`);
 }

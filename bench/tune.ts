@@ -1,7 +1,6 @@
 /** A sweep of trivial trials beside Ray Tune, and how loading grows with the number of reports. */
 import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
@@ -9,6 +8,7 @@ import { Counters } from "#lib/tune/running/counters.js";
 import { planSweep } from "#lib/tune/settings.js";
 import { createState } from "#lib/tune/storage/state.js";
 import { loguniform } from "torch-distributor/tune";
+import { scratchFolder } from "./support/scratch.js";
 import { hasRay, runWithRay } from "./tune/ray.js";
 
 const TRIALS = "20";
@@ -18,8 +18,8 @@ const here = (path: string) => new URL(`tune/${path}`, import.meta.url);
 const node = (...args: string[]) => promisify(execFile)(process.execPath, args);
 
 async function inScratchFolder<Result>(work: (folder: string) => Promise<Result>): Promise<Result> {
-  const folder = mkdtempSync(join(tmpdir(), "bench-tune-"));
-  return work(folder).finally(() => rmSync(folder, { recursive: true }));
+  using scratch = scratchFolder();
+  return await work(scratch.path);
 }
 
 /** The time of `fit()` alone, and that from the command to its exit. */

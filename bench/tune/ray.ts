@@ -1,9 +1,8 @@
 import { execFile } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { scratchFolder } from "../support/scratch.js";
 
 const python = process.env.TORCH_DISTRIBUTOR_TEST_RAY_PYTHON ?? "";
 export const hasRay = existsSync(python);
@@ -15,13 +14,9 @@ const NAMESPACES = ["--net", "--pid", "--fork", "--kill-child", "--mount-proc"];
  * a network with nothing but loopback, and a set of processes that all end with the script.
  */
 export async function runWithRay(script: URL, ...args: string[]): Promise<void> {
-  const scratch = mkdtempSync(join(tmpdir(), "ray-"));
-  const env = { ...process.env, RAY_USAGE_STATS_ENABLED: "0", RAY_TMPDIR: scratch, HOME: scratch };
+  using scratch = scratchFolder();
+  const env = { ...process.env, RAY_USAGE_STATS_ENABLED: "0", RAY_TMPDIR: scratch.path, HOME: scratch.path };
   const asRoot = process.getuid?.() === 0 ? [] : ["--map-root-user"];
   const command = ["sh", "-c", 'ip link set lo up && "$@"', "sh", python, fileURLToPath(script), ...args];
-  try {
-    await promisify(execFile)("unshare", [...asRoot, ...NAMESPACES, ...command], { env, maxBuffer: 2 ** 26 });
-  } finally {
-    rmSync(scratch, { recursive: true, force: true });
-  }
+  await promisify(execFile)("unshare", [...asRoot, ...NAMESPACES, ...command], { env, maxBuffer: 2 ** 26 });
 }
