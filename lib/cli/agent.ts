@@ -28,7 +28,7 @@ export default function agentCommand(): Command {
     .action(async ({ port, tokenFile }: { port?: number; tokenFile?: string }) => {
       const signal = endingSignal();
       if (port !== undefined) {
-        if (!tokenFile) throw new Error("--port needs --token-file.");
+        if (!tokenFile) read.refuse("--port needs --token-file.");
         return awaitDriver(port + mpiLocalRank(), readToken(tokenFile), signal);
       }
       await serveJob(await joinDriver(takeInvitation(), signal), { signal });

@@ -15,7 +15,7 @@ export interface Call {
 
 /** What `encode` returns when the arguments fit, and when there are too many or a keyword is left over. */
 export const fits = -1;
-export const wrongShape = -2;
+const wrongShape = -2;
 
 function countDefined(keywords: Keywords): number {
   let count = 0;
