@@ -11,12 +11,18 @@ function encodeValue(key: string, value: unknown): unknown {
     if (typeof value !== "object" || value === null) return value;
     if (Array.isArray(value) || isRecord(value)) return value;
     if (ArrayBuffer.isView(value)) return Array.from(value as Uint8Array);
-    if ("item" in value && typeof value.item === "function") return encodeValue(key, value.item());
   }
   throw new TypeError(
     `The metric "${key}" cannot be reported. Use numbers, strings, booleans, one-element tensors, ` +
       "and arrays or plain objects of those.",
   );
+}
+
+/** Looks in the holder, since `value` has been through `toJSON()`, which keeps a tensor's dimensions. */
+function encodeField(this: Metrics, key: string, value: unknown): unknown {
+  const given = this[key] as { item?: unknown } | null | undefined;
+  const isTensor = typeof given?.item === "function" && !isPlainObject(given);
+  return encodeValue(key, isTensor ? (given as { item(): unknown }).item() : value);
 }
 
 function decodeValue(_key: string, value: unknown): unknown {
@@ -28,7 +34,7 @@ function decodeValue(_key: string, value: unknown): unknown {
 
 /** JSON, with tags for the numbers that it lacks: a loss of NaN is the report that matters most. */
 export function encodeMetrics(metrics: Metrics): string {
-  const text = JSON.stringify(metrics, encodeValue);
+  const text = JSON.stringify(metrics, encodeField);
   if (text.length <= MAX_LENGTH) return text;
   throw new RangeError("The metrics of one report are limited to 16 MiB. Put bulk data in a checkpoint.");
 }
