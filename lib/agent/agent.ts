@@ -117,6 +117,8 @@ class Agent {
             "Give every node the same storage path, on a file system that they share.",
         );
       }
+      case "get-finished":
+        return { ranks: this.#attempt?.finishedRanks };
       case "exiting":
         this.#attempt?.expectExit(request.pid, request.exitCode);
         return {};

@@ -12,6 +12,8 @@ export interface AttemptSettings extends RankSettings {
 export class Attempt {
   /** Resolves once the `finished` event is sent. */
   finished: Promise<void> = Promise.resolve();
+  /** The ranks that have exited with 0. */
+  readonly finishedRanks: number[] = [];
 
   readonly #settings: AttemptSettings;
   readonly #family: ProcessFamily;
@@ -31,7 +33,10 @@ export class Attempt {
         const rank = new RankProcess(spec, this.#settings, pipes.splice(0, 2));
         this.#ranks.push(rank);
         if (rank.pid !== undefined) this.#family.addGroup(rank.pid);
-        void rank.exited.then(() => this.#family.forgetEmptyGroups());
+        void rank.exited.then(({ exitCode }) => {
+          if (exitCode === 0) this.finishedRanks.push(spec.rank);
+          this.#family.forgetEmptyGroups();
+        });
       }
     } catch (error) {
       this.stop("SIGKILL");

@@ -1,7 +1,7 @@
 // What the launcher, ours or another, says about this process.
 
 import { PrefixStore } from "./stores/simple-stores.js";
-import { isLoopback } from "./stores/route.js";
+import { findRoute, isLoopback } from "./stores/route.js";
 import type { Store } from "./stores/store.js";
 import { TCPStore } from "./stores/tcp-store.js";
 
@@ -63,10 +63,16 @@ export function placementFromEnvironment(): Placement | undefined {
 const servers = new Map<string, TCPStore>();
 
 /** The store at MASTER_ADDR, as Python's `env://` finds it. */
-export function storeFromEnvironment(rank: number, timeoutMs: number): Store {
+export async function storeFromEnvironment(
+  rank: number,
+  timeoutMs: number,
+  checkPresent?: () => void,
+): Promise<Store> {
   const host = process.env.MASTER_ADDR || missing("MASTER_ADDR");
   const port = optionalInteger("MASTER_PORT") ?? missing("MASTER_PORT");
   const isMaster = rank === 0 && process.env.TORCHELASTIC_USE_AGENT_STORE !== "True";
+  // A TCPStore's own wait for its server cannot be cut short.
+  if (checkPresent && !isMaster) await findRoute(host, port, timeoutMs, checkPresent);
   const store = servers.get(`${host}:${port}`) ?? new TCPStore(host, port, { isMaster, timeoutMs });
   if (isMaster) servers.set(`${host}:${port}`, store);
   return new PrefixStore("default_pg", store);

@@ -3,6 +3,7 @@ import { setDefaultWorld } from "../torch/data/distributed-sampler.js";
 import { checkInteger, checkOneOf, checkType } from "../validation/arguments.js";
 import { checkOptions } from "../validation/options.js";
 import { type Backend, connect, type Plan } from "./connect.js";
+import { watchForEarlyExits } from "./early-exits.js";
 import {
   mayHaveRemotePeers,
   type Placement,
@@ -104,7 +105,10 @@ async function createDefaultGroup(options: ProcessGroupOptions): Promise<Process
     );
   }
   const ncclDevice = ncclDeviceFor(backend, placement);
-  const store = options.store ?? (worldSize === 1 ? new HashStore() : storeFromEnvironment(rank, timeoutMs));
+  const checkPresent = options.store ? undefined : watchForEarlyExits(placement);
+  const store =
+    options.store ??
+    (worldSize === 1 ? new HashStore() : await storeFromEnvironment(rank, timeoutMs, checkPresent));
   const plan: Plan = {
     sharedMemory:
       backend === "shm" ? "required" : backend !== "gloo" && allNodeOnOneHost ? "preferred" : "never",
@@ -118,7 +122,7 @@ async function createDefaultGroup(options: ProcessGroupOptions): Promise<Process
 
   const members = { rank, ranks: Array.from({ length: worldSize }, (_, index) => index) };
   const groupStore = await freshPartOf(store, rank, nodeOnly);
-  const connected = (await connect(plan, groupStore, members))!;
+  const connected = (await connect(plan, groupStore, members, checkPresent))!;
   return new ProcessGroup({
     ...connected,
     plan,

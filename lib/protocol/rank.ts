@@ -42,11 +42,14 @@ export interface Context {
 export type RankRequest =
   | { type: "report"; rank: number; metrics: string; checkpoint?: string }
   | { type: "get-checkpoint" }
+  /** Which of this host's ranks have exited with 0. */
+  | { type: "get-finished" }
   /** The process has its outcome on disk, and only has to exit. */
   | { type: "exiting"; pid: number; exitCode: number };
 
 export interface RankReply {
   checkpoint?: string;
+  ranks?: number[];
   error?: string;
 }
 

@@ -44,6 +44,15 @@ test("a rank that returns too soon is pointed out", async () => {
   expect((await failureOf(job)).message).toContain("Rank 1 had already finished");
 });
 
+test.each([0, 1])("nobody waits for rank %i once it has returned without joining", async (absent) => {
+  const job = quiet().run(async () => {
+    if (getContext().rank !== absent) await initProcessGroup();
+  });
+  expect((await failureOf(job)).message).toContain(
+    `rank ${absent} exited without calling initProcessGroup()`,
+  );
+});
+
 test("a job listens on loopback only", async () => {
   const job = quiet().start(async () => {
     await initProcessGroup({ backend: "gloo" });

@@ -37,12 +37,18 @@ async function probe(host: string, port: number, signal: AbortSignal): Promise<R
  * Waits until the server accepts connections, and says by which addresses. c10d would retry too, but only once a
  * second, and would not tell us which of our interfaces reaches the other ranks.
  */
-export async function findRoute(host: string, port: number, timeoutMs: number): Promise<Route> {
+export async function findRoute(
+  host: string,
+  port: number,
+  timeoutMs: number,
+  checkPresent?: () => void,
+): Promise<Route> {
   const signal = AbortSignal.timeout(timeoutMs);
   let lastError: unknown;
   const route = await poll(timeoutMs, () =>
     probe(host, port, signal).catch((error: unknown) => {
       if (!signal.aborted) lastError = error;
+      checkPresent?.();
     }),
   );
   if (route) return route;
