@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { LOOPBACK } from "../common/addresses.js";
 
 export interface PortReservation {
   port: number;
@@ -17,7 +18,7 @@ export interface PortReservation {
 export async function reservePort(wanted: number, outward = false): Promise<PortReservation> {
   const server = createServer();
   try {
-    await once(server.listen(wanted, outward ? undefined : "127.0.0.1"), "listening");
+    await once(server.listen(wanted, outward ? undefined : LOOPBACK), "listening");
   } catch (cause) {
     const { code } = cause as NodeJS.ErrnoException;
     throw new Error(
@@ -25,7 +26,7 @@ export async function reservePort(wanted: number, outward = false): Promise<Port
     );
   }
   const { port } = server.address() as AddressInfo;
-  const client = connect(port, "127.0.0.1");
+  const client = connect(port, LOOPBACK);
   const [[accepted]] = await Promise.all([once(server, "connection"), once(client, "connect")]);
   server.close();
   const ends = [client, accepted as Socket].map((end) => end.on("error", () => {}));

@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
+import { LOOPBACK, SERVER_PORT } from "../common/addresses.js";
 import { shouldOutliveHangUp } from "../common/signals.js";
-import { LOOPBACK, SERVER_PORT } from "../remote/addresses.js";
 import { readCredential, readToken } from "../remote/credentials.js";
 import { DEFAULT_PATIENCE_MS } from "../remote/link/link.js";
 import { JobServer } from "../remote/server/server.js";

@@ -1,5 +1,5 @@
+import { LOOPBACK } from "../common/addresses.js";
 import { rolesOf } from "../frameworks/roles.js";
-import { LOOPBACK } from "../remote/addresses.js";
 import type { Cluster, ClusterRequest } from "./cluster.js";
 import { type ClusterOptions, openCluster } from "./kinds.js";
 import { localCluster } from "./local.js";

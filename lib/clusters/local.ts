@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { type AgentOptions, spawnAgent } from "../agent/spawn.js";
+import { LOOPBACK } from "../common/addresses.js";
 import type { Cluster } from "./cluster.js";
 
 export interface LocalOptions extends AgentOptions {
@@ -9,7 +10,7 @@ export interface LocalOptions extends AgentOptions {
 }
 
 /** The cluster of one host, this one. */
-export function localCluster({ numProcesses, address = "127.0.0.1", ...options }: LocalOptions): Cluster {
+export function localCluster({ numProcesses, address = LOOPBACK, ...options }: LocalOptions): Cluster {
   return {
     async allocate() {
       if (process.platform === "win32")

@@ -1,7 +1,8 @@
 // What the launcher, ours or another, says about this process.
 
+import { isLoopback } from "../common/addresses.js";
 import { PrefixStore } from "./stores/simple-stores.js";
-import { findRoute, isLoopback } from "./stores/route.js";
+import { findRoute } from "./stores/route.js";
 import type { Store } from "./stores/store.js";
 import { TCPStore } from "./stores/tcp-store.js";
 

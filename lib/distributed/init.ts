@@ -1,3 +1,4 @@
+import { isLoopback, LOOPBACK } from "../common/addresses.js";
 import { addon } from "../native/addon.js";
 import { setDefaultWorld } from "../torch/data/distributed-sampler.js";
 import { checkInteger, checkOneOf, checkType } from "../validation/arguments.js";
@@ -11,7 +12,7 @@ import {
   storeFromEnvironment,
 } from "./environment.js";
 import { ProcessGroup } from "./process-group.js";
-import { isLoopback, outwardAddress } from "./stores/route.js";
+import { outwardAddress } from "./stores/route.js";
 import { HashStore, PrefixStore } from "./stores/simple-stores.js";
 import { checkStore, stateOf, type Store } from "./stores/store.js";
 import { checkTimeout } from "./waiting.js";
@@ -73,7 +74,7 @@ function ncclDeviceFor(
 async function glooAddressFor(store: Store, placement: Placement): Promise<string> {
   if (process.env.GLOO_SOCKET_IFNAME) return "";
   const { localAddress } = await stateOf(store).connection;
-  if (localAddress === undefined) return placement.localWorldSize === placement.worldSize ? "127.0.0.1" : "";
+  if (localAddress === undefined) return placement.localWorldSize === placement.worldSize ? LOOPBACK : "";
   return (isLoopback(localAddress) && mayHaveRemotePeers(placement) && outwardAddress()) || localAddress;
 }
 

@@ -1,4 +1,4 @@
-import { joinAddress } from "../remote/addresses.js";
+import { joinAddress } from "../common/addresses.js";
 import { checkInteger, checkOneOf } from "../validation/arguments.js";
 import { checkEach } from "../validation/checks.js";
 import type { FrameworkWrapper, Place } from "./wrapper.js";

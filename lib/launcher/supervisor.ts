@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
 import type { Allocation, Host } from "../clusters/cluster.js";
 import { unlessAborted } from "../common/abort.js";
+import { isLoopback } from "../common/addresses.js";
 import type { AgentCommand, AgentEvent, ProcessSpec } from "../protocol/messages.js";
 import { decodeMetrics } from "../protocol/metrics.js";
-import { isLoopback } from "../remote/addresses.js";
 import { MAX_DURATION_MS } from "../validation/checks.js";
 import { expectEvent, nextEvent } from "./agent-events.js";
 import { blame, type HostedExit, isBystander, withEarlierFailure } from "./blame.js";

@@ -1,4 +1,4 @@
-import { findProgram } from "#lib/native/setup/command.js";
+import { findProgram } from "#lib/common/programs.js";
 import { aptInstall } from "../install/apt.js";
 import type { Engine } from "../install/engine.js";
 

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { findProgram, runCommand } from "#lib/common/programs.js";
 import { cachePath } from "#lib/native/setup/cache.js";
-import { findProgram, runCommand } from "#lib/native/setup/command.js";
 import { exclusively } from "#lib/native/setup/lock.js";
 import { announce } from "#lib/native/setup/progress.js";
 

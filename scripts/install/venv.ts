@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { runCommand } from "#lib/common/programs.js";
 import { cachePath } from "#lib/native/setup/cache.js";
-import { runCommand } from "#lib/native/setup/command.js";
 import { exclusively } from "#lib/native/setup/lock.js";
 import { announce } from "#lib/native/setup/progress.js";
 

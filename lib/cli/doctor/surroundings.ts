@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { existsSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { findProgram } from "../../native/setup/command.js";
+import { findProgram } from "../../common/programs.js";
 import { packageRoot, readManifest } from "../../package/location.js";
 import { findPackage } from "../../payload/project.js";
 import { type Finding, note, ok } from "./finding.js";

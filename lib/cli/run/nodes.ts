@@ -3,6 +3,7 @@ import { countCpus, findGpus } from "../../agent/resources.js";
 import { chooseCluster } from "../../clusters/choose.js";
 import type { ClusterOptions } from "../../clusters/kinds.js";
 import { localCluster } from "../../clusters/local.js";
+import { LOOPBACK } from "../../common/addresses.js";
 import type { FrameworkWrapper } from "../../frameworks/wrapper.js";
 import { type JobPlan, MAX_PROCESSES } from "../../launcher/plan.js";
 import { refuse } from "../values.js";
@@ -38,7 +39,7 @@ async function torchrunNodes(flags: RunFlags): Promise<Nodes> {
     return { cluster: localCluster({ ...local, address: localAddr }), runId: rdzvId };
   if (!isStatic && !endpoint) refuse("--rdzv-backend c10d needs --rdzv-endpoint HOST:PORT.");
 
-  const host = endpoint?.host ?? (flags.masterAddr || "127.0.0.1");
+  const host = endpoint?.host ?? (flags.masterAddr || LOOPBACK);
   const port = (endpoint ? endpoint.port : flags.masterPort) ?? DEFAULT_PORTS[rdzvBackend];
   if (nnodes === 1)
     return { cluster: localCluster({ ...local, address: host }), masterPort: port, runId: rdzvId };

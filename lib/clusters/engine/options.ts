@@ -1,4 +1,4 @@
-import { checkAddress } from "../../remote/addresses.js";
+import { checkAddress } from "../../common/addresses.js";
 import { checkInteger } from "../../validation/arguments.js";
 import { type Check, checkBoolean, checkPath, checkWords } from "../../validation/checks.js";
 

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
-import { isLoopback, LOOPBACK, outwardAddresses, splitAddress } from "../../remote/addresses.js";
+import { isLoopback, LOOPBACK, outwardAddresses, splitAddress } from "../../common/addresses.js";
 import type { Invitation } from "../../remote/invitation.js";
 import { createToken, type Link, LinkAcceptor } from "../../remote/link/index.js";
 import type { EngineOptions } from "./options.js";

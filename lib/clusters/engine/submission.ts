@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { ProcessFamily } from "../../agent/process-family.js";
-import { findProgram } from "../../native/setup/command.js";
+import { findProgram } from "../../common/programs.js";
 
 const LAST_LINES = 20;
 /** When srun is killed, a helper of its own gives the allocation back. */

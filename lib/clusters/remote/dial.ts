@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { isIP, type Socket } from "node:net";
 import { connect } from "node:tls";
-import { isLoopback, joinAddress, SERVER_PORT, splitAddress } from "../../remote/addresses.js";
+import { isLoopback, joinAddress, SERVER_PORT, splitAddress } from "../../common/addresses.js";
 import { readCredential, readToken } from "../../remote/credentials.js";
 import { dialLink, type Link, Refusal } from "../../remote/link/index.js";
 import { CONNECT_TIMEOUT_MS, connectTo } from "../../remote/socket.js";

@@ -1,4 +1,4 @@
-import { checkAddress } from "../../remote/addresses.js";
+import { checkAddress } from "../../common/addresses.js";
 import { checkInteger, invalidArgument } from "../../validation/arguments.js";
 import { type Check, checkPath, MAX_DURATION_MS } from "../../validation/checks.js";
 

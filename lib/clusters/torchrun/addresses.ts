@@ -1,6 +1,6 @@
 import { lookup } from "node:dns/promises";
 import { hostname } from "node:os";
-import { interfaceWith, isLoopback } from "../../remote/addresses.js";
+import { interfaceWith, isLoopback } from "../../common/addresses.js";
 
 /** The addresses that a name has here; none if it does not resolve. */
 export async function resolveHost(host: string): Promise<string[]> {

@@ -1,5 +1,5 @@
 import { hostname } from "node:os";
-import { interfaceWith, isLoopback } from "../../remote/addresses.js";
+import { interfaceWith, isLoopback } from "../../common/addresses.js";
 import type { Cluster, Host } from "../cluster.js";
 import { localCluster, type LocalOptions } from "../local.js";
 import { resolveHost } from "./addresses.js";

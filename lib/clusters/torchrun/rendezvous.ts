@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer, type Server } from "node:net";
-import { isLoopback } from "../../remote/addresses.js";
+import { isLoopback } from "../../common/addresses.js";
 import { isThisHost } from "./addresses.js";
 import { gather } from "./gather.js";
 import { join } from "./join.js";

@@ -1,7 +1,8 @@
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
-import { connect, isIP } from "node:net";
+import { connect } from "node:net";
 import { networkInterfaces } from "node:os";
+import { LOOPBACK } from "../../common/addresses.js";
 import { poll, timeoutError } from "../waiting.js";
 
 export interface Route {
@@ -9,13 +10,9 @@ export interface Route {
   remoteAddress: string;
 }
 
-export function isLoopback(host: string): boolean {
-  return host === "localhost" || host === "::1" || (isIP(host) === 4 && host.startsWith("127."));
-}
-
 /** IPv4 where there is a choice, as Gloo's ranks must all use one family and Python's take that one. */
 async function addressOf(host: string): Promise<string> {
-  if (host === "localhost") return "127.0.0.1";
+  if (host === "localhost") return LOOPBACK;
   const addresses = await lookup(host, { all: true });
   return (addresses.find(({ family }) => family === 4) ?? addresses[0]!).address;
 }

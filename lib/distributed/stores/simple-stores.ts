@@ -1,5 +1,6 @@
 import { access, constants } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
+import { LOOPBACK } from "../../common/addresses.js";
 import { addon } from "../../native/addon.js";
 import { checkInteger, checkType } from "../../validation/arguments.js";
 import { checkOptions } from "../../validation/options.js";
@@ -44,7 +45,7 @@ export class FileStore extends Store {
 export class HashStore extends Store {
   constructor(options: StoreOptions = {}) {
     const timeoutMs = timeoutOf("HashStore", options);
-    const connection = addon.openHashStore().then((native) => ({ native, localAddress: "127.0.0.1" }));
+    const connection = addon.openHashStore().then((native) => ({ native, localAddress: LOOPBACK }));
     super({ connection, prefix: "", timeoutMs, isServer: false });
   }
 }

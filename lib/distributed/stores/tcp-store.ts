@@ -1,8 +1,9 @@
+import { isLoopback, LOOPBACK } from "../../common/addresses.js";
 import { addon } from "../../native/addon.js";
 import { checkInteger, checkType } from "../../validation/arguments.js";
 import { checkOptions } from "../../validation/options.js";
 import { checkTimeout } from "../waiting.js";
-import { findRoute, isLoopback } from "./route.js";
+import { findRoute } from "./route.js";
 import { type Connection, defaultStoreTimeoutMs, Store, type StoreOptions } from "./store.js";
 
 export interface TCPStoreOptions extends StoreOptions {
@@ -13,7 +14,7 @@ export interface TCPStoreOptions extends StoreOptions {
 }
 
 function listen(host: string, port: number): { descriptor: number; port: number } {
-  if (isLoopback(host)) return addon.listen(host === "localhost" ? "127.0.0.1" : host, port);
+  if (isLoopback(host)) return addon.listen(host === "localhost" ? LOOPBACK : host, port);
   // The name that others use for this host may stand for an address that it does not hold.
   try {
     return addon.listen("::", port);

@@ -1,10 +1,10 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, totalmem } from "node:os";
 import { join } from "node:path";
+import { findProgram, runCommand } from "../../common/programs.js";
 import { ownRequire, packageRoot } from "../../package/location.js";
 import { addonName } from "../layout.js";
 import type { Libtorch } from "../libtorch.js";
-import { findProgram, runCommand } from "./command.js";
 import { announce } from "./progress.js";
 import { recipeFor, type Recipe } from "./recipe.js";
 

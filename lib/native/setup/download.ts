@@ -2,7 +2,7 @@
 import { createWriteStream, existsSync } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { findProgram, runCommand } from "./command.js";
+import { findProgram, runCommand } from "../../common/programs.js";
 import { announce, meter } from "./progress.js";
 
 /** pip knows the user's mirrors, proxies, certificates and local wheels. */

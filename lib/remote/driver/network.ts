@@ -1,4 +1,4 @@
-import { LOOPBACK } from "../addresses.js";
+import { LOOPBACK } from "../../common/addresses.js";
 import { type Beacon, request, type Route } from "../requests.js";
 import type { RemoteHost } from "./remote-host.js";
 

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { LOOPBACK } from "../addresses.js";
+import { LOOPBACK } from "../../common/addresses.js";
 import { type Link, LinkAcceptor } from "../link/index.js";
 import { DRIVER_PATIENCE_MS } from "./join.js";
 import { serveJob } from "./serve.js";

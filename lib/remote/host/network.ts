@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
-import { interfaceWith, outwardAddresses } from "../addresses.js";
+import { interfaceWith, outwardAddresses } from "../../common/addresses.js";
 import type { Handler } from "../requests.js";
 
 const ROUTE_TIMEOUT_MS = 5000;

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
 import { createServer as createTlsServer } from "node:tls";
-import { isLoopback, joinAddress } from "../addresses.js";
+import { isLoopback, joinAddress } from "../../common/addresses.js";
 import { CONNECT_TIMEOUT_MS } from "../socket.js";
 
 export interface ListenerOptions {

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { findProgram } from "#lib/common/programs.js";
 import { afterEach, beforeAll, expect, test } from "vitest";
-import { findProgram } from "#lib/native/setup/command.js";
 import { until } from "../../launcher/support/sandbox.js";
 import { canMakeHosts, useNetwork } from "../support/network.js";
 import { hasPython, requires } from "../support/python.js";

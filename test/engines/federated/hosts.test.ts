@@ -1,10 +1,10 @@
 // One small run under other launchers, and in TensorBoard.
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { findProgram } from "#lib/common/programs.js";
 import { parseJson } from "#lib/storage/json.js";
 import { expect, test } from "vitest";
 import { toYaml } from "#lib/federated/config/source.js";
-import { findProgram } from "#lib/native/setup/command.js";
 import { USERS } from "../../federated/support/line.js";
 import { closeTo, EVERYTHING, weightsIn } from "../../federated/support/runs.js";
 import { cli, freePort, packageRoot, useSandbox } from "../../launcher/support/sandbox.js";

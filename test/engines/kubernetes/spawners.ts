@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { findProgram } from "#lib/common/programs.js";
 import { beforeAll, expect, test } from "vitest";
-import { findProgram } from "#lib/native/setup/command.js";
 import { cli } from "../../launcher/support/sandbox.js";
 import { hasHorovod, HOROVOD, HOROVOD_SCRIPT, MPICH } from "../clusters/support/horovod.js";
 import { hasTensorflow, TENSORFLOW, TENSORFLOW_SCRIPT } from "../frameworks/support.js";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { findProgram } from "#lib/common/programs.js";
 import { expect, test } from "vitest";
-import { findProgram } from "#lib/native/setup/command.js";
 import { ResultGrid } from "torch-distributor/tune";
 import { hasSshd, useSshd } from "../clusters/support/sshd.js";
 import { canMakeHosts, useNetwork } from "../support/network.js";

@@ -2,9 +2,9 @@ import { execFile } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
+import { findProgram } from "#lib/common/programs.js";
 import { expect, inject } from "vitest";
 import { cachePath } from "#lib/native/setup/cache.js";
-import { findProgram } from "#lib/native/setup/command.js";
 import { packageRoot } from "#lib/package/location.js";
 import { writeFiles } from "../../native/support/sandbox.js";
 

@@ -31,6 +31,7 @@ export function copyPackage() {
     "CMakeLists.txt",
     "binding.gyp",
     "scripts/gyp-recipe.js",
+    "dist/common",
     "dist/native",
     "dist/package",
   ]) {

@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { findProgram } from "#lib/common/programs.js";
 import { beforeAll } from "vitest";
-import { findProgram } from "#lib/native/setup/command.js";
 import { canMakeHosts } from "../../support/network.js";
 import { hasPython } from "../../support/python.js";
 
