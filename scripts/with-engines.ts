@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
-import { constants } from "node:os";
+import { signalExitCode } from "#lib/common/signals.js";
 import type { Engine, Purpose } from "./install/engine.js";
 
 const [purpose, command, ...args] = process.argv.slice(2) as [Purpose, string, ...string[]];
@@ -23,4 +23,4 @@ for (const file of readdirSync(folder)) {
 const child = spawn(command, args, { stdio: "inherit" });
 for (const signal of ["SIGINT", "SIGTERM"] as const) process.on(signal, () => child.kill(signal));
 const [code, signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
-process.exitCode = code ?? 128 + constants.signals[signal];
+process.exitCode = code ?? signalExitCode(signal);

@@ -4,15 +4,14 @@ import { streamChannel } from "../protocol/channel.js";
 import type { LauncherChannel } from "../protocol/messages.js";
 import { Variable } from "../protocol/rank.js";
 import { runAgent } from "./agent.js";
+import { endingSignal } from "./signals.js";
 
 const nodeOptions = process.env[Variable.nodeOptions];
 delete process.env[Variable.nodeOptions];
 if (nodeOptions !== undefined) process.env.NODE_OPTIONS = nodeOptions;
 
 const launcher: LauncherChannel = streamChannel(new Socket({ fd: 3 }));
-for (const signal of ["SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"]) process.on(signal, () => launcher.close());
-// A scheduler sends its warnings to every process of a job. They are meant for the ranks.
-for (const signal of ["SIGUSR1", "SIGUSR2"]) process.on(signal, () => {});
+endingSignal().addEventListener("abort", () => launcher.close());
 
 await runAgent(launcher, process.argv[2]!);
 process.exit(0);

@@ -1,10 +1,10 @@
 import { Command } from "commander";
+import { endingSignal } from "../agent/signals.js";
 import { Variable } from "../protocol/rank.js";
 import { readToken } from "../remote/credentials.js";
 import { awaitDriver } from "../remote/host/await-driver.js";
 import { joinDriver } from "../remote/host/join.js";
 import { serveJob } from "../remote/host/serve.js";
-import { endingSignal } from "../remote/host/signals.js";
 import type { Invitation } from "../remote/invitation.js";
 import * as read from "./values.js";
 

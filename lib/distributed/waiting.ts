@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { checkInteger } from "../validation/arguments.js";
+import { MAX_DURATION_MS } from "../validation/checks.js";
 
-const longestTimeoutMs = 2 ** 31 - 1;
 const longestPauseMs = 20;
 
 export function checkTimeout(timeoutMs: unknown): asserts timeoutMs is number {
-  checkInteger("timeoutMs", timeoutMs, 1, longestTimeoutMs);
+  checkInteger("timeoutMs", timeoutMs, 1, MAX_DURATION_MS);
 }
 
 export function codedError(code: string, message: string, cause?: unknown): Error {

@@ -5,9 +5,9 @@ import { signalExitCode } from "../common/signals.js";
 import type { FrameworkWrapper } from "../frameworks/wrapper.js";
 import { toEnvChanges } from "../launcher/environment.js";
 import { Job } from "../launcher/job.js";
-import { DEFAULT_ROLE, DEFAULT_SHUTDOWN_TIMEOUT_MS, type Staging } from "../launcher/plan.js";
+import { DEFAULT_ROLE, type Staging } from "../launcher/plan.js";
 import { TrainingError } from "../launcher/training-error.js";
-import type { StreamName } from "../protocol/messages.js";
+import { DEFAULT_SHUTDOWN_TIMEOUT_MS, type StreamName } from "../protocol/messages.js";
 import { checkOneOf, checkType } from "../validation/arguments.js";
 import { type Check, checkDuration, checkSignal } from "../validation/checks.js";
 

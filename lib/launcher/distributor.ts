@@ -4,6 +4,7 @@ import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { chooseCluster } from "../clusters/choose.js";
 import { resolveFramework } from "../frameworks/index.js";
+import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../protocol/messages.js";
 import { encodeConfig } from "../protocol/metrics.js";
 import { Variable } from "../protocol/rank.js";
 import { invalidArgument } from "../validation/arguments.js";
@@ -16,13 +17,7 @@ import {
   type DistributorOptions,
   type StartOptions,
 } from "./options.js";
-import {
-  DEFAULT_ROLE,
-  DEFAULT_SHUTDOWN_TIMEOUT_MS,
-  type JobPlan,
-  logFolderName,
-  rankPrefix,
-} from "./plan.js";
+import { DEFAULT_ROLE, type JobPlan, logFolderName, rankPrefix } from "./plan.js";
 import { type FileArgument, type ModuleExport, resolveTarget } from "./target.js";
 
 const MAX_DEPTH = 3;

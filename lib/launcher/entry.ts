@@ -1,10 +1,10 @@
 import { basename, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Entry } from "../frameworks/wrapper.js";
+import { isTypeScript } from "../payload/project.js";
 import type { HostInfo } from "../protocol/messages.js";
 import { pathOn, payloadFile } from "./host-paths.js";
 import type { JobPlan } from "./plan.js";
-import { isTypeScriptFile } from "./target.js";
 
 const importFlag = (host: HostInfo, file: string) =>
   `--import=${pathToFileURL(join(host.workerFolder, file)).href}`;
@@ -19,7 +19,7 @@ export function entryOn(host: HostInfo, plan: JobPlan): Entry {
   const { target, nodePath = host.nodePath } = plan;
   const preload = importFlag(host, "preload.js");
   const nodeEntry = (path: string, args: string[]): Entry => {
-    const flags = isTypeScriptFile(path) ? [preload, importFlag(host, "typescript.js")] : [preload];
+    const flags = isTypeScript(path) ? [preload, importFlag(host, "typescript.js")] : [preload];
     return { kind: "node", path, args, argv: [nodePath, ...flags, path, ...args] };
   };
   if (target.kind === "call") {

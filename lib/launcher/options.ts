@@ -5,6 +5,7 @@ import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validat
 import {
   type Check,
   checkArray,
+  checkBoolean,
   checkDuration,
   checkEach,
   checkPath,
@@ -64,8 +65,8 @@ export interface StartOptions<Args extends readonly unknown[] = unknown[]> {
 
 const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions, Check> = {
   numProcesses: (name, value) => checkInteger(name, value, 1, MAX_PROCESSES),
-  localMode: (name, value) => checkType(name, value, "boolean"),
-  useGpu: (name, value) => checkType(name, value, "boolean"),
+  localMode: checkBoolean,
+  useGpu: checkBoolean,
   cluster: (_, value) => checkCluster(value),
   processesPerNode: (name, value) => checkInteger(name, value, 1, MAX_PROCESSES_PER_HOST),
   framework: (_, value) => resolveFramework(value as FrameworkWrapper),

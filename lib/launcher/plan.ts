@@ -51,7 +51,6 @@ export interface LineSource {
 }
 
 export const DEFAULT_ROLE = "default";
-export { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../protocol/messages.js";
 export const MAX_PROCESSES = 65_536;
 export const MAX_PROCESSES_PER_HOST = 1024;
 

@@ -25,7 +25,6 @@ export type Target =
 const NODE_EXTENSIONS = [".js", ".mjs", ".cjs", ".ts", ".mts"];
 
 export const isNodeFile = (path: string): boolean => NODE_EXTENSIONS.includes(extname(path));
-export const isTypeScriptFile = (path: string): boolean => /\.[cm]?ts$/.test(path);
 
 export function findFile(file: string | URL, cwd: string): string {
   const isUrl = file instanceof URL || file.startsWith("file://");

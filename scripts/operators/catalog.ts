@@ -1,6 +1,6 @@
 // The ATen operators that are public. The rest are reached through torch.ops.aten.
 //
-// An operator belongs here if it checks its arguments and leaves its tensors' storage it is, since a
+// An operator belongs here if it checks its arguments and leaves its tensors' storage where it is, since a
 // pending collective may be borrowing it. test/torch/fuzz/ tries both. `add!` stands for `add` and `add_`.
 
 const words = (text: string) => text.trim().split(/\s+/);

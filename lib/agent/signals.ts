@@ -1,6 +1,6 @@
-import { ENDING_SIGNALS, WARNING_SIGNALS } from "../../common/signals.js";
+import { ENDING_SIGNALS, WARNING_SIGNALS } from "../common/signals.js";
 
-/** For a process whose only work is `serveJob`: aborts when the process is told to end, and keeps it alive. */
+/** For a process whose only work is to serve a job: aborts when the process is told to end, and keeps it alive. */
 export function endingSignal(): AbortSignal {
   const ending = new AbortController();
   for (const name of ENDING_SIGNALS) process.on(name, () => ending.abort(new Error(`its agent got ${name}`)));
