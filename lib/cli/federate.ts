@@ -82,21 +82,23 @@ async function federate(flags: Flags): Promise<void> {
 
 export default function federateCommand(): Command {
   return new FluteCommand()
-    .description("Simulate federated learning from a FLUTE config. Each flag takes one dash or two.")
+    .description(
+      "Simulate federated learning from a FLUTE config. Also takes FLUTE's spellings, such as -dataPath.",
+    )
     .requiredOption("--config <file>", "a YAML file in FLUTE's format")
     .requiredOption(
       "--task <task>",
       "nlg_gru, classif_cnn, ecg_cnn, mlm_bert, or the path of your own module",
     )
-    .requiredOption("--outputPath <folder>", "where the models, metrics and checkpoints go")
-    .option("--dataPath <folder>", "what the config's paths are relative to (default: here)")
+    .requiredOption("--output-path <folder>", "where the models, metrics and checkpoints go")
+    .option("--data-path <folder>", "what the config's paths are relative to (default: here)")
     .addOption(new Option("--backend <name>", "how updates are summed").choices(BACKENDS).default("auto"))
     .option(
       "--set <key=value>",
       "replace a setting, such as server_config.max_iteration=10; repeatable",
       addOverride,
     )
-    .option("--nproc-per-node <count>", "processes on each host (default: 1)", (text) =>
+    .option("--nproc-per-node <count>", "ranks on each node (default: 1)", (text) =>
       integer(text, 1, MAX_PROCESSES_PER_HOST),
     )
     .option("--max-restarts <count>", "how often a failure restarts from the last checkpoint", (text) =>
