@@ -21,7 +21,7 @@ function encodeValue(key: string, value: unknown): unknown {
 /** Looks in the holder, since `value` has been through `toJSON()`, which keeps a tensor's dimensions. */
 function encodeField(this: Metrics, key: string, value: unknown): unknown {
   const given = this[key] as { item?: unknown } | null | undefined;
-  const isTensor = typeof given?.item === "function" && !isPlainObject(given);
+  const isTensor = typeof given?.item === "function" && !isRecord(given);
   return encodeValue(key, isTensor ? (given as { item(): unknown }).item() : value);
 }
 
