@@ -1,5 +1,5 @@
 const [width, height] = [720, 340];
-const plot = { left: 70, right: 560, top: 40, bottom: 305 };
+const plot = { left: 70, right: 690, top: 40, bottom: 305 };
 const colours = ["#0b7a53", "#7a5fc0", "#2d6fb3", "#c2541b"];
 const decades = ["0.1 µs", "1 µs", "10 µs", "100 µs", "1 ms", "10 ms", "100 ms"];
 
@@ -37,7 +37,7 @@ export function chart(
       const points = times.map((time, at) => `${x(sizes[at]!)},${y(time)}`).join(" ");
       return [
         `<polyline points="${points}" fill="none" stroke="${colours[index]}" stroke-width="2"/>`,
-        text(plot.right + 20, plot.bottom - 170 - 20 * index, "start", name, colours[index]),
+        text(plot.right - 110, plot.bottom - 12 - 18 * index, "start", name, colours[index]),
       ];
     }),
     "</svg>\n",
