@@ -55,7 +55,7 @@ def count_slots(context: Any) -> int:
 
 
 def wait_for_slots(context: Any, wanted: int, timeout_ms: float | None) -> int:
-    """Gives the number of slots. Spark itself would try for ten minutes before it said that they are too few."""
+    """Gives the number of slots. Spark would try for ten minutes before it said that they are too few."""
     start = last_arrival = time.monotonic()
     slots = 0
     told = False
@@ -123,7 +123,8 @@ def main() -> None:
         if slots < len(shares):
             refuse(
                 f"Spark has room for {slots * per_task} processes ({slots} task slots of {per_task} each), "
-                f"but numProcesses is {total}. Start fewer, or add executors; slotTimeoutMs waits for late ones."
+                f"but numProcesses is {total}. Start fewer, or add executors; "
+                "slotTimeoutMs waits for late ones."
             )
         tasks = context.parallelize(range(len(shares)), len(shares)).barrier()
         tasks.mapPartitions(lambda _: run_agent(command, invitation, shares)).collect()
