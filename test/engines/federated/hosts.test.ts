@@ -1,15 +1,14 @@
 // One small run under other launchers, and in TensorBoard.
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { findProgram } from "#lib/common/programs.js";
 import { parseJson } from "#lib/storage/json.js";
 import { expect, test } from "vitest";
 import { toYaml } from "#lib/federated/config/source.js";
 import { USERS } from "../../federated/support/line.js";
 import { closeTo, EVERYTHING, weightsIn } from "../../federated/support/runs.js";
 import { cli, freePort, packageRoot, useSandbox } from "../../launcher/support/sandbox.js";
-import { hasSshd, useSshd } from "../clusters/support/sshd.js";
-import { canMakeHosts, useNetwork } from "../support/network.js";
+import { hasMpiOverSsh, useSshd } from "../clusters/support/sshd.js";
+import { useNetwork } from "../support/network.js";
 import { hasPython, requires, torchrun } from "../support/python.js";
 
 const tensorboard = process.env.TORCH_DISTRIBUTOR_TEST_TENSORBOARD_PYTHON ?? "";
@@ -77,9 +76,7 @@ requires(fs.existsSync(tensorboard), "TensorBoard")("TensorBoard", () => {
   });
 });
 
-const hasMpi = canMakeHosts && hasSshd && Boolean(findProgram("ompi_info"));
-
-requires(hasMpi, "Open MPI, sshd and root")("on a cluster that shares no files", () => {
+requires(hasMpiOverSsh, "Open MPI, sshd and root")("on a cluster that shares no files", () => {
   const network = useNetwork(2);
   const { driver } = network;
   useSshd(network);

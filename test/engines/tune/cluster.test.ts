@@ -1,16 +1,13 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { findProgram } from "#lib/common/programs.js";
 import { expect, test } from "vitest";
 import { ResultGrid } from "torch-distributor/tune";
-import { hasSshd, useSshd } from "../clusters/support/sshd.js";
-import { canMakeHosts, useNetwork } from "../support/network.js";
+import { hasMpiOverSsh, useSshd } from "../clusters/support/sshd.js";
+import { useNetwork } from "../support/network.js";
 import { requires } from "../support/python.js";
 import { JOB_TIMEOUT_MS, useProject } from "../support/scenarios.js";
 
-const available = canMakeHosts && hasSshd && Boolean(findProgram("ompi_info"));
-
-requires(available, "Open MPI, sshd, and root")(
+requires(hasMpiOverSsh, "Open MPI, sshd, and root")(
   "a sweep on two hosts that share no disk with the driver",
   () => {
     const network = useNetwork(2);
