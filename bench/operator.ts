@@ -6,7 +6,7 @@ import { median } from "./support/statistics.js";
 
 // A round is long enough to pay for the collections that free its results.
 const calls = 20_000;
-const rounds = 31;
+const rounds = 51;
 
 const [a, b, m] = [torch.ones(4), torch.ones(4), torch.ones(4, 4)];
 const w = torch.ones(4, { requiresGrad: true });
@@ -39,12 +39,10 @@ export default async function benchOperators(): Promise<void> {
       ours.push(microsecondsPerCall(call));
       theirs.push(Number(await peer.ask(`${calls} ${statement}`)));
     }
-    const [node, py] = [median(ours.slice(1)), median(theirs.slice(1))]; // round 0 warms both up
-    table[statement] = {
-      Node: +node.toFixed(2),
-      Python: +py.toFixed(2),
-      "Node / Python": +(node / py).toFixed(2),
-    };
+    // The machine's speed moves between rounds, so each is set against its own neighbour.
+    const ratios = ours.map((time, round) => time / theirs[round]!);
+    const typical = (values: number[]) => +median(values.slice(1)).toFixed(2); // round 0 warms both up
+    table[statement] = { Node: typical(ours), Python: typical(theirs), "Node / Python": typical(ratios) };
   }
   console.table(table);
 }

@@ -11,10 +11,14 @@ import type { Handle } from "../native/tensor-api.js";
 
 const MiB = 2 ** 20;
 const largestBudget = 128 * MiB;
+/** So many tensors that hold so little are freed early, while they are still in the processor's cache. */
+const [smallBatch, smallBatchBytes] = [512, MiB];
 
 let budget = 8 * MiB;
 let heldBytes = 0;
-let nextMinorAt = budget;
+let tensorsSinceMinor = 0;
+/** The low point since the last collection. */
+let leastHeldBytes = 0;
 let nextMajorAt = 4 * budget;
 let collector: NodeJS.GCFunction | undefined;
 
@@ -35,14 +39,15 @@ export function collectAll(): number {
   heldBytes = addon.sweepTensors(true);
   // A major collection takes time in step with the heap, so a large heap earns more room.
   nextMajorAt = 1.5 * heldBytes + 2 * budget + getHeapStatistics().used_heap_size / 8;
-  nextMinorAt = heldBytes + budget;
+  leastHeldBytes = heldBytes;
   return heldBytes;
 }
 
 function collectYoung(): void {
   (collector ??= borrowCollector())({ type: "minor" });
   heldBytes = addon.sweepTensors(false);
-  nextMinorAt = heldBytes + budget;
+  tensorsSinceMinor = 0;
+  leastHeldBytes = heldBytes;
   if (heldBytes < nextMajorAt) return;
 
   // Temporaries that outlive two minor collections need a major one. If many did, the budget is below a step.
@@ -52,12 +57,14 @@ function collectYoung(): void {
 
 /** Call before making a tensor, and before reading the handles that go into it. */
 export function makeRoom(): void {
-  if (heldBytes >= nextMinorAt) collectYoung();
+  const grown = heldBytes - leastHeldBytes;
+  if (grown >= budget || (tensorsSinceMinor >= smallBatch && grown < smallBatchBytes)) collectYoung();
 }
 
 export function watch(handle: Handle, owner: object): void {
   heldBytes = addon.watchTensor(handle, owner);
-  nextMinorAt = Math.min(nextMinorAt, heldBytes + budget);
+  tensorsSinceMinor++;
+  leastHeldBytes = Math.min(leastHeldBytes, heldBytes);
 }
 
 /** Runs `allocate`, and once more after a collection if memory ran out: dropped tensors may be holding it. */
