@@ -39,7 +39,9 @@ export class TensorDataset<Tensors extends Tensor[] = Tensor[]> implements Datas
 
   getBatch(indices: readonly number[]): Tensors {
     const rows = tensor(BigInt64Array.from(indices, (index) => BigInt(positionOf(index, this.length))));
-    return this.tensors.map((column) => column.indexSelect(0, rows.to(column.device))) as Tensors;
+    return this.tensors.map((column) =>
+      column.indexSelect(0, column.isCuda ? rows.to(column.device) : rows),
+    ) as Tensors;
   }
 }
 

@@ -64,7 +64,7 @@ export abstract class Optimizer<Options extends { lr: number } = { lr: number }>
   }
 
   zeroGrad(...args: ZeroGradArguments): void {
-    clearGradients(this.allParams(), args);
+    for (const { params } of this.paramGroups) clearGradients(params, args);
   }
 
   /** Updates each parameter that has a gradient. `closure`, if given, computes the loss and its gradients first. */
