@@ -76,7 +76,7 @@ requires(fs.existsSync(tensorboard), "TensorBoard")("TensorBoard", () => {
   });
 });
 
-requires(hasMpiOverSsh, "Open MPI, sshd and root")("on a cluster that shares no files", () => {
+requires(hasMpiOverSsh, "Open MPI, sshd, Python and root")("on a cluster that shares no files", () => {
   const network = useNetwork(2);
   const { driver } = network;
   useSshd(network);

@@ -7,7 +7,7 @@ import { useNetwork } from "../support/network.js";
 import { requires } from "../support/python.js";
 import { JOB_TIMEOUT_MS, useProject } from "../support/scenarios.js";
 
-requires(hasMpiOverSsh, "Open MPI, sshd, and root")(
+requires(hasMpiOverSsh, "Open MPI, sshd, Python and root")(
   "a sweep on two hosts that share no disk with the driver",
   () => {
     const network = useNetwork(2);
