@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.17)
 project(torch_distributor LANGUAGES CXX)
 
-# Sets sources, compileFlags, linkFlags and rpath. Set-up writes it, from lib/native/setup/recipe.ts.
+# Sets sources, compileFlags, linkFlags and rpath. Set-up writes it, from lib/addon/setup/recipe.ts.
 include("${CMAKE_BINARY_DIR}/recipe.cmake" OPTIONAL RESULT_VARIABLE recipe)
 if(NOT recipe)
   message(FATAL_ERROR "Build with `npm run setup` or `npx torch-distributor setup`, which find libtorch first.")

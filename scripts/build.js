@@ -11,7 +11,7 @@ if (!hasDependencies()) {
 }
 run("node_modules/.bin/tsc");
 if (process.argv.includes("--no-addon")) process.exit(0);
-const { setup } = await import("#lib/native/setup/setup.js");
+const { setup } = await import("#lib/addon/setup/setup.js");
 await setup().catch((error) => {
   console.error(error.message);
   process.exit(1);

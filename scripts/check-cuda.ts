@@ -3,12 +3,12 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
-import { buildRoot } from "#lib/native/layout.js";
-import { Attempts } from "#lib/native/setup/attempts.js";
-import { buildAddon } from "#lib/native/setup/build.js";
-import { fetchLibtorch } from "#lib/native/setup/fetch.js";
-import { pinFor } from "#lib/native/setup/pins.js";
-import { packageRoot } from "#lib/package/location.js";
+import { buildRoot } from "#lib/addon/layout.js";
+import { Attempts } from "#lib/addon/setup/attempts.js";
+import { buildAddon } from "#lib/addon/setup/build.js";
+import { fetchLibtorch } from "#lib/addon/setup/fetch.js";
+import { pinFor } from "#lib/addon/setup/pins.js";
+import { packageRoot } from "#lib/support/system/package.js";
 
 const pin = pinFor("cuda");
 assert(pin, `No CUDA wheels are pinned for ${process.arch}.`);

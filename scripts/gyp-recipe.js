@@ -1,6 +1,6 @@
 // Prints one part of the build recipe for binding.gyp, against the libtorch that set-up would choose.
-import { findLibtorch } from "#lib/native/setup/find.js";
-import { recipeFor } from "#lib/native/setup/recipe.js";
+import { findLibtorch } from "#lib/addon/setup/find.js";
+import { recipeFor } from "#lib/addon/setup/recipe.js";
 
 /** @param {string} word */
 const quote = (word) => `'${word.replaceAll("'", `'\\''`)}'`;

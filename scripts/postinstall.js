@@ -5,7 +5,7 @@ import { existsSync } from "node:fs";
 const isCheckout = existsSync(new URL("../lib", import.meta.url));
 if (!isCheckout) {
   try {
-    const { setup } = await import("#lib/native/setup/setup.js");
+    const { setup } = await import("#lib/addon/setup/setup.js");
     await setup();
   } catch (error) {
     console.error(

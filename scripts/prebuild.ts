@@ -2,14 +2,14 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { buildRoot } from "#lib/native/layout.js";
-import { checkPlatform } from "#lib/native/platform.js";
-import { Attempts } from "#lib/native/setup/attempts.js";
-import { jobCount } from "#lib/native/setup/compile.js";
-import { fetchLibtorch } from "#lib/native/setup/fetch.js";
-import { pinFor } from "#lib/native/setup/pins.js";
-import { fingerprintOf, prebuildFolder, prebuiltAddon } from "#lib/native/setup/ready-made.js";
-import { packageRoot } from "#lib/package/location.js";
+import { buildRoot } from "#lib/addon/layout.js";
+import { checkPlatform } from "#lib/addon/platform.js";
+import { Attempts } from "#lib/addon/setup/attempts.js";
+import { jobCount } from "#lib/addon/setup/compile.js";
+import { fetchLibtorch } from "#lib/addon/setup/fetch.js";
+import { pinFor } from "#lib/addon/setup/pins.js";
+import { fingerprintOf, prebuildFolder, prebuiltAddon } from "#lib/addon/setup/ready-made.js";
+import { packageRoot } from "#lib/support/system/package.js";
 
 checkPlatform();
 const libtorch = await fetchLibtorch(pinFor("cpu")!, new Attempts());

@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { listProcesses, startedWithVariable } from "#lib/agent/process-table.js";
+import { listProcesses, startedWithVariable } from "#lib/support/system/process-table.js";
 import { drawScenario, isRight, type Outcome, type Scenario } from "./soak/scenario.js";
 
 const HANG_MS = 60_000;

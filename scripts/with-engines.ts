@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
-import { signalExitCode } from "#lib/common/signals.js";
+import { signalExitCode } from "#lib/support/system/signals.js";
 import type { Engine, Purpose } from "./install/engine.js";
 
 const [purpose, command, ...args] = process.argv.slice(2) as [Purpose, string, ...string[]];

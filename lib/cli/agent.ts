@@ -1,11 +1,11 @@
 import { Command } from "commander";
-import { endingSignal } from "../agent/signals.js";
+import { endingSignal } from "../jobs/agent/signals.js";
 import { Variable } from "../protocol/rank.js";
-import { readToken } from "../remote/credentials.js";
-import { awaitDriver } from "../remote/host/await-driver.js";
-import { joinDriver } from "../remote/host/join.js";
-import { serveJob } from "../remote/host/serve.js";
-import type { Invitation } from "../remote/invitation.js";
+import { readToken } from "../jobs/hosts/credentials.js";
+import { awaitDriver } from "../jobs/hosts/host/await-driver.js";
+import { joinDriver } from "../jobs/hosts/host/join.js";
+import { serveJob } from "../jobs/hosts/host/serve.js";
+import type { Invitation } from "../jobs/hosts/invitation.js";
 import * as read from "./values.js";
 
 function takeInvitation(): Invitation {

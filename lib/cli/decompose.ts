@@ -1,8 +1,8 @@
 import { Command } from "commander";
-import { joinAddress, LOOPBACK, SERVER_PORT } from "../common/addresses.js";
-import { signalExitCode } from "../common/signals.js";
-import { checkPositions, decomposeGraph } from "../executor/decompose.js";
-import { RemoteExecutor } from "../executor/executor.js";
+import { joinAddress, LOOPBACK, SERVER_PORT } from "../support/system/addresses.js";
+import { signalExitCode } from "../support/system/signals.js";
+import { checkPositions, decomposeGraph } from "../remote/decompose/decompose.js";
+import { RemoteExecutor } from "../remote/executor.js";
 import * as read from "./values.js";
 
 interface Flags {

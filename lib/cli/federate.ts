@@ -1,10 +1,10 @@
 import { Command, Option, type ParseOptionsResult } from "commander";
 import { parse } from "yaml";
-import { CLUSTER_KINDS } from "../clusters/kinds.js";
+import { CLUSTER_KINDS } from "../jobs/clusters/kinds.js";
 import type { Backend } from "../federated/experiment.js";
 import { BACKENDS, type FederatedOptions } from "../federated/options.js";
 import { runFederated } from "../federated/run.js";
-import { MAX_PROCESSES_PER_HOST } from "../launcher/plan.js";
+import { MAX_PROCESSES_PER_HOST } from "../jobs/launcher/plan.js";
 import { note } from "./note.js";
 import { readCluster } from "./run/cluster.js";
 import type { RunFlags } from "./run/flags.js";

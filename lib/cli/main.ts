@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError, InvalidArgumentError } from "commander";
-import { readManifest } from "../package/location.js";
+import { readManifest } from "../support/system/package.js";
 import { note } from "./note.js";
 
 interface Subcommand {

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { Command, Option } from "commander";
-import { flatten } from "../storage/values.js";
+import { flatten } from "../support/records/values.js";
 import { renderPage } from "../tune/page/page.js";
 import type { Goal } from "../tune/results/goal.js";
 import { ResultGrid } from "../tune/results/grid.js";
@@ -11,7 +11,7 @@ import { rank } from "../tune/results/ranking.js";
 import { MODES, type Scope, SCOPES, scoreOf, suggestMetric } from "../tune/results/scores.js";
 import { printable, textTable } from "../tune/results/text.js";
 import { columnsOf, csvLine } from "../tune/storage/csv.js";
-import { toPath } from "../validation/path.js";
+import { toPath } from "../support/validation/path.js";
 
 interface Flags extends Goal {
   scope: Scope;

@@ -1,8 +1,8 @@
 import { Command, Option } from "commander";
-import { LOOPBACK, SERVER_PORT } from "../common/addresses.js";
-import { shouldOutliveHangUp } from "../common/signals.js";
-import { readCredential, readToken } from "../remote/credentials.js";
-import { DEFAULT_PATIENCE_MS } from "../remote/link/link.js";
+import { LOOPBACK, SERVER_PORT } from "../support/system/addresses.js";
+import { shouldOutliveHangUp } from "../support/system/signals.js";
+import { readCredential, readToken } from "../jobs/hosts/credentials.js";
+import { DEFAULT_PATIENCE_MS } from "../jobs/link/link.js";
 import { JobServer } from "../remote/server/server.js";
 import * as read from "./values.js";
 

@@ -1,8 +1,8 @@
 import { Command, Option } from "commander";
-import { locateAddon } from "../native/layout.js";
-import { preloadFor } from "../native/libtorch.js";
-import { setup } from "../native/setup/setup.js";
-import { loadFailure } from "../native/setup/trial-load.js";
+import { locateAddon } from "../addon/layout.js";
+import { preloadFor } from "../addon/libtorch.js";
+import { setup } from "../addon/setup/setup.js";
+import { loadFailure } from "../addon/setup/trial-load.js";
 
 interface Flags {
   cuda?: true;

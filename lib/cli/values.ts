@@ -1,6 +1,6 @@
 /** Readers for the values of any subcommand's flags. Commander puts the flag's name before what they throw. */
 import { InvalidArgumentError, Option } from "commander";
-import { MAX_DURATION_MS } from "../validation/checks.js";
+import { MAX_DURATION_MS } from "../support/validation/checks.js";
 
 /** Ends the command as a bad command line, from a reader or from an action. */
 export function refuse(reason: string): never {

@@ -1,16 +1,10 @@
 // The user's arguments for each collective, checked and put as the addon takes them. The addon checks sizes.
 
-import {
-  type CallExtras,
-  Kind,
-  type Membership,
-  type Operand,
-  reduceOps,
-} from "../native/distributed-api.js";
+import { type CallExtras, Kind, type Membership, type Operand, reduceOps } from "../addon/distributed-api.js";
 import type { TypedArray } from "../torch/dtype.js";
 import { handleOf, isTensor, type Tensor } from "../torch/tensor.js";
-import { checkInteger, checkOneOf, invalidArgument } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { checkInteger, checkOneOf, invalidArgument } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import { checkTimeout } from "./waiting.js";
 
 /** What collectives work on, without a copy. */

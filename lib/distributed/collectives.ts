@@ -1,5 +1,5 @@
-import { addon } from "../native/addon.js";
-import type { NativeGroup } from "../native/distributed-api.js";
+import { addon } from "../addon/addon.js";
+import type { NativeGroup } from "../addon/distributed-api.js";
 import { deserializeData, serializeData } from "../payload/data.js";
 import type {
   AllToAllOptions,

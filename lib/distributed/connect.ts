@@ -1,7 +1,7 @@
 // Which transports a group gets, and connecting them.
 
-import { addon } from "../native/addon.js";
-import type { Membership, NativeGroup, NativeTransport } from "../native/distributed-api.js";
+import { addon } from "../addon/addon.js";
+import type { Membership, NativeGroup, NativeTransport } from "../addon/distributed-api.js";
 import { absentees, type Meeting, meet, nameRanks, signOff, waitForSignOffs } from "./rendezvous.js";
 import { PrefixStore } from "./stores/simple-stores.js";
 import { stateOf, type Store } from "./stores/store.js";

@@ -1,11 +1,11 @@
-import { addon } from "../native/addon.js";
-import type { NativeReducer } from "../native/distributed-api.js";
+import { addon } from "../addon/addon.js";
+import type { NativeReducer } from "../addon/distributed-api.js";
 import { isGradEnabled } from "../torch/grad-mode.js";
 import { checkModule, Module } from "../torch/nn/module.js";
 import { callSynchronous } from "../torch/synchronous.js";
 import { handleOf, internal, isTensor, Tensor } from "../torch/tensor.js";
-import { checkType, invalidArgument } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { checkType, invalidArgument } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import { getDefaultGroup } from "./init.js";
 import { checkSameModel } from "./model-check.js";
 import { nativeGroupOf, ProcessGroup } from "./process-group.js";

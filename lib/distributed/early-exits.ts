@@ -1,7 +1,7 @@
 // A rank that finishes without joining is no failure to its launcher, so the ranks that wait for it must notice.
 
-import { askAgent, hasAgent } from "../worker/agent-link.js";
-import { getPlace } from "../worker/context.js";
+import { askAgent, hasAgent } from "../rank/agent-link.js";
+import { getPlace } from "../rank/context.js";
 import type { Placement } from "./environment.js";
 import { nameRanks } from "./rendezvous.js";
 import { codedError } from "./waiting.js";

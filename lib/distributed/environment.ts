@@ -1,6 +1,6 @@
 // What the launcher, ours or another, says about this process.
 
-import { isLoopback } from "../common/addresses.js";
+import { isLoopback } from "../support/system/addresses.js";
 import { PrefixStore } from "./stores/simple-stores.js";
 import { findRoute } from "./stores/route.js";
 import type { Store } from "./stores/store.js";

@@ -1,8 +1,8 @@
-import { isLoopback, LOOPBACK } from "../common/addresses.js";
-import { addon } from "../native/addon.js";
+import { isLoopback, LOOPBACK } from "../support/system/addresses.js";
+import { addon } from "../addon/addon.js";
 import { setDefaultWorld } from "../torch/data/distributed-sampler.js";
-import { checkInteger, checkOneOf, checkType } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { checkInteger, checkOneOf, checkType } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import { type Backend, connect, type Plan } from "./connect.js";
 import { watchForEarlyExits } from "./early-exits.js";
 import {

@@ -1,7 +1,7 @@
-import { addon } from "../native/addon.js";
-import type { Membership, NativeGroup } from "../native/distributed-api.js";
-import { invalidArgument } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { addon } from "../addon/addon.js";
+import type { Membership, NativeGroup } from "../addon/distributed-api.js";
+import { invalidArgument } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import { Calls } from "./calls.js";
 import { Collectives } from "./collectives.js";
 import { type Backend, connect, type Connected, type Plan } from "./connect.js";

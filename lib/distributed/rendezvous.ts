@@ -1,7 +1,7 @@
 // How the ranks of a Node-only group meet in the store. Python's ranks know nothing of these keys.
 
-import { addon } from "../native/addon.js";
-import type { Membership, NativeTransport } from "../native/distributed-api.js";
+import { addon } from "../addon/addon.js";
+import type { Membership, NativeTransport } from "../addon/distributed-api.js";
 import type { Store } from "./stores/store.js";
 import { codedError, poll, timeoutError } from "./waiting.js";
 

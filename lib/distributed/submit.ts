@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { markAsUntransferable } from "node:worker_threads";
-import { addon } from "../native/addon.js";
-import type { NativeGroup, Operand } from "../native/distributed-api.js";
+import { addon } from "../addon/addon.js";
+import type { NativeGroup, Operand } from "../addon/distributed-api.js";
 import type { Call } from "./calls.js";
 
 const longestRunMs = 1;

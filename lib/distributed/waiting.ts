@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { checkInteger } from "../validation/arguments.js";
-import { MAX_DURATION_MS } from "../validation/checks.js";
+import { checkInteger } from "../support/validation/arguments.js";
+import { MAX_DURATION_MS } from "../support/validation/checks.js";
 
 const longestPauseMs = 20;
 

@@ -1,9 +1,9 @@
 import * as fs from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { CHECKPOINT_NAME, CheckpointStore } from "../agent/checkpoints.js";
+import { CHECKPOINT_NAME, CheckpointStore } from "../jobs/checkpoints/store.js";
 import type { Metrics } from "../protocol/metrics.js";
-import { lockFolder } from "../storage/lock.js";
-import { eventFileName, firstEvents, scalarsEvent } from "../storage/tensorboard.js";
+import { lockFolder } from "../support/records/lock.js";
+import { eventFileName, firstEvents, scalarsEvent } from "../support/records/tensorboard.js";
 import type { Experiment } from "./experiment.js";
 import { CheckpointFile, readStatus } from "./training/checkpoint.js";
 

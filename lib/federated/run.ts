@@ -1,9 +1,9 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { TorchDistributor } from "../launcher/distributor.js";
-import { hasAgent } from "../worker/agent-link.js";
-import { getContext } from "../worker/context.js";
-import { getCheckpoint, report } from "../worker/report.js";
+import { TorchDistributor } from "../jobs/launcher/distributor.js";
+import { hasAgent } from "../rank/agent-link.js";
+import { getContext } from "../rank/context.js";
+import { getCheckpoint, report } from "../rank/report.js";
 import { type Experiment, readExperiment, type Recipe } from "./experiment.js";
 import { type FederatedOptions, toRecipe } from "./options.js";
 import { OutputFolder } from "./output.js";

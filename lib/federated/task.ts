@@ -1,6 +1,6 @@
 import type { nn, Tensor } from "../torch/index.js";
-import { checkType, invalidArgument } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { checkType, invalidArgument } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import type { ConfigSection } from "./config/section.js";
 import type { User, UserData } from "./data/user.js";
 

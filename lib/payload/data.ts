@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { ownRequire } from "../package/location.js";
-import { invalidArgument } from "../validation/arguments.js";
+import { ownRequire } from "../support/system/package.js";
+import { invalidArgument } from "../support/validation/arguments.js";
 import { parseFrame } from "./decode/frame.js";
 import { GraphReader, missingProviders } from "./decode/reader.js";
 import { dataOnly } from "./encode/data-only.js";

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
-import { loadedRoot, packageName } from "../package/location.js";
+import { loadedRoot, packageName } from "../support/system/package.js";
 import type { ModuleAddress } from "./format.js";
 
 /** The folder of our compiled modules. */

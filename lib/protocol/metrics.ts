@@ -1,4 +1,4 @@
-import { isRecord } from "../validation/records.js";
+import { isRecord } from "../support/validation/records.js";
 
 export type Metrics = Record<string, unknown>;
 

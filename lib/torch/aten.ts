@@ -1,4 +1,4 @@
-import { addon } from "../native/addon.js";
+import { addon } from "../addon/addon.js";
 import { operator } from "./dispatch/operator.js";
 import { camelCase } from "./dispatch/signature.js";
 import type { Tensor } from "./tensor.js";

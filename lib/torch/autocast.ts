@@ -1,6 +1,6 @@
-import { addon } from "../native/addon.js";
-import { checkOneOf, checkType } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { addon } from "../addon/addon.js";
+import { checkOneOf, checkType } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import { dtypes } from "./dtype.js";
 import { callSynchronous } from "./synchronous.js";
 

@@ -1,6 +1,6 @@
-import { addon } from "../native/addon.js";
-import { checkType, invalidArgument } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { addon } from "../addon/addon.js";
+import { checkType, invalidArgument } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import { makeRoom } from "./memory.js";
 import { type BackwardOptions, handleOf, internal, isTensor, optionalHandle, Tensor } from "./tensor.js";
 

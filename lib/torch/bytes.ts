@@ -1,6 +1,6 @@
 // A tensor's elements as raw bytes, in row-major order and the machine's byte order. Both directions copy.
 
-import { addon } from "../native/addon.js";
+import { addon } from "../addon/addon.js";
 import { type DType, dtypes } from "./dtype.js";
 import { makeRoom } from "./memory.js";
 import { handleOf, internal, Tensor } from "./tensor.js";

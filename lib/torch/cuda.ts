@@ -1,5 +1,5 @@
-import { addon } from "../native/addon.js";
-import { checkInteger } from "../validation/arguments.js";
+import { addon } from "../addon/addon.js";
+import { checkInteger } from "../support/validation/arguments.js";
 import type { Device } from "./dtype.js";
 import { restoreState, stateOf } from "./random.js";
 import type { Tensor } from "./tensor.js";

@@ -1,4 +1,4 @@
-import { checkOneOf, invalidArgument } from "../validation/arguments.js";
+import { checkOneOf, invalidArgument } from "../support/validation/arguments.js";
 
 /** `code` is c10's ScalarType. `array` is what `toTypedArray()` gives: JavaScript's nearest type. */
 export const dtypes = {

@@ -1,7 +1,7 @@
 // torch.tensor(): JavaScript's values into a tensor.
 
-import { checkInteger, checkType, invalidArgument } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { checkInteger, checkType, invalidArgument } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import { tensorFromBytes } from "./bytes.js";
 import { bytesOfArray, checkDType, type Device, type DType, dtypeOfArray, type TypedArray } from "./dtype.js";
 import { isTensor, type Tensor } from "./tensor.js";

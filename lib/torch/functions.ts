@@ -1,7 +1,7 @@
 // The functions that Python writes on top of ATen, and those whose dtype hangs on JavaScript's one number type.
 
-import { checkInteger } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { checkInteger } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import { isPlainObject, operator, publicOperator } from "./dispatch/operator.js";
 import { defaultDType } from "./from-js.js";
 import { full as atenFull } from "./generated/functions.js";

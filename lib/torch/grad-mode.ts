@@ -1,4 +1,4 @@
-import { addon } from "../native/addon.js";
+import { addon } from "../addon/addon.js";
 import { callSynchronous } from "./synchronous.js";
 
 function withGradMode<Result>(owner: string, enabled: boolean, fn: () => Result): Result {

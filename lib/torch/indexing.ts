@@ -1,8 +1,8 @@
 // Python's x[...], as x.get(...) and x.set([...], value).
 
-import { addon } from "../native/addon.js";
-import type { NativeIndex } from "../native/tensor-api.js";
-import { invalidArgument } from "../validation/arguments.js";
+import { addon } from "../addon/addon.js";
+import type { NativeIndex } from "../addon/tensor-api.js";
+import { invalidArgument } from "../support/validation/arguments.js";
 import { dtypeOfArray, type TypedArray } from "./dtype.js";
 import { tensor, type TensorData } from "./from-js.js";
 import { makeRoom, retryingOutOfMemory } from "./memory.js";

@@ -1,4 +1,4 @@
-import { checkOneOf } from "../validation/arguments.js";
+import { checkOneOf } from "../support/validation/arguments.js";
 import type { DType } from "./dtype.js";
 
 /** `fraction` is the bits after the point, and `smallest` the exponent of the smallest normal number. */

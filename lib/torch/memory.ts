@@ -6,8 +6,8 @@
 
 import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
-import { addon } from "../native/addon.js";
-import type { Handle } from "../native/tensor-api.js";
+import { addon } from "../addon/addon.js";
+import type { Handle } from "../addon/tensor-api.js";
 
 const MiB = 2 ** 20;
 const largestBudget = 128 * MiB;

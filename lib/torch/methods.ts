@@ -1,8 +1,8 @@
 // Gives Tensor its operators. They cannot be in the class itself, since calling one needs the class.
 
 import { inspect } from "node:util";
-import { checkInteger, checkType } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { checkInteger, checkType } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import { operator, publicOperator } from "./dispatch/operator.js";
 import { camelCase } from "./dispatch/signature.js";
 import { checkDType, dtypes, isDevice, type TypedArray } from "./dtype.js";

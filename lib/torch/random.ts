@@ -1,7 +1,7 @@
-import { addon } from "../native/addon.js";
-import type { Opaque } from "../native/tensor-api.js";
-import { invalidArgument } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { addon } from "../addon/addon.js";
+import type { Opaque } from "../addon/tensor-api.js";
+import { invalidArgument } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import { checkDevice, type Device } from "./dtype.js";
 import { makeRoom } from "./memory.js";
 import { checkTensor, handleOf, internal, Tensor } from "./tensor.js";

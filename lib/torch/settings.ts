@@ -1,7 +1,7 @@
 // The arguments of a layer, a loss or an optimizer, declared once: their order, defaults, checks and types.
 
-import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { checkInteger, checkOneOf, checkType, invalidArgument } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import { isPlainObject } from "./dispatch/operator.js";
 import { checkDType, type Device, type DType } from "./dtype.js";
 import { Generator } from "./random.js";

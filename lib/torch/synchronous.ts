@@ -1,5 +1,5 @@
 import { types } from "node:util";
-import { checkType } from "../validation/arguments.js";
+import { checkType } from "../support/validation/arguments.js";
 
 function refuse(owner: string): never {
   throw new TypeError(

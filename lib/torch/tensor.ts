@@ -1,7 +1,7 @@
-import { addon } from "../native/addon.js";
-import type { Handle } from "../native/tensor-api.js";
-import { checkType, invalidArgument } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { addon } from "../addon/addon.js";
+import type { Handle } from "../addon/tensor-api.js";
+import { checkType, invalidArgument } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import { type Device, type DType, dtypeOfCode } from "./dtype.js";
 import { makeRoom, watch } from "./memory.js";
 

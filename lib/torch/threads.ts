@@ -1,5 +1,5 @@
-import { addon } from "../native/addon.js";
-import { checkInteger } from "../validation/arguments.js";
+import { addon } from "../addon/addon.js";
+import { checkInteger } from "../support/validation/arguments.js";
 
 /** OpenMP ends the process if it cannot start a thread. */
 const mostThreads = 1024;

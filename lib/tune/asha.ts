@@ -1,7 +1,7 @@
 /** Asynchronous successive halving (Li et al., 2018), with Ray Tune's rules. */
-import { numberAt } from "../storage/values.js";
-import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validation/arguments.js";
-import { checkOptions } from "../validation/options.js";
+import { numberAt } from "../support/records/values.js";
+import { checkInteger, checkOneOf, checkType, invalidArgument } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
 import { type Mode, MODES } from "./results/scores.js";
 import { randomStream } from "./space/random.js";
 

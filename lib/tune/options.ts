@@ -1,9 +1,9 @@
-import { checkDistributorOptions, type DistributorOptions } from "../launcher/options.js";
-import { asNumber, type Config, flatten } from "../storage/values.js";
-import { checkInteger, checkOneOf, checkType, invalidArgument } from "../validation/arguments.js";
-import { type Check, checkBoolean, checkEach, checkSignal } from "../validation/checks.js";
-import { toPath } from "../validation/path.js";
-import { isRecord } from "../validation/records.js";
+import { checkDistributorOptions, type DistributorOptions } from "../jobs/launcher/options.js";
+import { asNumber, type Config, flatten } from "../support/records/values.js";
+import { checkInteger, checkOneOf, checkType, invalidArgument } from "../support/validation/arguments.js";
+import { type Check, checkBoolean, checkEach, checkSignal } from "../support/validation/checks.js";
+import { toPath } from "../support/validation/path.js";
+import { isRecord } from "../support/validation/records.js";
 import { ASHAScheduler } from "./asha.js";
 import type { Goal } from "./results/goal.js";
 import { MODES } from "./results/scores.js";

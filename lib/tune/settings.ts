@@ -1,7 +1,7 @@
 /** From a Tuner's options to the state that is stored, and back. */
 import { randomBytes, randomInt } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { parseJson, stringifyJson } from "../storage/json.js";
+import { parseJson, stringifyJson } from "../support/records/json.js";
 import { ASHAScheduler } from "./asha.js";
 import { checkRestoreOptions, type RestoreOptions, type TunerOptions } from "./options.js";
 import { expandSpace } from "./space/expand.js";

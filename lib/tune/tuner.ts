@@ -1,8 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { lockFolder } from "../storage/lock.js";
-import type { Config } from "../storage/values.js";
-import { toPath } from "../validation/path.js";
+import { lockFolder } from "../support/records/lock.js";
+import type { Config } from "../support/records/values.js";
+import { toPath } from "../support/validation/path.js";
 import { checkRestoreOptions, checkTunerOptions, type RestoreOptions, type TunerOptions } from "./options.js";
 import { requireGoal } from "./results/goal.js";
 import { ResultGrid } from "./results/grid.js";

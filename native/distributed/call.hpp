@@ -14,7 +14,7 @@ namespace td {
 using Bytes = std::span<std::byte>;
 using Milliseconds = std::chrono::milliseconds;
 
-// lib/native/distributed-api.ts lists these two in the same order.
+// lib/addon/distributed-api.ts lists these two in the same order.
 enum class Kind : uint8_t {
   AllReduce,
   Reduce,

@@ -17,7 +17,7 @@ std::optional<c10::SymInt> toBound(Napi::Value value) {
   return toInt64(value);
 }
 
-// NativeIndex, in lib/native/tensor-api.ts.
+// NativeIndex, in lib/addon/tensor-api.ts.
 TensorIndex toIndex(Napi::Value value) {
   switch (value.Type()) {
     case napi_null: return at::indexing::None;

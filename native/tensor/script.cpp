@@ -1,4 +1,4 @@
-// TorchScript modules. Values cross in the form that lib/native/tensor-api.ts calls ScriptValue.
+// TorchScript modules. Values cross in the form that lib/addon/tensor-api.ts calls ScriptValue.
 
 #define AT_PER_OPERATOR_HEADERS  // spares some of the headers from declaring every operator
 #include <torch/csrc/jit/serialization/import.h>

@@ -1,4 +1,4 @@
-import { pinFor } from "#lib/native/setup/pins.js";
+import { pinFor } from "#lib/addon/setup/pins.js";
 import { condaEnvironment } from "../install/conda.js";
 import type { Engine } from "../install/engine.js";
 

@@ -1,4 +1,4 @@
-import { findProgram } from "#lib/common/programs.js";
+import { findProgram } from "#lib/support/system/programs.js";
 import { aptInstall } from "../install/apt.js";
 import type { Engine } from "../install/engine.js";
 

@@ -1,5 +1,5 @@
 import { delimiter } from "node:path";
-import { findProgram } from "#lib/common/programs.js";
+import { findProgram } from "#lib/support/system/programs.js";
 import { aptInstall } from "../install/apt.js";
 import type { Engine } from "../install/engine.js";
 import { venv } from "../install/venv.js";

@@ -1,9 +1,9 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { findProgram, runCommand } from "#lib/common/programs.js";
-import { cachePath } from "#lib/native/setup/cache.js";
-import { exclusively } from "#lib/native/setup/lock.js";
-import { announce } from "#lib/native/setup/progress.js";
+import { findProgram, runCommand } from "#lib/support/system/programs.js";
+import { cachePath } from "#lib/addon/setup/cache.js";
+import { exclusively } from "#lib/addon/setup/lock.js";
+import { announce } from "#lib/addon/setup/progress.js";
 import type { Engine } from "../install/engine.js";
 
 /** Takes conda-forge's build where there is a micromamba, and npm's copy of the official one elsewhere. */

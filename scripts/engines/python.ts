@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { pinFor } from "#lib/native/setup/pins.js";
+import { pinFor } from "#lib/addon/setup/pins.js";
 import type { Engine } from "../install/engine.js";
 import { venv } from "../install/venv.js";
 

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { announce } from "#lib/native/setup/progress.js";
+import { announce } from "#lib/addon/setup/progress.js";
 
 /** Installs those of these Debian packages that are missing. Only root can; anyone else is told how. */
 export function aptInstall(...packages: string[]): void {

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { findProgram, runCommand } from "#lib/common/programs.js";
-import { cachePath } from "#lib/native/setup/cache.js";
-import { exclusively } from "#lib/native/setup/lock.js";
-import { announce } from "#lib/native/setup/progress.js";
+import { findProgram, runCommand } from "#lib/support/system/programs.js";
+import { cachePath } from "#lib/addon/setup/cache.js";
+import { exclusively } from "#lib/addon/setup/lock.js";
+import { announce } from "#lib/addon/setup/progress.js";
 
 /** Gives the folder of a cached environment with these conda-forge packages. `flags` go to micromamba. */
 export async function condaEnvironment(

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { runCommand } from "#lib/common/programs.js";
-import { cachePath } from "#lib/native/setup/cache.js";
-import { exclusively } from "#lib/native/setup/lock.js";
-import { announce } from "#lib/native/setup/progress.js";
+import { runCommand } from "#lib/support/system/programs.js";
+import { cachePath } from "#lib/addon/setup/cache.js";
+import { exclusively } from "#lib/addon/setup/lock.js";
+import { announce } from "#lib/addon/setup/progress.js";
 
 /**
  * Gives the bin/ folder of a cached Python environment with these requirements. pip tries the user's own

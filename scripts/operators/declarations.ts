@@ -1,6 +1,6 @@
 // An operator's overloads as TypeScript call signatures.
 
-import { addon } from "#lib/native/addon.js";
+import { addon } from "#lib/addon/addon.js";
 import {
   camelCase,
   type Parameter,

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { LineSplitter, MAX_LINE_BYTES } from "#lib/agent/lines.js";
-import { LogTail } from "#lib/agent/log-tail.js";
+import { LineSplitter, MAX_LINE_BYTES } from "#lib/jobs/agent/lines.js";
+import { LogTail } from "#lib/jobs/agent/log-tail.js";
 
 function split(chunks) {
   const splitter = new LineSplitter();

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { reservePort } from "#lib/agent/port.js";
+import { reservePort } from "#lib/jobs/agent/port.js";
 
 test("a reserved port is given to nobody who asks for a free one, but can be bound by name", async () => {
   const [low, high] = readFileSync("/proc/sys/net/ipv4/ip_local_port_range", "utf8").split(/\s/).map(Number);

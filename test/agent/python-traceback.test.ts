@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { findPythonError } from "#lib/agent/python-traceback.js";
+import { findPythonError } from "#lib/jobs/agent/python-traceback.js";
 
 const traceback = (summary, heading = "Traceback (most recent call last):") => [
   heading,

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { locateAddon } from "#lib/native/layout.js";
+import { locateAddon } from "#lib/addon/layout.js";
 import { cli, useSandbox } from "../launcher/support/sandbox.js";
 
 const sandbox = useSandbox();

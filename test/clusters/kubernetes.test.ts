@@ -4,8 +4,8 @@ import { describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { horovod, mxnet, pytorch, tensorflow, TorchDistributor } from "torch-distributor";
 import { selectSpawner } from "torch-distributor/kubernetes";
-import { openCluster } from "#lib/clusters/kinds.js";
-import { dialLink, Refusal } from "#lib/remote/link/index.js";
+import { openCluster } from "#lib/jobs/clusters/kinds.js";
+import { dialLink, Refusal } from "#lib/jobs/link/index.js";
 import { cli, until, useSandbox } from "../launcher/support/sandbox.js";
 
 const sandbox = useSandbox();

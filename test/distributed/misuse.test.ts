@@ -119,7 +119,7 @@ test("Gloo compares signatures by itself when the ranks may be on several hosts"
     await group.allReduce(new Float32Array(4 + rank)).catch(sayError);`;
   // Each rank's segment is out of the other's reach, as it would be on another host.
   const hideSegments = `
-    const { addon } = await import("#lib/native/addon.js");
+    const { addon } = await import("#lib/addon/addon.js");
     const { openSharedMemory } = addon;
     addon.openSharedMemory = (members, address) => openSharedMemory(members, address && address + "-elsewhere");`;
   const ranks = await startRanks(2, hideSegments + script, { LOCAL_WORLD_SIZE: "1" });

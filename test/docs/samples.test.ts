@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { packageRoot } from "#lib/package/location.js";
+import { packageRoot } from "#lib/support/system/package.js";
 import { useSandbox } from "../launcher/support/sandbox.js";
 import { givens } from "./givens.js";
 

@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { dirname, join } from "node:path";
-import { findProgram } from "#lib/common/programs.js";
-import { locateAddon } from "#lib/native/layout.js";
+import { findProgram } from "#lib/support/system/programs.js";
+import { locateAddon } from "#lib/addon/layout.js";
 import { expect, test } from "vitest";
 import { expectedReport, probePackage, setUp } from "../native/support/probe.js";
 import { copyPackage, libtorchFiles, newFolder, runNode, writeFiles } from "../native/support/sandbox.js";
@@ -17,7 +17,7 @@ const withPython = { PATH: dirname(python), PIP_CONFIG_FILE: "/dev/null", PIP_NO
 requires(hasPython, "Python with PyTorch")("set-up beside Python", () => {
   async function find(env = {}) {
     const index = `http://${await serveIndex(() => {})}`;
-    const code = `console.log((await (await import("#lib/native/setup/find.js")).findLibtorch()).root);`;
+    const code = `console.log((await (await import("#lib/addon/setup/find.js")).findLibtorch()).root);`;
     const settings = { TORCH_DISTRIBUTOR_CACHE: newFolder(), TORCH_DISTRIBUTOR_INDEX_URL: index };
     return (await runNode(copyPackage(), code, { ...withPython, ...settings, ...env })).output;
   }

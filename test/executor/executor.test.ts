@@ -3,10 +3,10 @@ import * as fs from "node:fs";
 import { connect } from "node:net";
 import { describe, expect, test } from "vitest";
 import { RemoteExecutor } from "torch-distributor/remote";
-import { Draft } from "#lib/executor/draft.js";
-import { readToken } from "#lib/remote/credentials.js";
-import { RemoteHost } from "#lib/remote/driver/remote-host.js";
-import { contentEntry } from "#lib/remote/transfer/index.js";
+import { Draft } from "#lib/remote/draft.js";
+import { readToken } from "#lib/jobs/hosts/credentials.js";
+import { RemoteHost } from "#lib/jobs/hosts/driver/remote-host.js";
+import { contentEntry } from "#lib/jobs/link/transfer/index.js";
 import { cli, failureOf, freePort, quiet, until, useSandbox } from "../launcher/support/sandbox.js";
 import { dial, proxyTo } from "../remote/support/links.js";
 

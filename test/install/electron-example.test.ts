@@ -3,10 +3,10 @@ import { cpSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { findProgram } from "#lib/common/programs.js";
+import { findProgram } from "#lib/support/system/programs.js";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
-import { packageRoot } from "#lib/package/location.js";
+import { packageRoot } from "#lib/support/system/package.js";
 import { requires } from "../engines/support/python.js";
 import { Project, tarball } from "./support/project.js";
 

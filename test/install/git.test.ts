@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
-import { cachePath } from "#lib/native/setup/cache.js";
+import { cachePath } from "#lib/addon/setup/cache.js";
 import { requires } from "../engines/support/python.js";
 import { mnistArguments, mnistFiles, nodes } from "./support/mnist.js";
 import { fullPath, gitUrl, Project } from "./support/project.js";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { createPackageWithOptions } from "@electron/asar";
 import { build } from "esbuild";
 import { beforeAll, describe, expect, test } from "vitest";
-import { locateAddon } from "#lib/native/layout.js";
+import { locateAddon } from "#lib/addon/layout.js";
 import { Project, tarball } from "./support/project.js";
 
 const app = new Project({

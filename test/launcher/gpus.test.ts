@@ -1,7 +1,7 @@
 import { beforeEach, expect, test, vi } from "vitest";
 import { getContext } from "torch-distributor";
-import { findGpus } from "#lib/agent/resources.js";
-import { libtorchInUse } from "#lib/native/layout.js";
+import { findGpus } from "#lib/jobs/agent/resources.js";
+import { libtorchInUse } from "#lib/addon/layout.js";
 import { collect, quiet, useSandbox } from "./support/sandbox.js";
 
 const sandbox = useSandbox();

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { expect, test } from "vitest";
 import { getCheckpoint, getContext, report } from "torch-distributor";
-import { CheckpointStore } from "#lib/agent/checkpoints.js";
+import { CheckpointStore } from "#lib/jobs/checkpoints/store.js";
 import { collect, failureOf, quiet, until, useSandbox } from "./support/sandbox.js";
 
 const sandbox = useSandbox();

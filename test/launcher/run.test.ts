@@ -117,7 +117,7 @@ describe("the ranks' environment", () => {
   });
 
   test("shares the cores out, unless the user has chosen", async () => {
-    const { countCpus } = await import("#lib/agent/resources.js");
+    const { countCpus } = await import("#lib/jobs/agent/resources.js");
     const threads = (options) => quiet(options).run(() => process.env.OMP_NUM_THREADS);
     vi.stubEnv("OMP_NUM_THREADS", undefined);
     expect(await threads({})).toBe(String(Math.max(1, Math.floor(countCpus() / 2))));

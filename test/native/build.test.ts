@@ -1,7 +1,7 @@
 import { cpSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { locateAddon } from "#lib/native/layout.js";
-import { packageRoot } from "#lib/package/location.js";
+import { locateAddon } from "#lib/addon/layout.js";
+import { packageRoot } from "#lib/support/system/package.js";
 import { expect, test } from "vitest";
 import { expectedReport, load, probePackage, setUp } from "./support/probe.js";
 import { newFolder, runNode, writeFiles } from "./support/sandbox.js";
@@ -57,7 +57,7 @@ test("an addon serves other projects with no compiler, while it loads and their 
 });
 
 test("set-up names the build tools that are missing", async () => {
-  const code = `await (await import("#lib/native/setup/setup.js")).setup();`;
+  const code = `await (await import("#lib/addon/setup/setup.js")).setup();`;
   const { output } = await runNode(probePackage(), code, {
     PATH: "",
     LIBTORCH: locateAddon().libtorch.root,

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
-import { locateAddon } from "#lib/native/layout.js";
-import { packageRoot } from "#lib/package/location.js";
+import { locateAddon } from "#lib/addon/layout.js";
+import { packageRoot } from "#lib/support/system/package.js";
 import { expect, test } from "vitest";
 import { libtorchFiles, newFolder, writeFiles } from "./support/sandbox.js";
 

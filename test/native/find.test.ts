@@ -1,6 +1,6 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { pinFor } from "#lib/native/setup/pins.js";
+import { pinFor } from "#lib/addon/setup/pins.js";
 import { expect, test } from "vitest";
 import { copyPackage, libtorchFiles, newFolder, runNode, writeFiles } from "./support/sandbox.js";
 import { serveIndex } from "./support/wheels.js";
@@ -18,7 +18,7 @@ const headers = [
 async function find(env: NodeJS.ProcessEnv, variant?: string, root = unbuilt) {
   const index = await serveIndex(() => {});
   const code = `
-    import { findLibtorch } from "#lib/native/setup/find.js";
+    import { findLibtorch } from "#lib/addon/setup/find.js";
     console.log((await findLibtorch(${JSON.stringify(variant)})).root);`;
   return runNode(root, code, {
     TORCH_DISTRIBUTOR_CACHE: newFolder(),

@@ -1,13 +1,13 @@
 import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { packageRoot } from "#lib/package/location.js";
-import { loadAddon } from "#lib/native/load.js";
+import { packageRoot } from "#lib/support/system/package.js";
+import { loadAddon } from "#lib/addon/load.js";
 import { expect, test } from "vitest";
 import { load } from "./support/probe.js";
 import { copyPackage, libtorchFiles, newFolder, runNode, writeFiles } from "./support/sandbox.js";
 
 const variantIn = async (root: string) =>
-  (await runNode(root, `console.log((await import("#lib/native/layout.js")).libtorchInUse()?.variant);`, {}))
+  (await runNode(root, `console.log((await import("#lib/addon/layout.js")).libtorchInUse()?.variant);`, {}))
     .output;
 
 function packageWithDamagedAddon(variant = "cpu") {
@@ -48,7 +48,7 @@ test("an addon is refused once its libtorch is upgraded or removed", async () =>
 
 test("an unsupported platform is named", async () => {
   const code = `
-    const { loadAddon } = await import("#lib/native/load.js");
+    const { loadAddon } = await import("#lib/addon/load.js");
     Object.defineProperty(process, "platform", { value: "darwin" });
     loadAddon();`;
   expect((await runNode(packageRoot, code, {})).output).toMatch(/need Linux.*this is darwin/);

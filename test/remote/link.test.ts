@@ -5,9 +5,9 @@ import { Duplex, PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { encryptAsClient, encryptAsServer } from "#lib/remote/link/encryption.js";
-import { decodeFrame, encodeFrame } from "#lib/remote/link/frames.js";
-import { Goodbye, Refusal } from "#lib/remote/link/index.js";
+import { encryptAsClient, encryptAsServer } from "#lib/jobs/link/encryption.js";
+import { decodeFrame, encodeFrame } from "#lib/jobs/link/frames.js";
+import { Goodbye, Refusal } from "#lib/jobs/link/index.js";
 import { acceptLinks, channelPair, dial, linkPair, listen } from "./support/links.js";
 
 test("a frame decodes to what was encoded", () => {

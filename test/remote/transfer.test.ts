@@ -8,7 +8,7 @@ import {
   listFiles,
   receiveFiles,
   sendFiles,
-} from "#lib/remote/transfer/index.js";
+} from "#lib/jobs/link/transfer/index.js";
 import { useSandbox } from "../launcher/support/sandbox.js";
 import { channelPair, linkPair } from "./support/links.js";
 import { resolve } from "node:path";

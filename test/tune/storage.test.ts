@@ -1,8 +1,8 @@
 import { appendFileSync, cpSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
-import { LineWriter, readLines, toLine } from "#lib/storage/json-files.js";
-import { parseJson, stringifyJson } from "#lib/storage/json.js";
-import { lockFolder } from "#lib/storage/lock.js";
+import { LineWriter, readLines, toLine } from "#lib/support/records/json-files.js";
+import { parseJson, stringifyJson } from "#lib/support/records/json.js";
+import { lockFolder } from "#lib/support/records/lock.js";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { selectCheckpoints } from "#lib/tune/storage/checkpoints.js";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { checkInteger, checkOneOf, describe } from "#lib/validation/arguments.js";
-import { checkOptions } from "#lib/validation/options.js";
+import { checkInteger, checkOneOf, describe } from "#lib/support/validation/arguments.js";
+import { checkOptions } from "#lib/support/validation/options.js";
 
 test("an unknown option suggests the nearest known one, Python's spelling included", () => {
   expect(() => checkOptions("SGD", { weight_decay: 1 }, ["lr", "weightDecay"])).toThrow(

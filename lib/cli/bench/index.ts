@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
 import type { Backend } from "../../distributed/index.js";
-import { TorchDistributor } from "../../launcher/distributor.js";
+import { TorchDistributor } from "../../jobs/launcher/distributor.js";
 import { integer, only } from "../values.js";
 import type { Measurement, Settings } from "./measure.js";
 import { defaultSizes, formatSize, parseSizes } from "./sizes.js";

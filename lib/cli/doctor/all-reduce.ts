@@ -1,5 +1,5 @@
-import { TorchDistributor } from "../../launcher/distributor.js";
-import { TrainingError } from "../../launcher/training-error.js";
+import { TorchDistributor } from "../../jobs/launcher/distributor.js";
+import { TrainingError } from "../../jobs/launcher/training-error.js";
 import { type Finding, ok, problem } from "./finding.js";
 
 const FIXES = {

@@ -1,12 +1,12 @@
 // The checks of what tensors need.
-import { findGpus } from "../../agent/resources.js";
-import { libtorchInUse, locateAddon } from "../../native/layout.js";
-import { type Libtorch, preloadFor } from "../../native/libtorch.js";
-import { platformProblem } from "../../native/platform.js";
-import { missingBuildTools } from "../../native/setup/compile.js";
-import { supportedVersions } from "../../native/setup/pins.js";
-import { loadFailure } from "../../native/setup/trial-load.js";
-import { readManifest } from "../../package/location.js";
+import { findGpus } from "../../support/system/hardware.js";
+import { libtorchInUse, locateAddon } from "../../addon/layout.js";
+import { type Libtorch, preloadFor } from "../../addon/libtorch.js";
+import { platformProblem } from "../../addon/platform.js";
+import { missingBuildTools } from "../../addon/setup/compile.js";
+import { supportedVersions } from "../../addon/setup/pins.js";
+import { loadFailure } from "../../addon/setup/trial-load.js";
+import { readManifest } from "../../support/system/package.js";
 import { type Finding, note, ok, problem } from "./finding.js";
 
 const SETUP = "npx torch-distributor setup";

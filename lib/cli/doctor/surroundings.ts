@@ -3,8 +3,8 @@ import { execFile } from "node:child_process";
 import { existsSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { findProgram } from "../../common/programs.js";
-import { packageRoot, readManifest } from "../../package/location.js";
+import { findProgram } from "../../support/system/programs.js";
+import { packageRoot, readManifest } from "../../support/system/package.js";
 import { findPackage } from "../../payload/project.js";
 import { type Finding, note, ok } from "./finding.js";
 

@@ -1,7 +1,7 @@
 /** `--cluster` and the flags that go with it. */
 import { readFileSync } from "node:fs";
-import { checkCluster, type ClusterKind, type ClusterOptions, KINDS } from "../../clusters/kinds.js";
-import { decodeText } from "../../common/text.js";
+import { checkCluster, type ClusterKind, type ClusterOptions, KINDS } from "../../jobs/clusters/kinds.js";
+import { decodeText } from "../../support/system/text.js";
 import { refuse } from "../values.js";
 import type { RunFlags } from "./flags.js";
 

@@ -1,6 +1,6 @@
 import { Option } from "commander";
-import { CLUSTER_KINDS, type ClusterKind } from "../../clusters/kinds.js";
-import { type FrameworkName, FRAMEWORK_NAMES } from "../../frameworks/index.js";
+import { CLUSTER_KINDS, type ClusterKind } from "../../jobs/clusters/kinds.js";
+import { type FrameworkName, FRAMEWORK_NAMES } from "../../jobs/frameworks/index.js";
 import { integer, only, port, refuse, repeatable, secondsToMs, withoutBrackets } from "../values.js";
 import * as read from "./values.js";
 

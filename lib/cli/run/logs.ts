@@ -1,8 +1,8 @@
 import { appendFileSync } from "node:fs";
 import { devNull, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import type { Job } from "../../launcher/job.js";
-import { type JobPlan, type LineSource, logFolderName, rankPrefix } from "../../launcher/plan.js";
+import type { Job } from "../../jobs/launcher/job.js";
+import { type JobPlan, type LineSource, logFolderName, rankPrefix } from "../../jobs/launcher/plan.js";
 import type { RunFlags } from "./flags.js";
 
 /** What torchrun's log flags ask for. */

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { countCpus, findGpus } from "../../agent/resources.js";
-import { chooseCluster } from "../../clusters/choose.js";
-import type { ClusterOptions } from "../../clusters/kinds.js";
-import { localCluster } from "../../clusters/local.js";
-import { LOOPBACK } from "../../common/addresses.js";
-import type { FrameworkWrapper } from "../../frameworks/wrapper.js";
-import { type JobPlan, MAX_PROCESSES } from "../../launcher/plan.js";
+import { countCpus, findGpus } from "../../support/system/hardware.js";
+import { chooseCluster } from "../../jobs/clusters/choose.js";
+import type { ClusterOptions } from "../../jobs/clusters/kinds.js";
+import { localCluster } from "../../jobs/clusters/local.js";
+import { LOOPBACK } from "../../support/system/addresses.js";
+import type { FrameworkWrapper } from "../../jobs/frameworks/wrapper.js";
+import { type JobPlan, MAX_PROCESSES } from "../../jobs/launcher/plan.js";
 import { refuse } from "../values.js";
 import { readCluster } from "./cluster.js";
 import type { RunFlags } from "./flags.js";
@@ -47,7 +47,7 @@ async function torchrunNodes(flags: RunFlags): Promise<Nodes> {
 
   // Given only an endpoint, every node of torchrun's would take itself for node 0, and wait in vain.
   const byArrival = !isStatic || (endpoint && flags.nodeRank === undefined && !flags.rdzvBackend);
-  const { torchrunCluster } = await import("../../clusters/torchrun/index.js");
+  const { torchrunCluster } = await import("../../jobs/clusters/torchrun/index.js");
   const cluster = torchrunCluster(local, {
     host,
     port,

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { ENDING_SIGNALS } from "../../common/signals.js";
-import { resolveFramework } from "../../frameworks/index.js";
-import type { FrameworkWrapper, Place } from "../../frameworks/wrapper.js";
-import { DEFAULT_ROLE, type JobPlan } from "../../launcher/plan.js";
-import { findFile, isNodeFile, type Target } from "../../launcher/target.js";
+import { ENDING_SIGNALS } from "../../support/system/signals.js";
+import { resolveFramework } from "../../jobs/frameworks/index.js";
+import type { FrameworkWrapper, Place } from "../../jobs/frameworks/wrapper.js";
+import { DEFAULT_ROLE, type JobPlan } from "../../jobs/launcher/plan.js";
+import { findFile, isNodeFile, type Target } from "../../jobs/launcher/target.js";
 import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../../protocol/messages.js";
 import { type Context, Variable } from "../../protocol/rank.js";
 import { refuse, secondsToMs } from "../values.js";

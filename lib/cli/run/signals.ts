@@ -1,5 +1,5 @@
-import { ENDING_SIGNALS, shouldOutliveHangUp, WARNING_SIGNALS } from "../../common/signals.js";
-import type { Job } from "../../launcher/job.js";
+import { ENDING_SIGNALS, shouldOutliveHangUp, WARNING_SIGNALS } from "../../support/system/signals.js";
+import type { Job } from "../../jobs/launcher/job.js";
 import { note } from "../note.js";
 
 const ECHO_MS = 50;

@@ -1,6 +1,6 @@
 /** Readers for the values that only torchrun's flags have. */
-import { isSignalName } from "../../common/signals.js";
-import { MAX_PROCESSES_PER_HOST } from "../../launcher/plan.js";
+import { isSignalName } from "../../support/system/signals.js";
+import { MAX_PROCESSES_PER_HOST } from "../../jobs/launcher/plan.js";
 import type { StreamName } from "../../protocol/messages.js";
 import { integer, port, refuse, secondsToMs, withoutBrackets } from "../values.js";
 

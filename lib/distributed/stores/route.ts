@@ -2,7 +2,7 @@ import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { connect } from "node:net";
 import { networkInterfaces } from "node:os";
-import { LOOPBACK } from "../../common/addresses.js";
+import { LOOPBACK } from "../../support/system/addresses.js";
 import { poll, timeoutError } from "../waiting.js";
 
 export interface Route {

@@ -1,9 +1,9 @@
 import { access, constants } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { LOOPBACK } from "../../common/addresses.js";
-import { addon } from "../../native/addon.js";
-import { checkInteger, checkType } from "../../validation/arguments.js";
-import { checkOptions } from "../../validation/options.js";
+import { LOOPBACK } from "../../support/system/addresses.js";
+import { addon } from "../../addon/addon.js";
+import { checkInteger, checkType } from "../../support/validation/arguments.js";
+import { checkOptions } from "../../support/validation/options.js";
 import { checkTimeout } from "../waiting.js";
 import {
   checkStore,

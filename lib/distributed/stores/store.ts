@@ -1,7 +1,7 @@
-import { addon } from "../../native/addon.js";
-import type { NativeStore } from "../../native/distributed-api.js";
-import { checkInteger, checkType, invalidArgument } from "../../validation/arguments.js";
-import { checkOptions } from "../../validation/options.js";
+import { addon } from "../../addon/addon.js";
+import type { NativeStore } from "../../addon/distributed-api.js";
+import { checkInteger, checkType, invalidArgument } from "../../support/validation/arguments.js";
+import { checkOptions } from "../../support/validation/options.js";
 import { checkTimeout, poll, timeoutError } from "../waiting.js";
 
 export type StoreValue = string | Uint8Array;

@@ -1,7 +1,7 @@
-import { isLoopback, LOOPBACK } from "../../common/addresses.js";
-import { addon } from "../../native/addon.js";
-import { checkInteger, checkType } from "../../validation/arguments.js";
-import { checkOptions } from "../../validation/options.js";
+import { isLoopback, LOOPBACK } from "../../support/system/addresses.js";
+import { addon } from "../../addon/addon.js";
+import { checkInteger, checkType } from "../../support/validation/arguments.js";
+import { checkOptions } from "../../support/validation/options.js";
 import { checkTimeout } from "../waiting.js";
 import { findRoute } from "./route.js";
 import { type Connection, defaultStoreTimeoutMs, Store, type StoreOptions } from "./store.js";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
-import { invalidArgument } from "../../validation/arguments.js";
-import { isRecord } from "../../validation/records.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
+import { isRecord } from "../../support/validation/records.js";
 import type { ConfigSource, Mapping } from "./source.js";
 
 export interface Range {

@@ -1,6 +1,6 @@
 import { type Document, isMap, isScalar, LineCounter, parseDocument, stringify } from "yaml";
-import { invalidArgument } from "../../validation/arguments.js";
-import { isRecord } from "../../validation/records.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
+import { isRecord } from "../../support/validation/records.js";
 
 export type Mapping = Record<string, unknown>;
 

@@ -1,4 +1,4 @@
-import { nearest } from "../../validation/options.js";
+import { nearest } from "../../support/validation/options.js";
 import type { Section } from "./section.js";
 
 /** FLUTE's keys that tune its Python loaders, that it never reads, or that only another strategy or task reads. */

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { Dataset } from "h5wasm/node";
 import { tensor, type TensorData } from "../../torch/index.js";
-import { importOptional } from "../../validation/optional.js";
+import { importOptional } from "../../support/validation/optional.js";
 import type { Column, UsersFile } from "./format.js";
 import type { Samples } from "./user.js";
 

@@ -1,4 +1,4 @@
-import { isRecord } from "../../validation/records.js";
+import { isRecord } from "../../support/validation/records.js";
 import type { Column, UsersFile } from "./format.js";
 import { readJson } from "./text.js";
 

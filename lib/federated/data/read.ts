@@ -1,6 +1,6 @@
 import { closeSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { checkType, describe } from "../../validation/arguments.js";
+import { checkType, describe } from "../../support/validation/arguments.js";
 import type { UsersFile } from "./format.js";
 import { openHdf5 } from "./hdf5.js";
 import { openJson } from "./json.js";

@@ -1,7 +1,7 @@
 /** Deals a plain data set out to clients. The same seed gives the same clients, on every rank. */
 import { cat, Generator, isTensor, randperm, type Tensor } from "../../torch/index.js";
-import { checkInteger, invalidArgument } from "../../validation/arguments.js";
-import { checkOptions } from "../../validation/options.js";
+import { checkInteger, invalidArgument } from "../../support/validation/arguments.js";
+import { checkOptions } from "../../support/validation/options.js";
 import { type Samples, toLabels, type User, type UserData } from "./user.js";
 
 function countRows(data: UserData): number {

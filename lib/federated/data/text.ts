@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
-import { decodeText } from "../../common/text.js";
+import { decodeText } from "../../support/system/text.js";
 
 /** V8's strings end at 512 MiB. */
 const MAX_BYTES = 500 * 2 ** 20;

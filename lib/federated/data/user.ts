@@ -1,5 +1,5 @@
 import { isTensor, type Tensor, tensor, type TensorData } from "../../torch/index.js";
-import { describe } from "../../validation/arguments.js";
+import { describe } from "../../support/validation/arguments.js";
 
 /** A row for each sample: a tensor, or an array of whatever the file holds, such as sentences. */
 export type Samples = Tensor | readonly unknown[];

@@ -1,6 +1,6 @@
 /** Masked language modelling with a pretrained BERT or RoBERTa. */
 import { isin, isTensor, nn, rand, randintLike, type Tensor, tensor, where } from "../../torch/index.js";
-import { describe } from "../../validation/arguments.js";
+import { describe } from "../../support/validation/arguments.js";
 import type { Samples } from "../data/user.js";
 import type { FederatedTask, TaskConfig } from "../task.js";
 import { findModel, readArchitecture } from "./bert/folder.js";

@@ -1,4 +1,4 @@
-import { describe } from "../../validation/arguments.js";
+import { describe } from "../../support/validation/arguments.js";
 import { readText } from "../data/text.js";
 
 export const UNKNOWN_WORD = 0;

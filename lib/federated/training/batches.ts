@@ -1,5 +1,5 @@
 import { data, type Device, isTensor, type Tensor } from "../../torch/index.js";
-import { invalidArgument } from "../../validation/arguments.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
 import { readUsers } from "../data/read.js";
 import { nameOf, toFeatures, toLabels, type User } from "../data/user.js";
 import type { Experiment } from "../experiment.js";

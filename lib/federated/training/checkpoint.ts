@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Metrics } from "../../protocol/metrics.js";
 import { Variable } from "../../protocol/rank.js";
-import { readLines, toLine } from "../../storage/json-files.js";
+import { readLines, toLine } from "../../support/records/json-files.js";
 import { loadSafetensors, saveSafetensors } from "../../torch/index.js";
 import type { Settings } from "../config/settings.js";
 import { readJson } from "../data/text.js";

@@ -1,6 +1,6 @@
 import type { ProcessGroup } from "../../distributed/index.js";
 import { isTensor, noGrad } from "../../torch/index.js";
-import { checkType } from "../../validation/arguments.js";
+import { checkType } from "../../support/validation/arguments.js";
 import type { User } from "../data/user.js";
 import type { Experiment } from "../experiment.js";
 import type { UserDataset } from "../task.js";

@@ -1,7 +1,7 @@
 import { cat, type Device, loadSafetensors, nn, noGrad, type Tensor } from "../../torch/index.js";
 import { checkModule } from "../../torch/nn/module.js";
 import { setData } from "../../torch/nn/parameter.js";
-import { nearest } from "../../validation/options.js";
+import { nearest } from "../../support/validation/options.js";
 import type { Experiment } from "../experiment.js";
 import { seedFor } from "./random.js";
 

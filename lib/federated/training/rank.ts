@@ -2,8 +2,8 @@
 import { initProcessGroup, type ProcessGroup } from "../../distributed/index.js";
 import { getDefaultGroup } from "../../distributed/init.js";
 import type { Device } from "../../torch/index.js";
-import { getContext } from "../../worker/context.js";
-import { getCheckpoint, report } from "../../worker/report.js";
+import { getContext } from "../../rank/context.js";
+import { getCheckpoint, report } from "../../rank/report.js";
 import { type Backend, type Experiment, readExperiment, type Recipe } from "../experiment.js";
 import { loadUsers } from "./batches.js";
 import { CheckpointDraft, type Progress } from "./checkpoint.js";

@@ -1,5 +1,5 @@
 import type { Debugger, Runtime, Session } from "node:inspector";
-import { ownRequire } from "../../package/location.js";
+import { ownRequire } from "../../support/system/package.js";
 
 /** A copy of the variables of one scope, innermost first in a chain. */
 export interface LiveScope {

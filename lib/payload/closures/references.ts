@@ -1,6 +1,6 @@
 import { isBuiltin } from "node:module";
 import { types } from "node:util";
-import { ownRequire } from "../../package/location.js";
+import { ownRequire } from "../../support/system/package.js";
 import type { Interop, ModuleAddress } from "../format.js";
 import { importableModules } from "../identity.js";
 import { isInstalled, isOurs, OWN_ROOT, ownPath } from "../project.js";

@@ -1,5 +1,5 @@
 import type { AnyNode, Identifier, Options, Program } from "acorn";
-import { ownRequire } from "../../package/location.js";
+import { ownRequire } from "../../support/system/package.js";
 
 // The parts of eslint-scope's model that we read, in terms of acorn's nodes.
 export interface Scope {

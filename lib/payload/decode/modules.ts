@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import Module, { createRequire, isBuiltin } from "node:module";
 import { join, sep } from "node:path";
 import { pathToFileURL } from "node:url";
-import { ownRequire, packageName } from "../../package/location.js";
+import { ownRequire, packageName } from "../../support/system/package.js";
 import type { Interop, ModuleAddress } from "../format.js";
 import { importableModules, viteModules } from "../identity.js";
 import { findPackage, isInstalled, isOurs, isTypeScript, OWN_ROOT, packageNameOf } from "../project.js";

@@ -1,5 +1,5 @@
 // Registers tsx, which costs a thread and a compiler, at the first TypeScript file that has to be loaded.
-import { ownRequire } from "../../package/location.js";
+import { ownRequire } from "../../support/system/package.js";
 import { ownPath } from "../project.js";
 
 /** In a variable, since a bundler would follow a literal and take in the whole compiler. */

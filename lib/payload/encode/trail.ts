@@ -1,4 +1,4 @@
-import { describe } from "../../validation/arguments.js";
+import { describe } from "../../support/validation/arguments.js";
 import type { Untransferable } from "../codecs.js";
 
 /** How a value is reached from its holder: by a key, as a variable that a function captures, or as labelled. */

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
 import { createServer as createTlsServer } from "node:tls";
-import { isLoopback, joinAddress } from "../../common/addresses.js";
-import { CONNECT_TIMEOUT_MS } from "../socket.js";
+import { isLoopback, joinAddress } from "../../support/system/addresses.js";
+import { CONNECT_TIMEOUT_MS } from "../../jobs/hosts/socket.js";
 
 export interface ListenerOptions {
   host: string;

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Socket } from "node:net";
-import { serveJob } from "../host/serve.js";
-import { type Link, LinkAcceptor, type LinkOptions } from "../link/index.js";
+import { serveJob } from "../../jobs/hosts/host/serve.js";
+import { type Link, LinkAcceptor, type LinkOptions } from "../../jobs/link/index.js";
 import { listen, type Listener, type ListenerOptions } from "./listener.js";
 import { limitRunTime } from "./run-time.js";
 

@@ -1,4 +1,4 @@
-import { invalidArgument } from "../../validation/arguments.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
 import { dtypeOfArray, type TypedArray } from "../dtype.js";
 import { tensor } from "../from-js.js";
 import { stack } from "../generated/functions.js";

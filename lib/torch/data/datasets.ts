@@ -1,4 +1,4 @@
-import { checkInteger, invalidArgument } from "../../validation/arguments.js";
+import { checkInteger, invalidArgument } from "../../support/validation/arguments.js";
 import { tensor } from "../from-js.js";
 import { optionalGenerator, type Options, readSettings } from "../settings.js";
 import { checkTensor, type Tensor } from "../tensor.js";

@@ -1,4 +1,4 @@
-import { checkInteger } from "../../validation/arguments.js";
+import { checkInteger } from "../../support/validation/arguments.js";
 import { Generator } from "../random.js";
 import { flag, integer, optional, type Options, readSettings } from "../settings.js";
 import { lengthOf, permutation, type Sampler, type Sized } from "./samplers.js";

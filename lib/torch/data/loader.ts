@@ -1,4 +1,4 @@
-import { checkType, invalidArgument } from "../../validation/arguments.js";
+import { checkType, invalidArgument } from "../../support/validation/arguments.js";
 import type { Generator } from "../random.js";
 import { flag, integer, optional, optionalGenerator, type Options, readSettings } from "../settings.js";
 import { type Collated, defaultCollate } from "./collate.js";

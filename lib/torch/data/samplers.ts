@@ -1,4 +1,4 @@
-import { checkInteger, invalidArgument } from "../../validation/arguments.js";
+import { checkInteger, invalidArgument } from "../../support/validation/arguments.js";
 import { tensor } from "../from-js.js";
 import { empty, multinomial, randint, randperm } from "../generated/functions.js";
 import { Generator } from "../random.js";

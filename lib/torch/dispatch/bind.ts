@@ -1,6 +1,6 @@
-import { addon } from "../../native/addon.js";
-import type { OperatorSchema } from "../../native/tensor-api.js";
-import { isRecord } from "../../validation/records.js";
+import { addon } from "../../addon/addon.js";
+import type { OperatorSchema } from "../../addon/tensor-api.js";
+import { isRecord } from "../../support/validation/records.js";
 import { makeRoom } from "../memory.js";
 import { isTensor } from "../tensor.js";
 import { noOverloadFits, withCallAdded } from "./errors.js";

@@ -1,6 +1,6 @@
 // How each type in an operator's schema crosses to the addon and back.
 
-import type { Handle } from "../../native/tensor-api.js";
+import type { Handle } from "../../addon/tensor-api.js";
 import { dtypeOfCode, dtypes, isDevice } from "../dtype.js";
 import { isGenerator, nativeGenerator } from "../random.js";
 import { handleOf, internal, isTensor, Tensor } from "../tensor.js";

@@ -1,7 +1,7 @@
 // What a failed call says.
 
-import { describe, invalidArgument } from "../../validation/arguments.js";
-import { checkOptions, nearest } from "../../validation/options.js";
+import { describe, invalidArgument } from "../../support/validation/arguments.js";
+import { checkOptions, nearest } from "../../support/validation/options.js";
 import { dtypes } from "../dtype.js";
 import { isDisposed, isTensor } from "../tensor.js";
 import { memoryFormats } from "./codecs.js";

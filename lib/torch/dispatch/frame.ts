@@ -2,7 +2,7 @@
 // Reading them one by one through Node-API would cost as much as a small operator does.
 // native/tensor/frame.hpp is the reader.
 
-import { addon } from "../../native/addon.js";
+import { addon } from "../../addon/addon.js";
 
 export const Tag = {
   default: 0,

@@ -1,7 +1,7 @@
 // Checks that libtorch's kernels lack: without them, these calls end the process or never return.
 // test/torch/fuzz/ looks for more.
 
-import { invalidArgument } from "../../validation/arguments.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
 import type { DType } from "../dtype.js";
 import { isTensor, type Tensor } from "../tensor.js";
 import type { Scalar } from "../types.js";

@@ -1,4 +1,4 @@
-import type { OperatorSchema } from "../../native/tensor-api.js";
+import type { OperatorSchema } from "../../addon/tensor-api.js";
 import { bind, type Operator } from "./bind.js";
 import { guards } from "./guards.js";
 import { publicSignatures, signaturesOf } from "./signature.js";

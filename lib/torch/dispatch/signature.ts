@@ -1,6 +1,6 @@
 // An operator's schema as JavaScript sees it. Calls, error messages and the generated types all read this.
 
-import type { OperatorSchema, ParameterSchema } from "../../native/tensor-api.js";
+import type { OperatorSchema, ParameterSchema } from "../../addon/tensor-api.js";
 
 export interface Parameter extends ParameterSchema {
   /** Its name as an option, or "" if it may not be given. */

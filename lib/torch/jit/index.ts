@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
-import { addon } from "../../native/addon.js";
-import { checkOptions } from "../../validation/options.js";
-import { toPath } from "../../validation/path.js";
+import { addon } from "../../addon/addon.js";
+import { checkOptions } from "../../support/validation/options.js";
+import { toPath } from "../../support/validation/path.js";
 import { checkDevice, type Device } from "../dtype.js";
 import { makeRoom } from "../memory.js";
 import { ScriptModule } from "./module.js";

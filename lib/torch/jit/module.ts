@@ -1,6 +1,6 @@
-import { addon } from "../../native/addon.js";
-import type { Handle, ScriptModuleDescription } from "../../native/tensor-api.js";
-import { invalidArgument } from "../../validation/arguments.js";
+import { addon } from "../../addon/addon.js";
+import type { Handle, ScriptModuleDescription } from "../../addon/tensor-api.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
 import { camelCase } from "../dispatch/signature.js";
 import { makeRoom } from "../memory.js";
 import { Module, type Untyped } from "../nn/module.js";

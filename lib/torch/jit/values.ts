@@ -1,7 +1,7 @@
 // The arguments and results of TorchScript's methods. native/tensor/script.cpp is the other half.
 
-import type { ScriptValue } from "../../native/tensor-api.js";
-import { invalidArgument } from "../../validation/arguments.js";
+import type { ScriptValue } from "../../addon/tensor-api.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
 import { withNames } from "../dispatch/codecs.js";
 import { isPlainObject } from "../dispatch/operator.js";
 import { camelCase } from "../dispatch/signature.js";

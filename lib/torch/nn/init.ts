@@ -1,6 +1,6 @@
 // torch.nn.init. All but truncNormal_ draw the same random numbers as PyTorch's, in the same order.
 
-import { checkOneOf, invalidArgument } from "../../validation/arguments.js";
+import { checkOneOf, invalidArgument } from "../../support/validation/arguments.js";
 import { emptyLike, eye, full } from "../generated/functions.js";
 import { qr } from "../generated/linalg.js";
 import { ndtr, ndtri } from "../generated/special.js";

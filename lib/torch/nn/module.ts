@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { checkType, invalidArgument } from "../../validation/arguments.js";
+import { checkType, invalidArgument } from "../../support/validation/arguments.js";
 import type { Device, DType } from "../dtype.js";
 import { empty } from "../generated/functions.js";
 import type { ToOptions } from "../methods.js";

@@ -1,4 +1,4 @@
-import { addon } from "../../native/addon.js";
+import { addon } from "../../addon/addon.js";
 import { registerCodec } from "../../payload/codecs.js";
 import { empty } from "../generated/functions.js";
 import { outsideScope } from "../scope.js";

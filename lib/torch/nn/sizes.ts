@@ -1,4 +1,4 @@
-import { invalidArgument } from "../../validation/arguments.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
 import { integer, required, type Setting } from "../settings.js";
 import { checkTensor, type Tensor } from "../tensor.js";
 import type { Size } from "./functional/layers.js";

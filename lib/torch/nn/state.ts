@@ -1,6 +1,6 @@
 // Loading a state dictionary: every key and shape is checked before any value is written.
 
-import { invalidArgument } from "../../validation/arguments.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
 import { noGrad } from "../grad-mode.js";
 import { checkTensor, type Tensor } from "../tensor.js";
 

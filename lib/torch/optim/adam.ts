@@ -1,4 +1,4 @@
-import { invalidArgument } from "../../validation/arguments.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
 import { operator } from "../dispatch/operator.js";
 import { flag, readSettings, real, type Setting, type Trailing, type Values } from "../settings.js";
 import type { Tensor } from "../tensor.js";

@@ -1,4 +1,4 @@
-import { checkType, invalidArgument } from "../../validation/arguments.js";
+import { checkType, invalidArgument } from "../../support/validation/arguments.js";
 import { zeros } from "../generated/functions.js";
 import { enableGrad } from "../grad-mode.js";
 import { clearGradients, withGradients, type ZeroGradArguments } from "../nn/gradients.js";

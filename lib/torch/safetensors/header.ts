@@ -1,7 +1,7 @@
 // A safetensors file is the header's length in 8 bytes, the header as JSON, and then the tensors' bytes.
 
-import { describe } from "../../validation/arguments.js";
-import { isRecord } from "../../validation/records.js";
+import { describe } from "../../support/validation/arguments.js";
+import { isRecord } from "../../support/validation/records.js";
 import { type DType, dtypes } from "../dtype.js";
 
 export const prefixBytes = 8;

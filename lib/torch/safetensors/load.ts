@@ -1,8 +1,8 @@
 import { type FileHandle, open } from "node:fs/promises";
-import { addon } from "../../native/addon.js";
-import { describe } from "../../validation/arguments.js";
-import { checkOptions } from "../../validation/options.js";
-import { toPath } from "../../validation/path.js";
+import { addon } from "../../addon/addon.js";
+import { describe } from "../../support/validation/arguments.js";
+import { checkOptions } from "../../support/validation/options.js";
+import { toPath } from "../../support/validation/path.js";
 import { checkDevice, type Device } from "../dtype.js";
 import { empty } from "../generated/functions.js";
 import { handleOf, type Tensor } from "../tensor.js";

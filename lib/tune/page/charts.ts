@@ -1,4 +1,4 @@
-import { lookUp, numberAt } from "../../storage/values.js";
+import { lookUp, numberAt } from "../../support/records/values.js";
 import type { Result } from "../results/result.js";
 import { formatValue } from "../results/text.js";
 import type { Report } from "../storage/reports.js";

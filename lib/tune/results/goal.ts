@@ -1,4 +1,4 @@
-import { checkOneOf, checkType } from "../../validation/arguments.js";
+import { checkOneOf, checkType } from "../../support/validation/arguments.js";
 import { type Mode, MODES } from "./scores.js";
 
 /** What makes one trial better than another. */

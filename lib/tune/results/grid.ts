@@ -1,9 +1,9 @@
 import { inspect } from "node:util";
-import { type Config as AnyConfig, flatten } from "../../storage/values.js";
-import { checkOneOf, checkType } from "../../validation/arguments.js";
-import { checkOptions } from "../../validation/options.js";
-import { toPath } from "../../validation/path.js";
-import { isRecord } from "../../validation/records.js";
+import { type Config as AnyConfig, flatten } from "../../support/records/values.js";
+import { checkOneOf, checkType } from "../../support/validation/arguments.js";
+import { checkOptions } from "../../support/validation/options.js";
+import { toPath } from "../../support/validation/path.js";
+import { isRecord } from "../../support/validation/records.js";
 import { checkGoal, type Goal, requireGoal } from "./goal.js";
 import { type LoadedSweep, loadSweep } from "./load.js";
 import { countStatuses, overview } from "./overview.js";

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fromErrorRecord } from "../../protocol/error-file.js";
-import { isRecord } from "../../validation/records.js";
+import { isRecord } from "../../support/validation/records.js";
 import { TrialFile } from "../storage/names.js";
 import { findRayTrials, type FoundTrial, isRayExperiment } from "../storage/ray.js";
 import { readReports } from "../storage/reports.js";

@@ -1,5 +1,5 @@
 /** The table of trials that the terminal and the page both show. */
-import { lookUp } from "../../storage/values.js";
+import { lookUp } from "../../support/records/values.js";
 import { columnsOf } from "../storage/csv.js";
 import { variedKeys } from "../storage/names.js";
 import { ownMetrics } from "../storage/reports.js";

@@ -1,4 +1,4 @@
-import { flatten } from "../../storage/values.js";
+import { flatten } from "../../support/records/values.js";
 import type { Goal } from "./goal.js";
 import type { Result } from "./result.js";
 import { bestOf, type Scope, scoreOf } from "./scores.js";

@@ -1,6 +1,6 @@
 import { inspect, type InspectOptions } from "node:util";
-import type { Config as AnyConfig } from "../../storage/values.js";
-import { checkOptions } from "../../validation/options.js";
+import type { Config as AnyConfig } from "../../support/records/values.js";
+import { checkOptions } from "../../support/validation/options.js";
 import { type CheckpointAndMetrics, findCheckpoints } from "../storage/checkpoints.js";
 import { ownMetrics, type Report } from "../storage/reports.js";
 import type { TrialStatus } from "../storage/state.js";

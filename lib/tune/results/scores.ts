@@ -1,6 +1,6 @@
 /** One number for a trial's whole history, by Ray Tune's rules. */
-import { asNumber, lookUp, numberAt } from "../../storage/values.js";
-import { nearest } from "../../validation/options.js";
+import { asNumber, lookUp, numberAt } from "../../support/records/values.js";
+import { nearest } from "../../support/validation/options.js";
 import { ownMetrics, type Report } from "../storage/reports.js";
 
 export const MODES = ["min", "max"] as const;

@@ -1,4 +1,4 @@
-import { stringifyJson } from "../../storage/json.js";
+import { stringifyJson } from "../../support/records/json.js";
 import type { Table } from "./overview.js";
 
 const MAX_CELL_LENGTH = 40;

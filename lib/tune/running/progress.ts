@@ -1,5 +1,5 @@
-import type { LogEvent } from "../../launcher/events.js";
-import { lookUp, numberAt } from "../../storage/values.js";
+import type { LogEvent } from "../../jobs/launcher/events.js";
+import { lookUp, numberAt } from "../../support/records/values.js";
 import { countStatuses, overview, type TrialView } from "../results/overview.js";
 import { suggestMetric } from "../results/scores.js";
 import { formatPairs, printable, textTable } from "../results/text.js";

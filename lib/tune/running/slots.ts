@@ -1,6 +1,6 @@
 /** Trials that run side by side on this host share out its GPUs and cores. On a cluster that is the engine's job. */
-import { countCpus, findGpus } from "../../agent/resources.js";
-import type { DistributorOptions } from "../../launcher/options.js";
+import { countCpus, findGpus } from "../../support/system/hardware.js";
+import type { DistributorOptions } from "../../jobs/launcher/options.js";
 
 /** The options of a job, for each trial that may run at one time. */
 export async function planSlots(

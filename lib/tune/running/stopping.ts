@@ -1,4 +1,4 @@
-import { flatten, numberAt } from "../../storage/values.js";
+import { flatten, numberAt } from "../../support/records/values.js";
 import { Ladder } from "../asha.js";
 import type { TunerOptions } from "../options.js";
 import { requireGoal } from "../results/goal.js";

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { join } from "node:path";
-import { onAnyAbort } from "../../common/abort.js";
-import { TrainingError } from "../../launcher/training-error.js";
+import { onAnyAbort } from "../../support/system/abort.js";
+import { TrainingError } from "../../jobs/launcher/training-error.js";
 import type { RestoreOptions } from "../options.js";
 import { type LoadedSweep, loadResult } from "../results/load.js";
 import { readReports } from "../storage/reports.js";

@@ -1,9 +1,9 @@
 import { parse, resolve } from "node:path";
-import type { TorchDistributor } from "../../launcher/distributor.js";
-import type { Job } from "../../launcher/job.js";
-import type { StartOptions } from "../../launcher/options.js";
-import { type ModuleExport, resolveTarget } from "../../launcher/target.js";
-import type { Config as AnyConfig } from "../../storage/values.js";
+import type { TorchDistributor } from "../../jobs/launcher/distributor.js";
+import type { Job } from "../../jobs/launcher/job.js";
+import type { StartOptions } from "../../jobs/launcher/options.js";
+import { type ModuleExport, resolveTarget } from "../../jobs/launcher/target.js";
+import type { Config as AnyConfig } from "../../support/records/values.js";
 import { safeName } from "../storage/names.js";
 
 /** A function gets its trial's config as its argument. A file finds it in its context. */

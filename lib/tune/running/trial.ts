@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import { inspect } from "node:util";
-import { TorchDistributor } from "../../launcher/distributor.js";
-import type { ReportEvent } from "../../launcher/events.js";
-import type { DistributorOptions } from "../../launcher/options.js";
+import { TorchDistributor } from "../../jobs/launcher/distributor.js";
+import type { ReportEvent } from "../../jobs/launcher/events.js";
+import type { DistributorOptions } from "../../jobs/launcher/options.js";
 import { toErrorRecord } from "../../protocol/error-file.js";
 import { decodeMetrics, encodeMetrics, type Metrics } from "../../protocol/metrics.js";
-import { isRecord } from "../../validation/records.js";
+import { isRecord } from "../../support/validation/records.js";
 import type { TunerOptions } from "../options.js";
 import type { Report } from "../storage/reports.js";
 import type { StateWriter, TrialState } from "../storage/state.js";

@@ -1,6 +1,6 @@
 /** The parts of a search space, with Ray Tune's names and meanings. */
-import type { Config } from "../../storage/values.js";
-import { checkInteger, checkType, invalidArgument } from "../../validation/arguments.js";
+import type { Config } from "../../support/records/values.js";
+import { checkInteger, checkType, invalidArgument } from "../../support/validation/arguments.js";
 import type { Random } from "./random.js";
 
 /** A value that is drawn anew for each trial. */

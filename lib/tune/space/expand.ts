@@ -1,7 +1,7 @@
 /** From a search space to the config of each trial. */
-import { type Config, MAX_DEPTH } from "../../storage/values.js";
-import { describe } from "../../validation/arguments.js";
-import { isRecord } from "../../validation/records.js";
+import { type Config, MAX_DEPTH } from "../../support/records/values.js";
+import { describe } from "../../support/validation/arguments.js";
+import { isRecord } from "../../support/validation/records.js";
 import { Domain, Grid } from "./domains.js";
 import { randomStream } from "./random.js";
 

@@ -2,8 +2,8 @@
 import { existsSync, readdirSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { CHECKPOINT_NAME } from "../../agent/checkpoints.js";
-import { numberAt } from "../../storage/values.js";
+import { CHECKPOINT_NAME } from "../../jobs/checkpoints/store.js";
+import { numberAt } from "../../support/records/values.js";
 import type { Mode } from "../results/scores.js";
 import type { Report } from "./reports.js";
 

@@ -1,4 +1,4 @@
-import { stringifyJson } from "../../storage/json.js";
+import { stringifyJson } from "../../support/records/json.js";
 
 /** A spreadsheet would run such text as a formula, unless an apostrophe comes first. */
 const FORMULA = /^(\s*[=+\-@]|[\t\r])/;

@@ -1,6 +1,6 @@
 /** The names in a sweep's folder, which follow Ray Tune's. */
-import { stringifyJson } from "../../storage/json.js";
-import { type Config, flatten } from "../../storage/values.js";
+import { stringifyJson } from "../../support/records/json.js";
+import { type Config, flatten } from "../../support/records/values.js";
 
 export const TrialFile = {
   reports: "result.json",

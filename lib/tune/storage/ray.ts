@@ -3,9 +3,9 @@ import { existsSync, readdirSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type ErrorRecord, parseErrorSummary } from "../../protocol/error-file.js";
-import { readObject } from "../../storage/json-files.js";
-import { parseJson } from "../../storage/json.js";
-import { isRecord } from "../../validation/records.js";
+import { readObject } from "../../support/records/json-files.js";
+import { parseJson } from "../../support/records/json.js";
+import { isRecord } from "../../support/validation/records.js";
 import { TrialFile } from "./names.js";
 import { isFolderName, STATUSES, type TrialState } from "./state.js";
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { readLines } from "../../storage/json-files.js";
-import { type Config, flatten } from "../../storage/values.js";
+import { readLines } from "../../support/records/json-files.js";
+import { type Config, flatten } from "../../support/records/values.js";
 import { TrialFile } from "./names.js";
 
 /** The metrics of one call of `report()`, with those that a sweep adds under Ray Tune's names. */

@@ -4,12 +4,12 @@
  */
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { DistributorOptions } from "../../launcher/options.js";
+import type { DistributorOptions } from "../../jobs/launcher/options.js";
 import type { ErrorRecord } from "../../protocol/error-file.js";
-import { LineWriter, readLines, toLine, writeWhole } from "../../storage/json-files.js";
-import type { Config } from "../../storage/values.js";
-import { describe } from "../../validation/arguments.js";
-import { isRecord } from "../../validation/records.js";
+import { LineWriter, readLines, toLine, writeWhole } from "../../support/records/json-files.js";
+import type { Config } from "../../support/records/values.js";
+import { describe } from "../../support/validation/arguments.js";
+import { isRecord } from "../../support/validation/records.js";
 import type { ASHAOptions } from "../asha.js";
 import type { Mode } from "../results/scores.js";
 import type { CheckpointConfig } from "./checkpoints.js";

@@ -1,9 +1,9 @@
 import { appendFile, mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { LineWriter, writeWhole } from "../../storage/json-files.js";
-import { stringifyJson } from "../../storage/json.js";
-import { eventFileName, firstEvents, scalarsEvent } from "../../storage/tensorboard.js";
-import type { Config } from "../../storage/values.js";
+import { LineWriter, writeWhole } from "../../support/records/json-files.js";
+import { stringifyJson } from "../../support/records/json.js";
+import { eventFileName, firstEvents, scalarsEvent } from "../../support/records/tensorboard.js";
+import type { Config } from "../../support/records/values.js";
 import {
   type CheckpointAndMetrics,
   type CheckpointConfig,

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { findProgram } from "#lib/common/programs.js";
+import { findProgram } from "#lib/support/system/programs.js";
 import { afterEach, beforeAll, expect, test } from "vitest";
 import { until } from "../../launcher/support/sandbox.js";
 import { canMakeHosts, useNetwork } from "../support/network.js";

@@ -1,7 +1,7 @@
 // One small run under other launchers, and in TensorBoard.
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { parseJson } from "#lib/storage/json.js";
+import { parseJson } from "#lib/support/records/json.js";
 import { expect, test } from "vitest";
 import { toYaml } from "#lib/federated/config/source.js";
 import { USERS } from "../../federated/support/line.js";

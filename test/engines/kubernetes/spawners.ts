@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { findProgram } from "#lib/common/programs.js";
+import { findProgram } from "#lib/support/system/programs.js";
 import { beforeAll, expect, test } from "vitest";
 import { cli } from "../../launcher/support/sandbox.js";
 import { hasHorovod, HOROVOD, HOROVOD_SCRIPT, MPICH } from "../clusters/support/horovod.js";

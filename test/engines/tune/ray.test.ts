@@ -1,7 +1,7 @@
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { parseJson } from "#lib/storage/json.js";
+import { parseJson } from "#lib/support/records/json.js";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Ladder } from "#lib/tune/asha.js";
 import { report } from "torch-distributor";

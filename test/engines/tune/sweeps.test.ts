@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
-import { parseJson } from "#lib/storage/json.js";
+import { parseJson } from "#lib/support/records/json.js";
 import { expect, test } from "vitest";
 import { report } from "torch-distributor";
 import { gridSearch, ResultGrid, Tuner } from "torch-distributor/tune";

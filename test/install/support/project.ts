@@ -2,10 +2,10 @@ import { execFile } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
-import { findProgram } from "#lib/common/programs.js";
+import { findProgram } from "#lib/support/system/programs.js";
 import { expect, inject } from "vitest";
-import { cachePath } from "#lib/native/setup/cache.js";
-import { packageRoot } from "#lib/package/location.js";
+import { cachePath } from "#lib/addon/setup/cache.js";
+import { packageRoot } from "#lib/support/system/package.js";
 import { writeFiles } from "../../native/support/sandbox.js";
 
 const { scratch, tarball, gitUrl }: Record<string, string> = inject("packed");

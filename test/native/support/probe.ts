@@ -1,4 +1,4 @@
-import { locateAddon } from "#lib/native/layout.js";
+import { locateAddon } from "#lib/addon/layout.js";
 import { copyPackage, newFolder, runNode, writeFiles } from "./sandbox.js";
 
 // A real addon on the real libtorch, but one that compiles in a second. It reports how it was compiled.
@@ -32,8 +32,8 @@ export function setUp(root: string, changes = {}) {
     CMAKE_GENERATOR: "Unix Makefiles",
     ...changes,
   };
-  return runNode(root, `await (await import("#lib/native/setup/setup.js")).setup();`, env);
+  return runNode(root, `await (await import("#lib/addon/setup/setup.js")).setup();`, env);
 }
 
 export const load = (root: string) =>
-  runNode(root, `console.log((await import("#lib/native/load.js")).loadAddon());`, {});
+  runNode(root, `console.log((await import("#lib/addon/load.js")).loadAddon());`, {});

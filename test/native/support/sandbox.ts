@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { packageRoot } from "#lib/package/location.js";
+import { packageRoot } from "#lib/support/system/package.js";
 import { temporaryFolder } from "../../support/folders.js";
 
 export const newFolder = () => temporaryFolder("setup-test-");
@@ -31,9 +31,8 @@ export function copyPackage() {
     "CMakeLists.txt",
     "binding.gyp",
     "scripts/gyp-recipe.js",
-    "dist/common",
-    "dist/native",
-    "dist/package",
+    "dist/addon",
+    "dist/support",
   ]) {
     cpSync(join(packageRoot, name), join(root, name), { recursive: true });
   }

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer, type RequestListener, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
-import { packageRoot } from "#lib/package/location.js";
+import { packageRoot } from "#lib/support/system/package.js";
 import { onTestFinished } from "vitest";
 import yazl from "yazl";
 import { libtorchFiles, startNode } from "./sandbox.js";
@@ -48,8 +48,8 @@ export async function serveIndex(sendWheel: RequestListener, server: Server = cr
 export function startFetch(cache: string, index: string, wheels: Record<string, string>, env = {}) {
   const pin = { version: "2.13.0", variant: "cpu", index, wheels };
   const code = `
-    import { Attempts } from "#lib/native/setup/attempts.js";
-    import { fetchLibtorch } from "#lib/native/setup/fetch.js";
+    import { Attempts } from "#lib/addon/setup/attempts.js";
+    import { fetchLibtorch } from "#lib/addon/setup/fetch.js";
     console.log((await fetchLibtorch(${JSON.stringify(pin)}, new Attempts())).root);`;
   return startNode(packageRoot, code, { TORCH_DISTRIBUTOR_CACHE: cache, ...env });
 }

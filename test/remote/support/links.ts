@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { onTestFinished } from "vitest";
-import { createToken, dialLink, LinkAcceptor } from "#lib/remote/link/index.js";
+import { createToken, dialLink, LinkAcceptor } from "#lib/jobs/link/index.js";
 
 /** A server on loopback that ends with the test. `sockets` are those that are open. */
 export async function listen(onSocket) {

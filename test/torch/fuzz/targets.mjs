@@ -1,5 +1,5 @@
 // Everything public that takes a tensor or makes one, each with the forms that it may be called in.
-import { addon } from "#lib/native/addon.js";
+import { addon } from "#lib/addon/addon.js";
 import { camelCase, publicSignatures } from "#lib/torch/dispatch/signature.js";
 import * as torch from "torch-distributor/torch";
 

@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { toLine } from "#lib/storage/json-files.js";
+import { toLine } from "#lib/support/records/json-files.js";
 import { createState } from "#lib/tune/storage/state.js";
 import { ResultGrid } from "torch-distributor/tune";
 

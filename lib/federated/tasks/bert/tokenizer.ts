@@ -1,4 +1,4 @@
-import { importOptional } from "../../../validation/optional.js";
+import { importOptional } from "../../../support/validation/optional.js";
 import { readJson } from "../../data/text.js";
 import type { ModelFiles } from "./folder.js";
 

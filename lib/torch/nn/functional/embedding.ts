@@ -1,4 +1,4 @@
-import { checkInteger } from "../../../validation/arguments.js";
+import { checkInteger } from "../../../support/validation/arguments.js";
 import { publicOperator } from "../../dispatch/operator.js";
 import { noGrad } from "../../grad-mode.js";
 import { flag, integer, optional, readSettings, real, type Trailing } from "../../settings.js";

@@ -1,4 +1,4 @@
-import { checkOneOf } from "../../../validation/arguments.js";
+import { checkOneOf } from "../../../support/validation/arguments.js";
 import { type Operator, publicOperator } from "../../dispatch/operator.js";
 import { flag, oneOf, optional, readSettings, real, type Trailing } from "../../settings.js";
 import { checkTensor, type Tensor } from "../../tensor.js";

@@ -1,4 +1,4 @@
-import { checkInteger } from "../../../validation/arguments.js";
+import { checkInteger } from "../../../support/validation/arguments.js";
 import { publicOperator } from "../../dispatch/operator.js";
 import { vectorNorm } from "../../generated/linalg.js";
 import { flag, integer, optionalTensor, readSettings, real, type Trailing } from "../../settings.js";

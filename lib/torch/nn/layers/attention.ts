@@ -1,4 +1,4 @@
-import { invalidArgument } from "../../../validation/arguments.js";
+import { invalidArgument } from "../../../support/validation/arguments.js";
 import { full, zerosLike } from "../../generated/functions.js";
 import {
   count,

@@ -1,4 +1,4 @@
-import { checkOneOf } from "../../../validation/arguments.js";
+import { checkOneOf } from "../../../support/validation/arguments.js";
 import { ones, zeros } from "../../generated/functions.js";
 import { count, flag, optional, placement, readSettings, real, type Trailing } from "../../settings.js";
 import { checkTensor, type Tensor } from "../../tensor.js";

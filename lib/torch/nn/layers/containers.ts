@@ -1,4 +1,4 @@
-import { checkInteger } from "../../../validation/arguments.js";
+import { checkInteger } from "../../../support/validation/arguments.js";
 import { isPlainObject } from "../../dispatch/operator.js";
 import type { Tensor } from "../../tensor.js";
 import { checkModule, Module } from "../module.js";

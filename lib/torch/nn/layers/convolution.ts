@@ -1,4 +1,4 @@
-import { checkOneOf } from "../../../validation/arguments.js";
+import { checkOneOf } from "../../../support/validation/arguments.js";
 import {
   count,
   flag,

@@ -1,6 +1,6 @@
 // What the recurrent layers and their cells share.
 
-import { invalidArgument } from "../../../validation/arguments.js";
+import { invalidArgument } from "../../../support/validation/arguments.js";
 import { count, flag, oneOf, placement } from "../../settings.js";
 import type { Tensor } from "../../tensor.js";
 import { uniform_ } from "../init.js";

@@ -1,6 +1,6 @@
 // Sequences of different lengths, for the recurrent layers.
 
-import { checkInteger, invalidArgument } from "../../../validation/arguments.js";
+import { checkInteger, invalidArgument } from "../../../support/validation/arguments.js";
 import { operator } from "../../dispatch/operator.js";
 import { tensor } from "../../from-js.js";
 import { flag, integer, oneOf, optional, readSettings, real, type Trailing } from "../../settings.js";

@@ -1,4 +1,4 @@
-import { invalidArgument } from "../../../validation/arguments.js";
+import { invalidArgument } from "../../../support/validation/arguments.js";
 import { cat } from "../../generated/functions.js";
 import { noGrad } from "../../grad-mode.js";
 import { checkTensor, isTensor, type Tensor } from "../../tensor.js";

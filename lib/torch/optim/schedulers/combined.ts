@@ -1,4 +1,4 @@
-import { invalidArgument } from "../../../validation/arguments.js";
+import { invalidArgument } from "../../../support/validation/arguments.js";
 import { readSettings, required, type Trailing, type Values } from "../../settings.js";
 import type { Optimizer } from "../optimizer.js";
 import { LRScheduler, milestones, Schedule } from "./scheduler.js";

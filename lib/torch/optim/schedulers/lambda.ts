@@ -1,4 +1,4 @@
-import { checkType } from "../../../validation/arguments.js";
+import { checkType } from "../../../support/validation/arguments.js";
 import { readSettings, required, type Trailing, type Values } from "../../settings.js";
 import type { Optimizer } from "../optimizer.js";
 import { LRScheduler, perGroup } from "./scheduler.js";

@@ -1,4 +1,4 @@
-import { checkType } from "../../../validation/arguments.js";
+import { checkType } from "../../../support/validation/arguments.js";
 import { oneOrMany } from "../../nn/sizes.js";
 import { integer, oneOf, readSettings, real, type Trailing, type Values } from "../../settings.js";
 import { isTensor, type Tensor } from "../../tensor.js";

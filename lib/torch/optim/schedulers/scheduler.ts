@@ -1,4 +1,4 @@
-import { checkInteger, invalidArgument } from "../../../validation/arguments.js";
+import { checkInteger, invalidArgument } from "../../../support/validation/arguments.js";
 import type { StateDict } from "../../nn/state.js";
 import { required } from "../../settings.js";
 import { Optimizer } from "../optimizer.js";

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { findProgram } from "#lib/common/programs.js";
+import { findProgram } from "#lib/support/system/programs.js";
 import { beforeAll } from "vitest";
 import { canMakeHosts } from "../../support/network.js";
 import { hasPython } from "../../support/python.js";

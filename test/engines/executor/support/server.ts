@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { findProgram } from "#lib/common/programs.js";
+import { findProgram } from "#lib/support/system/programs.js";
 import { afterEach, beforeAll, expect } from "vitest";
-import { createToken } from "#lib/remote/link/index.js";
+import { createToken } from "#lib/jobs/link/index.js";
 import { cli, until } from "../../../launcher/support/sandbox.js";
 import { canMakeHosts } from "../../support/network.js";
 

@@ -2,7 +2,7 @@ import { generateKeyPairSync, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { findProgram } from "#lib/common/programs.js";
+import { findProgram } from "#lib/support/system/programs.js";
 import { afterAll, beforeAll, expect, vi } from "vitest";
 import { canMakeHosts, useNetwork } from "../../support/network.js";
 import { hasCgroupsV1, makeCgroups, removeCgroups } from "./cgroups.js";

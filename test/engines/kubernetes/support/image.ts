@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
-import { findProgram } from "#lib/common/programs.js";
-import { cachePath } from "#lib/native/setup/cache.js";
+import { findProgram } from "#lib/support/system/programs.js";
+import { cachePath } from "#lib/addon/setup/cache.js";
 import { packageRoot } from "../../../launcher/support/sandbox.js";
 import { python } from "../../support/python.js";
 

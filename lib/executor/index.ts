@@ -1,5 +1,0 @@
-export type { ServerAccess } from "../clusters/remote/options.js";
-export type { LogLine } from "./command.js";
-export { decomposeGraph, type DecomposeOptions, type GraphPiece } from "./decompose.js";
-export { type ExecuteOptions, type ExecuteResult, RemoteExecutor } from "./executor.js";
-export type { TransferProgress } from "./folders.js";

@@ -1,0 +1,17 @@
+/** The agent as a child of its driver: `node main.js WORKSPACE`, with the channel on descriptor 3. */
+import { Socket } from "node:net";
+import { streamChannel } from "../../protocol/channel.js";
+import type { LauncherChannel } from "../../protocol/messages.js";
+import { Variable } from "../../protocol/rank.js";
+import { runAgent } from "./agent.js";
+import { endingSignal } from "./signals.js";
+
+const nodeOptions = process.env[Variable.nodeOptions];
+delete process.env[Variable.nodeOptions];
+if (nodeOptions !== undefined) process.env.NODE_OPTIONS = nodeOptions;
+
+const launcher: LauncherChannel = streamChannel(new Socket({ fd: 3 }));
+endingSignal().addEventListener("abort", () => launcher.close());
+
+await runAgent(launcher, process.argv[2]!);
+process.exit(0);

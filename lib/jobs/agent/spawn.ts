@@ -1,0 +1,95 @@
+import { spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import type { Duplex } from "node:stream";
+import { requireUnpacked } from "../../support/system/asar.js";
+import { packageRoot } from "../../support/system/package.js";
+import { streamChannel } from "../../protocol/channel.js";
+import type { AgentChannel } from "../../protocol/messages.js";
+import { Variable } from "../../protocol/rank.js";
+import { MAX_DURATION_MS } from "../../support/validation/checks.js";
+import { withMpiDescriptor } from "./mpi-descriptor.js";
+import { ProcessFamily } from "./process-family.js";
+
+export interface AgentOptions {
+  /** Ranks share our standard input, as under torchrun. Otherwise theirs is empty. */
+  inheritStdin?: boolean;
+  nodePath?: string;
+}
+
+export interface SpawnedAgent {
+  agent: AgentChannel;
+  /** The agent makes it when it is configured. */
+  workspace: string;
+  /** Closes the channel, and resolves when nothing of the job is left. Ranks that still run get `graceMs` to end. */
+  release: (graceMs?: number) => Promise<void>;
+}
+
+/** How long an agent whose ranks have ended may take to clean up. */
+const EXIT_TIMEOUT_MS = 10_000;
+
+function agentEnvironment(): NodeJS.ProcessEnv {
+  const { NODE_OPTIONS, ...env } = process.env;
+  if (process.versions.electron) env.ELECTRON_RUN_AS_NODE = "1";
+  return { ...env, [Variable.nodeOptions]: NODE_OPTIONS };
+}
+
+/** What an agent does on its way out, for one that was killed first. */
+async function cleanUpAfterAgent(workspace: string): Promise<void> {
+  const now = performance.now();
+  await new ProcessFamily(workspace).gone(() => now);
+  await rm(workspace, { recursive: true, force: true, maxRetries: 3 });
+}
+
+/** Starts an agent on this host. Whichever of it and us is killed, the other cleans up. */
+export function spawnAgent({ inheritStdin = false, nodePath }: AgentOptions = {}): SpawnedAgent {
+  // An app may be built so that its Electron will not run as Node. Then the ranks' Node has to run the agent too.
+  const node = (process.versions.electron && nodePath) || process.execPath;
+  const main = requireUnpacked(join(packageRoot, "dist/jobs/agent/main.js"));
+  const workspace = resolve(tmpdir(), `torch-distributor-${randomBytes(6).toString("hex")}`);
+  // Detached, the agent outlives whatever kills the driver or its process group. It then sees its channel close.
+  const child = spawn(node, [main, workspace], {
+    detached: true,
+    ...withMpiDescriptor([inheritStdin ? "inherit" : "ignore", "ignore", "pipe", "pipe"], agentEnvironment()),
+  });
+  let stderr = "";
+  child.stderr!.on("data", (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-2000)));
+  const ending = new Promise<string>((resolve) => {
+    child.on("error", (error) => resolve(`its agent could not start (${error.message})`));
+    child.on("exit", (code, signal) => {
+      if (code === 0) resolve("its agent was told to stop");
+      else resolve(`its agent ended with ${signal ?? `code ${code}`}\n${stderr}`.trim());
+    });
+  });
+
+  const channel: AgentChannel = streamChannel(child.stdio[3] as Duplex);
+  let closed = false;
+  const agent: AgentChannel = {
+    send: (command) => channel.send(command),
+    receive: () =>
+      channel.receive().catch(async (error: unknown) => {
+        throw closed ? error : new Error(await ending);
+      }),
+    close() {
+      closed = true;
+      channel.close();
+    },
+  };
+
+  return {
+    agent,
+    workspace,
+    async release(graceMs = 0) {
+      agent.close();
+      const timer = setTimeout(
+        () => child.kill("SIGKILL"),
+        Math.min(graceMs + EXIT_TIMEOUT_MS, MAX_DURATION_MS),
+      );
+      await ending;
+      clearTimeout(timer);
+      if (child.exitCode !== 0) await cleanUpAfterAgent(workspace);
+    },
+  };
+}

@@ -1,0 +1,99 @@
+import { randomBytes } from "node:crypto";
+import { rolesOf } from "../../frameworks/roles.js";
+import { checkOptions } from "../../../support/validation/options.js";
+import type { ClusterRequest, Host } from "../cluster.js";
+import { ranksPerNode } from "../linked.js";
+import type { KubernetesOptions } from "./options.js";
+import { selectSpawner, type Spawner } from "./spawners.js";
+
+/** On a pod's loopback. Where a pod has several agents, they count up from here. */
+export const AGENT_PORT = 29700;
+
+/** The pods of one role. */
+export interface Group {
+  role: string;
+  /** The number of ranks in each. */
+  pods: number[];
+  cpuOnly?: boolean;
+}
+
+/** One allocation's pods. */
+export interface Layout {
+  /** Begins the name of each object. */
+  name: string;
+  spawner: Spawner;
+  /** In rank order. None is empty. */
+  groups: Group[];
+  /** mpirun starts the agents, from a pod of its own if there are several. */
+  usesMpirun: boolean;
+  options: KubernetesOptions;
+  request: ClusterRequest;
+}
+
+/** Where one agent listens, and what it runs. */
+export interface Seat extends Pick<Host, "numProcesses" | "slot"> {
+  role: string;
+  /** Its pod's, among those of the role. */
+  index: number;
+  port: number;
+}
+
+/** A pod has ranks of one role only, so that each role can have its own resources. */
+function groupsByRole(request: ClusterRequest): Group[] {
+  const roles = rolesOf(request.framework, request.numProcesses);
+  if (roles) {
+    return roles.map(({ name, count, cpuOnly }) => ({
+      role: name,
+      pods: ranksPerNode({ ...request, numProcesses: count }),
+      cpuOnly,
+    }));
+  }
+  const [master, ...workers] = ranksPerNode(request);
+  return [
+    { role: "master", pods: [master!] },
+    { role: "worker", pods: workers },
+  ];
+}
+
+function groupsUnderMpi(request: ClusterRequest): Group[] {
+  const workers = ranksPerNode(request);
+  return [
+    { role: "launcher", pods: workers.length > 1 ? [0] : [], cpuOnly: true },
+    { role: "worker", pods: workers },
+  ];
+}
+
+export function layOut(options: KubernetesOptions, request: ClusterRequest): Layout {
+  const { backend, name = "torch-distributor" } = options;
+  const { framework } = request;
+  const groups = framework.needsMpi || backend === "mpi" ? groupsUnderMpi(request) : groupsByRole(request);
+  const roles = groups.map(({ role }) => role);
+  checkOptions(`cluster.roles, where this job has ${roles.join(", ")}`, options.roles ?? {}, roles);
+  const distributed = groups.flatMap(({ pods }) => pods).length > 1;
+  const spawner = selectSpawner({ framework, backend, distributed });
+  return {
+    name: `${name}-${randomBytes(4).toString("hex")}`,
+    spawner,
+    groups: groups.filter(({ pods }) => pods.length > 0),
+    usesMpirun: Boolean(framework.needsMpi) || spawner.name === "mpijob",
+    options,
+    request,
+  };
+}
+
+/** In rank order. */
+export function seatsOf({ groups, request }: Layout): Seat[] {
+  return groups.flatMap(({ role, pods }) =>
+    pods.flatMap((ranks, index): Seat[] => {
+      if (!request.framework.needsMpi)
+        return ranks > 0 ? [{ role, index, port: AGENT_PORT, numProcesses: ranks }] : [];
+      return Array.from({ length: ranks }, (_, localRank) => ({
+        role,
+        index,
+        port: AGENT_PORT + localRank,
+        numProcesses: 1,
+        slot: { nodeRank: index, localRank, localWorldSize: ranks },
+      }));
+    }),
+  );
+}

@@ -1,0 +1,109 @@
+import { checkOneOf, invalidArgument } from "../../../support/validation/arguments.js";
+import {
+  type Check,
+  checkArray,
+  checkDuration,
+  checkEach,
+  checkPath,
+  checkSettings,
+} from "../../../support/validation/checks.js";
+import { type Backend, checkBackend } from "./spawners.js";
+
+/** A part of a manifest, as Kubernetes spells it. The API server checks it. */
+export type Fields = Record<string, unknown>;
+
+type Quantities = Record<string, string | number>;
+
+export interface PodOptions {
+  /** It needs `/bin/sh`, Node, and the driver's version of this package. */
+  image?: string;
+  /** Of each pod. With `useGpu`, a pod that names no GPUs asks for one for each rank. */
+  resources?: { requests?: Quantities; limits?: Quantities };
+  nodeSelector?: Record<string, string>;
+  tolerations?: readonly Fields[];
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  /** More of the pod's spec, such as `affinity`, `volumes` or `serviceAccountName`. */
+  pod?: Fields;
+  /** More of its container, such as `env`, `volumeMounts` or `imagePullPolicy`. */
+  container?: Fields;
+}
+
+/** Runs a pod for each node, and reaches them through the API server. It needs `kubectl`. */
+export interface KubernetesOptions extends PodOptions {
+  kind: "kubernetes";
+  image: string;
+  /** The default is the context's. */
+  namespace?: string;
+  /** The default is `"native"`, which needs no operator. */
+  backend?: Backend;
+  /** What differs for the pods of a role, such as `worker` or `ps`. */
+  roles?: Record<string, PodOptions>;
+  /** Begins the name of each object. The default is `"torch-distributor"`. */
+  name?: string;
+  /** The defaults are kubectl's. */
+  kubeconfig?: string;
+  context?: string;
+  /** kubectl, if the PATH has none or the wrong one. */
+  program?: string;
+  /** This package's folder in the image. The default is in `node_modules` of its working directory, or on its PATH. */
+  packagePath?: string;
+  /** The image's MPI. The default is `"OpenMPI"`. */
+  mpiImplementation?: "OpenMPI" | "MPICH" | "Intel";
+  /** How long the pods may take to be scheduled and to start. The default is 15 minutes. */
+  startTimeoutMs?: number;
+}
+
+const checkFields: Check = (name, value) => {
+  if (typeof value !== "object" || value === null || Symbol.iterator in value)
+    throw invalidArgument(name, "an object", value);
+};
+
+const checkList: Check = (name, value) => {
+  checkArray(name, value);
+  for (const [index, item] of (value as unknown[]).entries()) checkFields(`${name}[${index}]`, item);
+};
+
+/** An object whose fields of these names, if it has them, are arrays of objects. */
+const fieldsWithLists =
+  (...lists: string[]): Check =>
+  (name, value) => {
+    checkFields(name, value);
+    for (const list of lists) checkList(`${name}.${list}`, (value as Fields)[list] ?? []);
+  };
+
+const matching =
+  (pattern: RegExp, expected: string): Check =>
+  (name, value) => {
+    if (typeof value !== "string" || !pattern.test(value)) throw invalidArgument(name, expected, value);
+  };
+
+const POD_CHECKS: Record<keyof PodOptions, Check> = {
+  image: matching(/^\S+$/, "an image's name"),
+  resources: (name, value) =>
+    checkEach(name, value as object, { requests: checkSettings, limits: checkSettings }, `${name}.`),
+  nodeSelector: checkSettings,
+  tolerations: checkList,
+  labels: checkSettings,
+  annotations: checkSettings,
+  pod: fieldsWithLists("volumes", "containers"),
+  container: fieldsWithLists("env", "ports", "volumeMounts"),
+};
+
+export const KUBERNETES_CHECKS: Record<Exclude<keyof KubernetesOptions, "kind">, Check> = {
+  ...POD_CHECKS,
+  namespace: matching(/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/, "up to 63 lower-case letters, digits and dashes"),
+  backend: checkBackend,
+  roles(name, value) {
+    checkFields(name, value);
+    for (const [role, options] of Object.entries(value as Record<string, object>))
+      checkEach(`${name}.${role}`, options, POD_CHECKS, `${name}.${role}.`);
+  },
+  name: matching(/^[a-z][a-z\d-]{0,23}$/, "up to 24 lower-case letters, digits and dashes, a letter first"),
+  kubeconfig: checkPath,
+  context: matching(/^[^\0]+$/, "a context's name"),
+  program: checkPath,
+  packagePath: checkPath,
+  mpiImplementation: (name, value) => checkOneOf(name, value, ["OpenMPI", "MPICH", "Intel"]),
+  startTimeoutMs: checkDuration,
+};

@@ -1,0 +1,61 @@
+import type { FrameworkWrapper } from "../../frameworks/wrapper.js";
+import { checkOneOf, checkType } from "../../../support/validation/arguments.js";
+import { type Check, checkBoolean, checkEach } from "../../../support/validation/checks.js";
+
+const BACKENDS = ["native", "kubeflow", "mpi"] as const;
+export type Backend = (typeof BACKENDS)[number];
+
+export const checkBackend: Check = (name, value) => checkOneOf(name, value, BACKENDS);
+
+const KINDS = {
+  experiment: "Job",
+  pytorch: "Job",
+  tensorflow: "Job",
+  horovod: "Job",
+  mxnet: "Job",
+  pytorchjob: "PyTorchJob",
+  tfjob: "TFJob",
+  mpijob: "MPIJob",
+} as const;
+
+/** A way to get a job's pods. */
+export interface Spawner {
+  name: keyof typeof KINDS;
+  /** The kind of object that makes the pods. */
+  kind: (typeof KINDS)[keyof typeof KINDS];
+}
+
+export interface SpawnerChoice {
+  framework?: string | FrameworkWrapper;
+  /** The default is `"native"`. */
+  backend?: Backend;
+  /** Whether the job has more than one pod. The default is true. */
+  distributed?: boolean;
+}
+
+/** Kubeflow has no kind for Horovod, and none any longer for MXNet. */
+const BY_FRAMEWORK = new Map<string | undefined, Record<"native" | "kubeflow", Spawner["name"]>>([
+  ["pytorch", { native: "pytorch", kubeflow: "pytorchjob" }],
+  ["deepspeed", { native: "pytorch", kubeflow: "pytorchjob" }],
+  ["tensorflow", { native: "tensorflow", kubeflow: "tfjob" }],
+  ["horovod", { native: "horovod", kubeflow: "horovod" }],
+  ["mxnet", { native: "mxnet", kubeflow: "mxnet" }],
+]);
+
+function chooseName({ framework, backend = "native", distributed = true }: SpawnerChoice): Spawner["name"] {
+  if (!distributed) return "experiment";
+  if (backend === "mpi") return "mpijob";
+  const name = typeof framework !== "object" ? framework : framework.needsMpi ? "horovod" : framework.name;
+  return BY_FRAMEWORK.get(name)?.[backend] ?? "experiment";
+}
+
+/** The spawner that a `kubernetes` cluster uses, by Polyaxon's rules. */
+export function selectSpawner(choice: SpawnerChoice = {}): Spawner {
+  checkEach("selectSpawner()", choice, {
+    framework: (name, value) => checkType(name, (value as FrameworkWrapper | null)?.name ?? value, "string"),
+    backend: checkBackend,
+    distributed: checkBoolean,
+  });
+  const name = chooseName(choice);
+  return { name, kind: KINDS[name] };
+}

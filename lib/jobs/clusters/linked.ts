@@ -1,0 +1,64 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { AgentChannel } from "../../protocol/messages.js";
+import { findNetwork } from "../hosts/driver/network.js";
+import type { RemoteHost } from "../hosts/driver/remote-host.js";
+import type { Allocation, ClusterRequest, Host } from "./cluster.js";
+
+export interface LinkedHost extends Pick<Host, "name" | "numProcesses" | "sharesFiles" | "slot"> {
+  remote: RemoteHost;
+  /** Where the driver saw its connection come from. */
+  seenAt?: string;
+}
+
+/** How long a host whose ranks have ended may take to clean up. */
+const RELEASE_TIMEOUT_MS = 20_000;
+
+/** The number of ranks on each node: all are full but the last. */
+export function ranksPerNode({
+  numProcesses,
+  processesPerNode = 1,
+}: Pick<ClusterRequest, "numProcesses" | "processesPerNode">): number[] {
+  const length = Math.ceil(numProcesses / processesPerNode);
+  return Array.from({ length }, (_, node) =>
+    Math.min(processesPerNode, numProcesses - node * processesPerNode),
+  );
+}
+
+/**
+ * An engine that loses one host stops the others, and their goodbyes come before we would give up on the first. So
+ * that the right one is named, a host whose connection was down already is lost before them.
+ */
+function lostInOrder(own: RemoteHost, all: RemoteHost[]): AgentChannel {
+  const droppedAt = ({ link }: RemoteHost) => link.session.droppedAt ?? Infinity;
+  return {
+    send: (command) => own.agent.send(command),
+    close: () => own.agent.close(),
+    receive: () =>
+      own.agent.receive().catch(async (error: unknown) => {
+        const earlier = all.filter((other) => droppedAt(other) < droppedAt(own));
+        for (const { link } of earlier) link.abandon(new Error("its connection dropped"));
+        if (earlier.length > 0) await nextTurn();
+        throw error;
+      }),
+  };
+}
+
+/**
+ * The allocation of hosts that have linked up, whichever side dialed. They come in the order of their node ranks.
+ * Its `release` ends the job on each; what the engine holds is the caller's to give back after that.
+ */
+export async function linkedAllocation(linked: LinkedHost[]): Promise<Allocation> {
+  const remotes = linked.map(({ remote }) => remote);
+  const routes = await findNetwork(remotes, linked[0]!.seenAt);
+  return {
+    hosts: linked.map((host, index) => ({
+      ...host,
+      ...routes[index]!,
+      agent: lostInOrder(host.remote, remotes),
+    })),
+    replaceable: true,
+    async release() {
+      await Promise.all(remotes.map((remote) => remote.release(RELEASE_TIMEOUT_MS)));
+    },
+  };
+}

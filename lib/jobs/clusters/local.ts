@@ -1,0 +1,22 @@
+import { hostname } from "node:os";
+import { type AgentOptions, spawnAgent } from "../agent/spawn.js";
+import { LOOPBACK } from "../../support/system/addresses.js";
+import type { Cluster } from "./cluster.js";
+
+export interface LocalOptions extends AgentOptions {
+  numProcesses: number;
+  /** What the ranks' MASTER_ADDR is to be. */
+  address?: string;
+}
+
+/** The cluster of one host, this one. */
+export function localCluster({ numProcesses, address = LOOPBACK, ...options }: LocalOptions): Cluster {
+  return {
+    async allocate() {
+      if (process.platform === "win32")
+        throw new Error("torch-distributor cannot launch jobs on Windows. Use Linux, or WSL 2.");
+      const { agent, release } = spawnAgent(options);
+      return { hosts: [{ name: hostname(), address, numProcesses, agent }], release };
+    },
+  };
+}

@@ -1,0 +1,53 @@
+import { join } from "node:path";
+import { packageRoot } from "../../../support/system/package.js";
+import type { Cluster, ClusterRequest } from "../cluster.js";
+import { agentCommand, type Seat } from "../submitted/engine.js";
+import { engineCluster } from "../submitted/index.js";
+import type { SparkOptions } from "./options.js";
+
+/** The stage itself, which also defines these two. */
+const STAGE = join(packageRoot, "python/torch_distributor/_spark_stage.py");
+const SEAT_VARIABLE = "TORCH_DISTRIBUTOR_SPARK_SEAT";
+const NOTICE = "torch-distributor notice: ";
+
+/** PySpark's switches. spark-submit drops a key that does not start with "spark.", so we read them ourselves. */
+const IGNORE_SSL_KEY = /^(pytorch|deepspeed)\.spark\.distributor\.ignoreSsl$/;
+
+export default function sparkCluster(options: SparkOptions, request: ClusterRequest): Cluster {
+  const { numProcesses, processesPerNode, useGpu, framework } = request;
+  if (framework.needsMpi)
+    throw new Error(
+      `Spark cannot start MPI processes, which ${framework.name} needs. Use an mpi or slurm cluster.`,
+    );
+
+  const { SPARK_HOME } = process.env;
+  const {
+    program = SPARK_HOME ? join(SPARK_HOME, "bin/spark-submit") : "spark-submit",
+    master,
+    args = [],
+  } = options;
+  const conf = Object.entries(options.conf ?? {});
+  const ignoreSsl =
+    options.ignoreSsl ?? conf.some(([key, value]) => IGNORE_SSL_KEY.test(key) && /^true$/i.test(`${value}`));
+  const job = { numProcesses, processesPerNode, useGpu, ignoreSsl, slotTimeoutMs: options.slotTimeoutMs };
+  const flags = [
+    ...(master ? ["--master", master] : []),
+    // The stage's driver must inherit the invitation, which no conf may hold: Spark shows and logs those.
+    "--deploy-mode",
+    "client",
+    "--name",
+    "torch-distributor",
+    ...conf
+      .filter(([key]) => !IGNORE_SSL_KEY.test(key))
+      .flatMap(([key, value]) => ["--conf", `${key}=${value}`]),
+  ];
+  return engineCluster(
+    {
+      command: [program, ...flags, ...args, STAGE, JSON.stringify(job), ...agentCommand(options, request)],
+      variables: [SEAT_VARIABLE],
+      seatOf: (variables) => JSON.parse(variables[SEAT_VARIABLE]!) as Seat,
+      noticeIn: (line) => (line.startsWith(NOTICE) ? line.slice(NOTICE.length) : undefined),
+    },
+    options,
+  );
+}

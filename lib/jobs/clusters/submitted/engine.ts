@@ -1,0 +1,51 @@
+import { join } from "node:path";
+import { COMPLAINT } from "../../hosts/invitation.js";
+import { packageRoot } from "../../../support/system/package.js";
+import type { ClusterRequest } from "../cluster.js";
+import type { EngineOptions } from "./options.js";
+
+/** An agent's place among those that the engine started. */
+export interface Seat {
+  index: number;
+  numAgents: number;
+  numProcesses: number;
+  /** The engine's name for the host. The default is the host's own. */
+  name?: string;
+}
+
+/** A command that runs `agentCommand` on each host of a job, and hands its own environment on to it. */
+export interface Engine {
+  command: [program: string, ...args: string[]];
+  /** Each agent stands in for one MPI process, and runs one rank. */
+  agentPerRank?: boolean;
+  /** The variables by which the engine tells an agent its place. */
+  variables: string[];
+  seatOf(variables: Record<string, string>): Seat;
+  /** For each line that the command prints before all agents have joined: what the user should hear of it. */
+  noticeIn?(line: string): string | undefined;
+  /** For an engine whose command goes on without an agent that has died. */
+  saysAgentDied?(line: string): boolean;
+}
+
+const FIND_AGENT = [
+  'node=$(command -v "$0" || echo node)',
+  '[ -f "$1" ] && exec "$node" "$@"',
+  'command -v torch-distributor >/dev/null && shift && exec torch-distributor "$@"',
+  `echo "${COMPLAINT}$(uname -n) has neither $1 nor torch-distributor on its PATH. Install it, or set packagePath." >&2`,
+  "exit 127",
+].join("; ");
+
+/** Starts an agent on a host, with Node and this package from where the driver has them, or else from the PATH. */
+export function agentCommand(
+  { packagePath = packageRoot }: EngineOptions,
+  { nodePath = process.execPath }: ClusterRequest,
+): string[] {
+  return [
+    "/bin/sh",
+    "-c",
+    FIND_AGENT,
+    process.versions.electron && nodePath === process.execPath ? "node" : nodePath,
+    join(packagePath, "dist/cli/main.js"),
+    "agent",
+  ];
+}

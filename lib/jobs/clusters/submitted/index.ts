@@ -1,0 +1,107 @@
+import { basename } from "node:path";
+import { Variable } from "../../../protocol/rank.js";
+import { COMPLAINT } from "../../hosts/invitation.js";
+import { Goodbye } from "../../link/index.js";
+import type { Allocation, Cluster } from "../cluster.js";
+import { linkedAllocation } from "../linked.js";
+import type { Engine } from "./engine.js";
+import type { EngineOptions } from "./options.js";
+import { openReception } from "./reception.js";
+import { Roll } from "./roll.js";
+import { checkProgram, Submission } from "./submission.js";
+
+/** How long an engine may take to wind up after its agents have. */
+const WIND_UP_MS = 20_000;
+const CANCEL_GRACE_MS = 5000;
+/** An engine might wait for ever for a lost host, and the user is waiting to hear of it. */
+const CANCEL_GRACE_AFTER_LOSS_MS = 2000;
+
+const quote = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+function engineEnvironment(engine: Engine, invitation: object): NodeJS.ProcessEnv {
+  return {
+    ...process.env,
+    // The driver's loaders and debugger are not on the hosts.
+    NODE_OPTIONS: undefined,
+    [Variable.invitation]: Buffer.from(JSON.stringify(invitation)).toString("base64url"),
+    [Variable.mpiProcess]: engine.agentPerRank ? "1" : undefined,
+  };
+}
+
+async function allocate(
+  engine: Engine,
+  options: EngineOptions,
+  signal: AbortSignal,
+  notify: (message: string) => void,
+): Promise<Allocation> {
+  checkProgram(engine.command[0]);
+  const program = basename(engine.command[0]);
+  const roll = new Roll(engine);
+  const reception = await openReception(options, (link, address) => roll.admit(link, address));
+  let waiting = true;
+
+  const environment = engineEnvironment(engine, reception.invitation);
+  const submission = new Submission(engine.command, environment, (line) =>
+    (waiting ? readBeforeJob : readDuringJob)(line),
+  );
+
+  function readBeforeJob(line: string): void {
+    const notice = engine.noticeIn?.(line);
+    if (line.includes(COMPLAINT))
+      roll.fail(new Error(line.slice(line.indexOf(COMPLAINT) + COMPLAINT.length)));
+    else if (engine.saysAgentDied?.(line)) failWithOutput("could not start an agent");
+    else if (notice) notify(notice);
+  }
+  /** With the engine's word for it, there is no need to wait for a dropped connection to come back. */
+  function readDuringJob(line: string): void {
+    if (!engine.saysAgentDied?.(line)) return;
+    for (const link of roll.links) if (link.session.droppedAt !== undefined) link.abandon(new Error(line));
+  }
+  function failWithOutput(what: string): void {
+    roll.fail(new Error([`${program} ${what}. Its last lines:`, ...submission.lastLines].join("\n  ")));
+  }
+  void submission.ended.then((how) => {
+    failWithOutput(`ended ${how} before the job began`);
+    for (const link of roll.links) link.abandon(new Error(`${program} ended ${how}`));
+  });
+  const giveUp = () => {
+    roll.fail(signal.reason);
+    if (waiting) void reception.close();
+  };
+  signal.addEventListener("abort", giveUp);
+  if (signal.aborted) giveUp();
+
+  try {
+    const hosts = (await roll.complete).map((host) => ({ ...host, sharesFiles: options.sharedFiles }));
+    const allocation = await linkedAllocation(hosts);
+    submission.letGo();
+    return {
+      ...allocation,
+      singleUse: engine.agentPerRank,
+      async release() {
+        await allocation.release();
+        const allLeft = hosts.every(({ remote }) => remote.loss instanceof Goodbye);
+        const closed = reception.close();
+        if (allLeft) await submission.endsWithin(WIND_UP_MS);
+        await submission.cancel(allLeft ? CANCEL_GRACE_MS : CANCEL_GRACE_AFTER_LOSS_MS);
+        await closed;
+      },
+    };
+  } catch (error) {
+    waiting = false;
+    await reception.close();
+    await submission.cancel(CANCEL_GRACE_MS);
+    throw signal.aborted ? signal.reason : error;
+  } finally {
+    waiting = false;
+    signal.removeEventListener("abort", giveUp);
+  }
+}
+
+/** The cluster of an engine whose command starts our agents. They dial the driver. */
+export function engineCluster(engine: Engine, options: EngineOptions): Cluster {
+  return {
+    allocate: (signal, notify) => allocate(engine, options, signal, notify),
+    describe: async () => engine.command.map(quote).join(" "),
+  };
+}

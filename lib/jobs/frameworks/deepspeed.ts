@@ -1,0 +1,48 @@
+import { readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { decodeText } from "../../support/system/text.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
+import { type Check, checkEach, checkPath } from "../../support/validation/checks.js";
+import { pytorch } from "./pytorch.js";
+import type { FrameworkWrapper } from "./wrapper.js";
+
+export interface DeepspeedOptions {
+  /** DeepSpeed's config, or the path of a file on the driver that holds it. Each host gets a copy. */
+  config?: Record<string, unknown> | string;
+}
+
+const CONFIG_NAME = "deepspeed.json";
+
+const checkConfig: Check = (name, value) => {
+  if (typeof value === "string") return checkPath(name, value);
+  if (typeof value !== "object" || value === null || value instanceof URL || Symbol.iterator in value)
+    throw invalidArgument(name, "an object or a path", value);
+};
+
+function readConfig(path: string): string {
+  try {
+    return decodeText(readFileSync(path));
+  } catch (cause) {
+    const { code } = cause as NodeJS.ErrnoException;
+    throw new Error(`DeepSpeed's config ${path} cannot be read (${code}). Check its path.`, { cause });
+  }
+}
+
+/** As `pytorch()`, with the flags that PySpark puts after the script's own: `--deepspeed --deepspeed_config FILE`. */
+export function deepspeed(options: DeepspeedOptions = {}): FrameworkWrapper {
+  checkEach("deepspeed()", options, { config: checkConfig });
+  const { config } = options;
+  return {
+    name: "deepspeed",
+    ...(config !== undefined && {
+      files: (cwd) => ({
+        [CONFIG_NAME]: typeof config === "string" ? readConfig(resolve(cwd, config)) : JSON.stringify(config),
+      }),
+    }),
+    command(place, entry) {
+      const { argv, env } = pytorch().command(place, entry);
+      const configFlag = config === undefined ? [] : ["--deepspeed_config", join(place.folder, CONFIG_NAME)];
+      return { argv: [...argv, "--deepspeed", ...configFlag], env };
+    },
+  };
+}

@@ -1,0 +1,18 @@
+/** The token, certificates and key that a server and its clients are given. No message ever shows their content. */
+import { readFileSync } from "node:fs";
+import { decodeText } from "../../support/system/text.js";
+
+/** `what` names the file for a message. */
+export function readCredential(what: string, path: string): string {
+  try {
+    return decodeText(readFileSync(path)).trim();
+  } catch (error) {
+    throw new Error(`The ${what} ${path} cannot be read (${(error as NodeJS.ErrnoException).code}).`);
+  }
+}
+
+export function readToken(path: string): string {
+  const token = readCredential("token file", path);
+  if (/^[^\r\n]+$/.test(token)) return token;
+  throw new Error(`The token file ${path} must hold the token on one line, and nothing else.`);
+}

@@ -1,0 +1,86 @@
+import type { CheckpointStore } from "../../checkpoints/store.js";
+import type { AgentChannel } from "../../../protocol/messages.js";
+import type { Link } from "../../link/link.js";
+import { readManifest } from "../../../support/system/package.js";
+import { answerRequests, type Introduction, request } from "../requests.js";
+import {
+  type FileEntry,
+  listFiles,
+  receiveFiles,
+  type ReceiveOptions,
+  sendFiles,
+  type SendOptions,
+} from "../../link/transfer/index.js";
+
+/** The driver's view of a host that runs `serveJob` at the other end of a link. */
+export class RemoteHost {
+  readonly link: Link;
+  readonly introduction: Introduction;
+  readonly agent: AgentChannel;
+  /** Why the link ended, if it has. */
+  loss?: Error;
+
+  /** Learns who the host is, and the values there of `variables`. Refuses another version of this package. */
+  static async meet(link: Link, variables: string[] = []): Promise<RemoteHost> {
+    const introduction = await request(link, "introduce", { variables });
+    const { hostname, version } = introduction;
+    if (version === readManifest().version) return new RemoteHost(link, introduction);
+    throw new Error(
+      `${hostname} has torch-distributor ${version}, but the driver has ${readManifest().version}. Install the same version on both.`,
+    );
+  }
+
+  private constructor(link: Link, introduction: Introduction) {
+    this.link = link;
+    this.introduction = introduction;
+    this.agent = link.open("agent");
+    void link.ended.then((reason) => (this.loss = reason));
+  }
+
+  /** Writes files into the host's workspace, or into a folder of it. */
+  put(
+    entries: readonly FileEntry[],
+    { into, ...options }: SendOptions & { into?: string } = {},
+  ): Promise<void> {
+    return request(this.link, "put", { into }, ({ files }) => sendFiles(files, entries, options));
+  }
+
+  /** Copies a file of the workspace, or the contents of one of its folders, into `folder`. */
+  get(
+    path: string,
+    folder: string,
+    options?: ReceiveOptions,
+  ): Promise<{ files: string[]; skipped: string[] }> {
+    return request(this.link, "get", { path }, async (exchange) => ({
+      files: await receiveFiles(exchange.files, folder, options),
+      skipped: (await exchange.answer()).skipped,
+    }));
+  }
+
+  /** Lets the workspace's files import the host's packages. `project` is the driver's folder. */
+  async linkPackages(project: string): Promise<void> {
+    await request(this.link, "packages", { project });
+  }
+
+  /** Takes the checkpoints that the host's ranks report, and hands out the latest. */
+  keepCheckpoints(store: () => CheckpointStore): void {
+    answerRequests(this.link, "commit", async (_, exchange) => {
+      await exchange.answer({ path: await store().add((folder) => receiveFiles(exchange.files, folder)) });
+    });
+    answerRequests(this.link, "latest", async ({ has }, exchange) => {
+      await store().idle();
+      const path = store().latest();
+      await exchange.answer({ path });
+      if (path !== undefined && path !== has) await sendFiles(exchange.files, listFiles(path));
+    });
+  }
+
+  /** Ends the job there. Resolves when the host has cleaned up, is lost, or has had `timeoutMs` to do so. */
+  async release(timeoutMs: number): Promise<void> {
+    this.agent.close();
+    const timer = setTimeout(() => this.link.abandon(new Error("it did not clean up in time")), timeoutMs);
+    await this.link.ended;
+    clearTimeout(timer);
+    await this.link.close();
+  }
+}

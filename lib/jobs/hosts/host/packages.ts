@@ -1,0 +1,35 @@
+import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { packageRoot } from "../../../support/system/package.js";
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder).filter((name) => !name.startsWith("."));
+  } catch {
+    return [];
+  }
+}
+
+const packagesIn = (folder: string) =>
+  namesIn(folder).flatMap((name) =>
+    name.startsWith("@") ? namesIn(join(folder, name)).map((inner) => join(name, inner)) : name,
+  );
+
+const searchPathsFrom = (folder: string) => createRequire(join(folder, "index.js")).resolve.paths("any")!;
+
+/**
+ * Lets the files in a workspace import this host's packages: this copy of ours, those of the project if the host has
+ * it at the driver's path, and those that are installed beside ours.
+ */
+export function linkPackages(workspace: string, project: string): void {
+  const packages = new Map([["torch-distributor", packageRoot]]);
+  for (const folder of new Set([...searchPathsFrom(project), ...searchPathsFrom(packageRoot)])) {
+    for (const name of packagesIn(folder)) if (!packages.has(name)) packages.set(name, join(folder, name));
+  }
+  for (const [name, target] of packages) {
+    const link = join(workspace, "node_modules", name);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(target, link);
+  }
+}

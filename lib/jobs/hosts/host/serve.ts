@@ -1,0 +1,121 @@
+import { statSync } from "node:fs";
+import { hostname } from "node:os";
+import { basename, join, relative } from "node:path";
+import { type RequestServer, serveRequests } from "../../agent/requests.js";
+import { spawnAgent } from "../../agent/spawn.js";
+import type { AgentChannel, LauncherChannel } from "../../../protocol/messages.js";
+import type { Link } from "../../link/link.js";
+import { readManifest } from "../../../support/system/package.js";
+import { answerRequests } from "../requests.js";
+import {
+  checkRelativePath,
+  listFiles,
+  receiveFiles,
+  type ReceiveOptions,
+  sendFiles,
+} from "../../link/transfer/index.js";
+import { DriverCheckpoints } from "./checkpoints.js";
+import { findRoute, lightBeacon } from "./network.js";
+import { linkPackages } from "./packages.js";
+
+export interface ServeOptions {
+  /** For each upload. */
+  limits?: Pick<ReceiveOptions, "maxBytes" | "maxFiles" | "advice">;
+  /** Ends the job. The driver is told the message of its reason, such as "its agent got SIGTERM". */
+  signal?: AbortSignal;
+  /** Stands between the driver and the agent. */
+  oversee?: (agent: AgentChannel) => AgentChannel;
+}
+
+/** Returns a function that stops all uploads, so that none writes into a workspace that is being removed. */
+function acceptUploads(link: Link, workspace: string, { limits }: ServeOptions): () => Promise<void> {
+  const stop = new AbortController();
+  const uploads: Promise<unknown>[] = [];
+  answerRequests(link, "put", ({ into }, { files }) => {
+    const upload = receiveFiles(files, workspace, { ...limits, into, signal: stop.signal });
+    uploads.push(upload);
+    return upload;
+  });
+  return async () => {
+    stop.abort();
+    await Promise.allSettled(uploads);
+  };
+}
+
+function answerDriver(link: Link, workspace: string): void {
+  answerRequests(link, "introduce", ({ variables }, exchange) =>
+    exchange.answer({
+      version: readManifest().version,
+      hostname: hostname(),
+      variables: Object.fromEntries(variables.map((name) => [name, process.env[name]!])),
+    }),
+  );
+  answerRequests(link, "beacon", lightBeacon);
+  answerRequests(link, "route", findRoute);
+  answerRequests(link, "get", async ({ path }, exchange) => {
+    checkRelativePath(path);
+    const source = join(workspace, path);
+    const as = statSync(source).isFile() ? basename(path) : "";
+    const skipped: string[] = [];
+    const onSkip = (file: string, reason: string) => skipped.push(`${relative(source, file)}: ${reason}`);
+    await sendFiles(exchange.files, listFiles(source, { as, confined: true, onSkip }));
+    await exchange.answer({ skipped });
+  });
+  answerRequests(link, "packages", async ({ project }, exchange) => {
+    linkPackages(workspace, project);
+    await exchange.answer({});
+  });
+}
+
+async function relayEvents(agent: AgentChannel, launcher: Promise<LauncherChannel>): Promise<never> {
+  for (;;) {
+    const event = await agent.receive();
+    await (await launcher).send(event);
+  }
+}
+
+/**
+ * Makes this host one of a job's hosts, for the driver at the other end of `link`, who uses a `RemoteHost`. Resolves,
+ * to why the job ended here, when nothing of it is left and the link is closed.
+ */
+export async function serveJob(link: Link, options: ServeOptions = {}): Promise<Error> {
+  const { agent: spawned, workspace, release } = spawnAgent();
+  const agent = options.oversee?.(spawned) ?? spawned;
+  const checkpoints = new DriverCheckpoints(link, workspace);
+  const launcher: Promise<LauncherChannel> = link.accept("agent");
+  let checkpointServer: RequestServer | undefined;
+  let graceMs = 0;
+  answerDriver(link, workspace);
+  const stopUploads = acceptUploads(link, workspace, options);
+
+  async function relayCommands(): Promise<never> {
+    for (;;) {
+      const command = await (await launcher).receive();
+      if (command.type === "configure") graceMs = command.settings.shutdownTimeoutMs;
+      if (command.type === "start") {
+        checkpointServer ??= await serveRequests(
+          workspace,
+          (...asked) => checkpoints.answer(...asked),
+          "driver.sock",
+        );
+        command.checkpointSocket = checkpointServer.path;
+      }
+      await agent.send(command);
+    }
+  }
+
+  const { signal } = options;
+  const ending = new AbortController();
+  const reason = await new Promise<Error>((end) => {
+    for (const relay of [relayCommands(), relayEvents(agent, launcher)]) relay.catch(end);
+    signal?.addEventListener("abort", () => end(signal.reason as Error), { signal: ending.signal });
+    if (signal?.aborted) end(signal.reason as Error);
+  });
+  ending.abort();
+  await stopUploads();
+  // The link stays up meanwhile, for a rank may answer SIGTERM with a last checkpoint.
+  await release(graceMs);
+  checkpointServer?.close();
+  await link.close(reason.message);
+  return reason;
+}

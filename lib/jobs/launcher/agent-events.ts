@@ -1,0 +1,30 @@
+import type { Host } from "../clusters/cluster.js";
+import type { AgentEvent } from "../../protocol/messages.js";
+import { TrainingError } from "./training-error.js";
+
+export const hostLost = ({ name }: Host, { message }: Error): TrainingError =>
+  new TrainingError("host-lost", `The job lost the host ${name}: ${message}.`);
+
+/** An agent's next event. Rejects with a `TrainingError` if its host is lost or it cannot go on. */
+export async function nextEvent(host: Host): Promise<AgentEvent> {
+  const { name, agent } = host;
+  const event = await agent.receive().catch((error: Error) => {
+    throw hostLost(host, error);
+  });
+  if (event.type === "error")
+    throw new TrainingError("failed", `The job could not run on ${name}: ${event.message}`);
+  if (event.type === "expired")
+    throw new TrainingError("timeout", `${name} stopped the job: ${event.message}`);
+  return event;
+}
+
+export async function expectEvent<Type extends AgentEvent["type"]>(
+  host: Host,
+  type: Type,
+): Promise<Extract<AgentEvent, { type: Type }>> {
+  for (;;) {
+    // A report can trail its attempt, if the rank was killed while its checkpoint was being committed.
+    const event = await nextEvent(host);
+    if (event.type === type) return event as Extract<AgentEvent, { type: Type }>;
+  }
+}

@@ -1,0 +1,122 @@
+import { randomUUID } from "node:crypto";
+import { EventEmitter } from "node:events";
+import { existsSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { chooseCluster } from "../clusters/choose.js";
+import { resolveFramework } from "../frameworks/index.js";
+import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../../protocol/messages.js";
+import { encodeConfig } from "../../protocol/metrics.js";
+import { Variable } from "../../protocol/rank.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
+import { toEnvChanges } from "./environment.js";
+import type { JobEvents } from "./events.js";
+import { Job } from "./job.js";
+import {
+  checkDistributorOptions,
+  checkStartOptions,
+  type DistributorOptions,
+  type StartOptions,
+} from "./options.js";
+import { DEFAULT_ROLE, type JobPlan, logFolderName, rankPrefix } from "./plan.js";
+import { type FileArgument, type ModuleExport, resolveTarget } from "./target.js";
+
+const MAX_DEPTH = 3;
+
+/** A script that launches itself would otherwise multiply until the host falls over. */
+function nextDepth(): string {
+  const depth = Number(process.env[Variable.depth] ?? 0) + 1;
+  if (depth <= MAX_DEPTH) return String(depth);
+  throw new Error(
+    `Jobs may nest ${MAX_DEPTH} deep. A module that the ranks load probably calls run() when it is imported: ` +
+      "move that call to a file of its own.",
+  );
+}
+
+/** Runs a function or a file on several processes. It emits the events of all its jobs. */
+export class TorchDistributor extends EventEmitter<JobEvents> {
+  readonly #options: DistributorOptions;
+
+  constructor(options: DistributorOptions = {}) {
+    super();
+    checkDistributorOptions(options);
+    this.#options = { ...options };
+  }
+
+  /**
+   * Calls your function with `args` on every rank, and resolves to rank 0's value. A file gets `args` on its command
+   * line, and resolves to `undefined`. If any rank fails, this rejects with a `TrainingError`.
+   */
+  run<Args extends unknown[], Result>(
+    callable: (...args: Args) => Result,
+    ...args: Args
+  ): Promise<Awaited<Result>>;
+  run(file: string | URL, ...args: FileArgument[]): Promise<undefined>;
+  run<Result = unknown>(target: ModuleExport, ...args: unknown[]): Promise<Result>;
+  async run(target: unknown, ...args: unknown[]): Promise<unknown> {
+    return new Job(this.#plan(target, { args }), this).result;
+  }
+
+  /** As `run`, but resolves to every rank's value, in rank order. */
+  runAll<Args extends unknown[], Result>(
+    callable: (...args: Args) => Result,
+    ...args: Args
+  ): Promise<Awaited<Result>[]>;
+  runAll(file: string | URL, ...args: FileArgument[]): Promise<undefined[]>;
+  runAll<Result = unknown>(target: ModuleExport, ...args: unknown[]): Promise<Result[]>;
+  async runAll(target: unknown, ...args: unknown[]): Promise<unknown[]> {
+    return new Job<unknown[]>({ ...this.#plan(target, { args }), allResults: true }, this).result;
+  }
+
+  /** As `run`, but returns the job, to listen to or cancel. Bad arguments throw at once. */
+  start<Args extends unknown[], Result>(
+    callable: (...args: Args) => Result,
+    options?: StartOptions<Args>,
+  ): Job<Awaited<Result>>;
+  start(file: string | URL, options?: StartOptions<readonly FileArgument[]>): Job<undefined>;
+  start<Result = unknown>(target: ModuleExport, options?: StartOptions): Job<Result>;
+  start(target: unknown, options: StartOptions<readonly unknown[]> = {}): Job {
+    checkStartOptions(options);
+    return new Job(this.#plan(target, options), this);
+  }
+
+  #plan(target: unknown, start: StartOptions<readonly unknown[]>): JobPlan {
+    const { args = [], signal, timeoutMs, config, onReport } = start;
+    const options = this.#options;
+    const { logDir, storagePath } = options;
+    const cwd = resolve(options.cwd ?? ".");
+    if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory())
+      throw invalidArgument("cwd", "a folder", cwd);
+    const missing = options.files?.find((file) => !existsSync(resolve(cwd, file)));
+    if (missing)
+      throw invalidArgument("each of files", "a file or folder that exists", resolve(cwd, missing));
+
+    const runId = randomUUID();
+    const framework = resolveFramework(options.framework);
+    return {
+      target: resolveTarget(target, [...args], cwd),
+      cluster: chooseCluster({ ...options, framework }),
+      framework,
+      files: options.files,
+      host: {
+        cwd,
+        env: { ...toEnvChanges("env", options.env ?? {}), [Variable.depth]: nextDepth() },
+        shutdownTimeoutMs: options.shutdownTimeoutMs ?? DEFAULT_SHUTDOWN_TIMEOUT_MS,
+        logFolder: logDir && resolve(logDir, logFolderName(runId)),
+        storagePath: storagePath && resolve(storagePath),
+        config: config && encodeConfig(config),
+      },
+      runId,
+      role: DEFAULT_ROLE,
+      maxRestarts: options.maxRestarts ?? 0,
+      useGpu: options.useGpu,
+      nodePath: options.nodePath,
+      pythonPath: options.pythonPath,
+      timeoutMs: timeoutMs ?? options.timeoutMs,
+      signals: [options.signal, signal].filter((given) => given !== undefined),
+      allResults: false,
+      onReport,
+      route: () => ({ relay: true, file: logDir !== undefined }),
+      prefix: options.stdio === "silent" ? undefined : rankPrefix,
+    };
+  }
+}

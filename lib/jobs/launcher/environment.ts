@@ -1,0 +1,20 @@
+import type { EnvChanges } from "../../protocol/messages.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
+
+/** Checks a user's environment variables. `undefined` removes one. */
+export function toEnvChanges(parameter: string, env: unknown): EnvChanges {
+  if (typeof env !== "object" || env === null || Array.isArray(env) || env instanceof Map) {
+    throw invalidArgument(parameter, "an object of variables", env);
+  }
+  const changes: EnvChanges = {};
+  for (const [name, value] of Object.entries(env) as [string, unknown][]) {
+    if (name === "" || name.includes("=") || name.includes("\0")) {
+      throw invalidArgument(`each name in ${parameter}`, "a variable's name", name);
+    }
+    if (value !== undefined && (typeof value !== "string" || value.includes("\0"))) {
+      throw invalidArgument(`${name} in ${parameter}`, "a string without NUL", value);
+    }
+    changes[name] = value ?? null;
+  }
+  return changes;
+}

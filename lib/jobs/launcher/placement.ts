@@ -1,0 +1,158 @@
+import { join } from "node:path";
+import type { Host } from "../clusters/cluster.js";
+import { rolesOf } from "../frameworks/roles.js";
+import type { Command, Entry, FrameworkWrapper, Place, Role } from "../frameworks/wrapper.js";
+import type { HostInfo, ProcessSpec } from "../../protocol/messages.js";
+import { type Context, Variable } from "../../protocol/rank.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
+import { entryOn, runsNode } from "./entry.js";
+import { toEnvChanges } from "./environment.js";
+import { FRAMEWORK_FOLDER, resultFile } from "./host-paths.js";
+import type { JobPlan } from "./plan.js";
+
+/** A host whose agent has answered. */
+export interface ReadyHost extends Host {
+  info: HostInfo;
+}
+
+/** The ports that are held for an attempt. */
+export interface Ports {
+  master: number;
+  /** In rank order, if the framework wrapper needs them. */
+  ranks: number[];
+}
+
+/** A process's role, and where it runs. */
+interface Seat {
+  host: ReadyHost;
+  role: Role;
+  roleRank: number;
+}
+
+/** In rank order. */
+function seatRanks(plan: JobPlan, hosts: ReadyHost[]): Seat[] {
+  const hostOf = hosts.flatMap((host) => Array<ReadyHost>(host.numProcesses).fill(host));
+  const roles = rolesOf(plan.framework, hostOf.length) ?? [{ name: plan.role, count: hostOf.length }];
+  return roles
+    .flatMap((role) => Array.from({ length: role.count }, (_, roleRank) => ({ role, roleRank })))
+    .map((seat, rank) => ({ ...seat, host: hostOf[rank]! }));
+}
+
+const ranksOnNode = ({ numProcesses, slot }: Host) => slot?.localWorldSize ?? numProcesses;
+
+/** Why some rank cannot have a GPU of its own, if that is so. */
+function gpuShortage(host: ReadyHost, entry: Entry, seats: Seat[]): string | undefined {
+  const { name, info } = host;
+  const numProcesses =
+    ranksOnNode(host) - seats.filter((seat) => seat.host === host && seat.role.cpuOnly).length;
+  if (numProcesses === 0) return undefined;
+  if (info.gpus.length < numProcesses) {
+    const found = `${name} has ${info.gpus.length} within CUDA_VISIBLE_DEVICES`;
+    return `each rank needs a GPU and ${found}, for ${numProcesses}. Start fewer processes`;
+  }
+  if (entry.kind === "node" && !info.addonHasCuda) {
+    return `the addon on ${name} is not built for CUDA. Run "torch-distributor setup --cuda" there`;
+  }
+  return undefined;
+}
+
+function usesGpus(plan: JobPlan, hosts: ReadyHost[], seats: Seat[]): boolean {
+  const shortage = hosts.map((host) => gpuShortage(host, entryOn(host.info, plan), seats)).find(Boolean);
+  if (plan.useGpu && shortage) throw new Error(`useGpu is true, but ${shortage}, or set useGpu to false.`);
+  return plan.useGpu ?? !shortage;
+}
+
+function askWrapper(
+  framework: FrameworkWrapper,
+  place: Place,
+  entry: Entry,
+): Pick<ProcessSpec, "argv" | "env"> {
+  const { argv, env = {} } = (framework.command(place, entry) as Command | undefined) ?? {};
+  const source = `the framework wrapper "${framework.name}"`;
+  const isWord = (word: unknown) => typeof word === "string" && !word.includes("\0");
+  if (!Array.isArray(argv) || !argv[0] || !argv.every(isWord)) {
+    throw invalidArgument(`the argv from ${source}`, "an array of strings that starts with a program", argv);
+  }
+  return { argv: [...(argv as string[])], env: toEnvChanges(`the env from ${source}`, env) };
+}
+
+function nodeEnv(argv: readonly string[], host: HostInfo): Record<string, string> {
+  return host.nodePreload && runsNode(argv, host) ? { LD_PRELOAD: host.nodePreload } : {};
+}
+
+function envDefaults(plan: JobPlan, host: ReadyHost): Record<string, string> {
+  const { networkInterface, info } = host;
+  const numProcesses = ranksOnNode(host);
+  const threads = plan.threadsPerRank ?? Math.max(1, Math.floor(info.cpus / numProcesses));
+  return {
+    TORCH_NCCL_ASYNC_ERROR_HANDLING: "1",
+    ...(numProcesses > 1 && { OMP_NUM_THREADS: String(threads) }),
+    // Left to itself, Gloo offers its peers whatever the host's name resolves to, which is often loopback.
+    ...(networkInterface && { GLOO_SOCKET_IFNAME: networkInterface }),
+  };
+}
+
+/** The processes that each host is to start in one attempt. */
+export function placeRanks(
+  plan: JobPlan,
+  hosts: ReadyHost[],
+  restartCount: number,
+  ports: Ports,
+): ProcessSpec[][] {
+  const { runId, maxRestarts } = plan;
+  const seats = seatRanks(plan, hosts);
+  const peers = seats.map(({ host, role }, rank) => ({
+    role: role.name,
+    rank,
+    address: host.address,
+    ...(plan.framework.needsPorts && { port: ports.ranks[rank] }),
+  }));
+  const job = {
+    runId,
+    maxRestarts,
+    peers,
+    numNodes: new Set(hosts.map(({ slot }, index) => slot?.nodeRank ?? index)).size,
+    masterAddr: hosts[0]!.address,
+    masterPort: ports.master,
+  };
+  const onGpus = usesGpus(plan, hosts, seats);
+
+  let nextRank = 0;
+  const specs = hosts.map((host, nodeRank) => {
+    let nextGpu = host.slot?.localRank ?? 0;
+    return Array.from({ length: host.numProcesses }, (_, localRank): ProcessSpec => {
+      const rank = nextRank++;
+      const { role, roleRank } = seats[rank]!;
+      const context: Context = {
+        rank,
+        localRank,
+        worldSize: peers.length,
+        localWorldSize: host.numProcesses,
+        nodeRank,
+        ...host.slot,
+        restartCount,
+        device: onGpus && !role.cpuOnly ? `cuda:${nextGpu++}` : "cpu",
+      };
+      const folder = join(host.info.workspace, FRAMEWORK_FOLDER);
+      const place = { ...context, ...job, role: role.name, roleRank, folder };
+      const { argv, env } = askWrapper(plan.framework, place, entryOn(host.info, plan));
+      const wantsResult = plan.target.kind === "call" && !role.isService && (plan.allResults || rank === 0);
+      return {
+        rank,
+        localRank,
+        argv,
+        env: { [Variable.context]: JSON.stringify(context), ...nodeEnv(argv, host.info), ...env },
+        envDefaults: envDefaults(plan, host),
+        routes: { stdout: plan.route(localRank, "stdout"), stderr: plan.route(localRank, "stderr") },
+        resultFile: wantsResult ? resultFile(host.info, restartCount, rank) : undefined,
+        isService: role.isService,
+      };
+    });
+  });
+
+  const allNode = specs.every((onHost, node) =>
+    onHost.every(({ argv }) => runsNode(argv, hosts[node]!.info)),
+  );
+  for (const spec of specs.flat()) spec.env[Variable.allNode] = allNode ? "1" : null;
+  return specs;
+}

@@ -1,0 +1,62 @@
+import type { Cluster } from "../clusters/cluster.js";
+import type { FrameworkWrapper } from "../frameworks/wrapper.js";
+import type { HostSettings, Route, StreamName } from "../../protocol/messages.js";
+import type { RemoteHost } from "../hosts/driver/remote-host.js";
+import type { ReportEvent } from "./events.js";
+import type { Target } from "./target.js";
+
+/** All that the supervisor needs to know of a job. `TorchDistributor` and the command line each make one. */
+export interface JobPlan {
+  target: Target;
+  cluster: Cluster;
+  framework: FrameworkWrapper;
+  host: Omit<HostSettings, "findGpus" | "confirmReports">;
+  /** More files and folders for hosts that do not see ours, as the user named them. */
+  files?: readonly string[];
+  /** Takes the place of sending the project's files. */
+  staging?: Staging;
+  runId: string;
+  role: string;
+  maxRestarts: number;
+  /** Left out, GPUs are used if each rank can have one. */
+  useGpu?: boolean;
+  /** Left out, each attempt gets a free port. */
+  masterPort?: number;
+  /** OMP_NUM_THREADS for ranks that share a host. Left out, they get equal shares of its cores. */
+  threadsPerRank?: number;
+  nodePath?: string;
+  pythonPath?: string;
+  timeoutMs?: number;
+  signals: AbortSignal[];
+  /** Whether the job resolves to every rank's value, or to rank 0's. */
+  allResults: boolean;
+  /** A rank's `report()` returns only once this has settled. */
+  onReport?: (report: ReportEvent) => unknown;
+  route(localRank: number, stream: StreamName): Route;
+  /** What goes before each line that is printed. Left out, nothing is printed. */
+  prefix?: (source: LineSource) => string;
+}
+
+/** Moves a job's files to and from a remote host's workspace, at which a relative `cwd` starts. */
+export interface Staging {
+  stageIn(host: RemoteHost, workspace: string): Promise<void>;
+  /** Called however the job ended, while the workspace is still there. What it throws is ignored. */
+  stageOut(host: RemoteHost): Promise<void>;
+}
+
+export interface LineSource {
+  rank: number;
+  localRank: number;
+  stream: StreamName;
+}
+
+export const DEFAULT_ROLE = "default";
+export const MAX_PROCESSES = 65_536;
+export const MAX_PROCESSES_PER_HOST = 1024;
+
+export const rankPrefix = ({ rank }: LineSource): string => `[rank ${rank}] `;
+
+/** The name that torchrun gives to a run's folder inside the log directory. */
+export function logFolderName(runId: string): string {
+  return `${runId.replaceAll("/", "_")}_${Math.random().toString(36).slice(2, 10)}`;
+}

@@ -1,0 +1,30 @@
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { withLocalImports } from "../../payload/index.js";
+import { packageRoot } from "../../support/system/package.js";
+import { contentEntry, type FileEntry, listFiles } from "../link/transfer/index.js";
+import type { JobPlan } from "./plan.js";
+
+function targetFiles({ target }: JobPlan, cwd: string): string[] {
+  if (target.kind === "call") return withLocalImports(target.modules, cwd);
+  const path = resolve(cwd, target.path);
+  if (target.kind === "node") return withLocalImports([realpathSync(path)], cwd);
+  if (target.kind === "python") return [realpathSync(path)];
+  // A program that is named by its whole path, or found on the PATH, is the host's own.
+  const isOurs = target.kind === "program" && /^[^/]+\//.test(target.path);
+  return isOurs && existsSync(path) && statSync(path).isFile() ? [path] : [];
+}
+
+/** What a host without our file system needs for the job, each under its whole path inside `mirror`. */
+export async function listProjectFiles(plan: JobPlan, mirror: string): Promise<FileEntry[]> {
+  const cwd = realpathSync(plan.host.cwd);
+  const entries: FileEntry[] = [{ type: "folder", path: resolve("/", join(mirror, cwd)).slice(1) }];
+  for (const file of [...targetFiles(plan, cwd), ...(plan.files ?? []).map((file) => resolve(cwd, file))]) {
+    const as = join(mirror, file);
+    // In a checkout of this package, its own manifest would make "torch-distributor" mean the mirror's bare copy.
+    if (file === join(packageRoot, "package.json"))
+      entries.push(contentEntry(as, [Buffer.from('{"type":"module"}')]));
+    else for (const entry of await listFiles(file, { as, except: ["node_modules"] })) entries.push(entry);
+  }
+  return [...new Map(entries.map((entry) => [entry.path, entry])).values()];
+}

@@ -1,0 +1,78 @@
+import { realpathSync, statSync } from "node:fs";
+import { extname, relative, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { requireUnpacked } from "../../support/system/asar.js";
+import { findProjectRoot, pack, type Packed } from "../../payload/index.js";
+import type { Call } from "../../protocol/rank.js";
+import { checkType, invalidArgument } from "../../support/validation/arguments.js";
+import { checkOptions } from "../../support/validation/options.js";
+
+/** A function named by its module and export, for bundled apps and others whose closures cannot be read. */
+export interface ModuleExport {
+  module: string | URL;
+  /** The default is the default export. */
+  export?: string;
+}
+
+export type FileArgument = string | number | bigint;
+
+/** What a job runs, checked and ready to travel. */
+export type Target =
+  /** `modules` are the user's own files that the call imports. */
+  | { kind: "call"; payload: Packed; projectRoot: string; modules: string[] }
+  | { kind: "node" | "python" | "python-module" | "program"; path: string; args: string[] };
+
+const NODE_EXTENSIONS = [".js", ".mjs", ".cjs", ".ts", ".mts"];
+
+export const isNodeFile = (path: string): boolean => NODE_EXTENSIONS.includes(extname(path));
+
+export function findFile(file: string | URL, cwd: string): string {
+  const isUrl = file instanceof URL || file.startsWith("file://");
+  const path = requireUnpacked(isUrl ? fileURLToPath(file) : resolve(cwd, file));
+  if (statSync(path, { throwIfNoEntry: false })?.isFile()) return path;
+  throw Object.assign(new Error(`There is no file to run at ${path}.`), { code: "ENOENT", path });
+}
+
+function fileArgument(value: unknown, index: number): string {
+  if (typeof value === "number" || typeof value === "bigint") return String(value);
+  if (typeof value === "string" && !value.includes("\0")) return value;
+  throw invalidArgument(
+    `a file's argument ${index + 1}`,
+    "a string without NUL, a number or a bigint",
+    value,
+  );
+}
+
+function fileTarget(file: string | URL, args: unknown[], cwd: string): Target {
+  const path = findFile(file, cwd);
+  if (!isNodeFile(path) && extname(path) !== ".py") {
+    throw invalidArgument("the file's extension", `one of ${NODE_EXTENSIONS.join(", ")}, .py`, extname(path));
+  }
+  return { kind: isNodeFile(path) ? "node" : "python", path, args: Array.from(args, fileArgument) };
+}
+
+function callTarget(call: Call, module?: string): Target {
+  const projectRoot = findProjectRoot();
+  const payload = pack(call, { projectRoot });
+  const modules = module ? [module, ...payload.localFiles] : payload.localFiles;
+  return { kind: "call", payload, projectRoot, modules };
+}
+
+function exportTarget(target: ModuleExport, args: unknown[], cwd: string): Target {
+  checkOptions("a { module, export } target", target, ["module", "export"]);
+  const { module, export: exportName = "default" } = target;
+  if (!(module instanceof URL)) checkType("module", module, "string");
+  checkType("export", exportName, "string");
+  const path = realpathSync(findFile(module, cwd));
+  return callTarget({ modulePath: relative(findProjectRoot(), path), exportName, args }, path);
+}
+
+/** Checks what the user passed to `run()`. A callable and its arguments are captured as they are now. */
+export function resolveTarget(target: unknown, args: unknown[], cwd: string): Target {
+  if (typeof target === "function") return callTarget({ callable: target as () => unknown, args });
+  if (typeof target === "string" || target instanceof URL) return fileTarget(target, args, cwd);
+  if (typeof target === "object" && target !== null && "module" in target) {
+    return exportTarget(target as ModuleExport, args, cwd);
+  }
+  throw invalidArgument("what to run", "a function, a file's path or { module, export }", target);
+}

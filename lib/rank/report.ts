@@ -1,0 +1,36 @@
+import { resolve } from "node:path";
+import { encodeMetrics, type Metrics } from "../protocol/metrics.js";
+import { checkType, invalidArgument } from "../support/validation/arguments.js";
+import { checkOptions } from "../support/validation/options.js";
+import { askAgent, hasAgent } from "./agent-link.js";
+import { getPlace } from "./context.js";
+
+export interface ReportOptions {
+  /** A folder to copy as the job's latest checkpoint. Only rank 0 may pass one. */
+  checkpoint?: string;
+}
+
+/**
+ * Sends metrics to the driver, as a `"report"` event. The work is done by the time that the call returns, so it
+ * need not be awaited, and the checkpoint's folder may be reused at once. Outside a job it does nothing.
+ */
+export async function report(metrics: Metrics, options: ReportOptions = {}): Promise<void> {
+  if (typeof metrics !== "object" || metrics === null || Array.isArray(metrics)) {
+    throw invalidArgument("metrics", "an object such as { loss: 0.25 }", metrics);
+  }
+  checkOptions("report()", options, ["checkpoint"]);
+  const { checkpoint } = options;
+  if (checkpoint !== undefined) checkType("checkpoint", checkpoint, "string");
+  if (!hasAgent()) return;
+  askAgent({
+    type: "report",
+    rank: getPlace().rank,
+    metrics: encodeMetrics(metrics),
+    checkpoint: checkpoint && resolve(checkpoint),
+  });
+}
+
+/** The folder of the latest checkpoint, to read from, or `undefined` if there is none. */
+export function getCheckpoint(): string | undefined {
+  return hasAgent() ? askAgent({ type: "get-checkpoint" }).checkpoint : undefined;
+}

@@ -1,0 +1,143 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, renameSync, statSync } from "node:fs";
+import { join, resolve, sep } from "node:path";
+import { openCluster } from "../jobs/clusters/kinds.js";
+import { checkOneToken, REMOTE_CHECKS, type ServerAccess } from "../jobs/clusters/remote/options.js";
+import { TrainingError } from "../jobs/launcher/training-error.js";
+import { type FileEntry, listFiles } from "../jobs/link/transfer/index.js";
+import { checkInteger, checkType, invalidArgument } from "../support/validation/arguments.js";
+import { type Check, checkBoolean, checkEach, checkPath, checkWords } from "../support/validation/checks.js";
+import {
+  COMMAND_CHECKS,
+  type CommandExit,
+  type CommandOptions,
+  type LogLine,
+  runCommand,
+  type Site,
+} from "./command.js";
+import { Draft } from "./draft.js";
+import { type Download, Folders, INPUT, type TransferOptions } from "./folders.js";
+import { LogFile } from "./log-file.js";
+
+export interface ExecuteOptions extends CommandOptions, TransferOptions {
+  /** Its copy is the command's working directory and `INPUT_WORKSPACE`. Left out, that is empty. */
+  inputDir?: string;
+  /** A program on the server and its arguments. No shell reads them. */
+  command: readonly string[];
+  /** Gets what the command wrote to `OUTPUT_WORKSPACE`. It must be absent or empty. */
+  outputDir: string;
+  /** Gets each line as it comes. By default the log arrives with the output, as `remote.log` in `outputDir`. */
+  logFile?: string;
+  /** Sends what a link leads to even if that is outside `inputDir`. By default such a link is an error. */
+  followLinks?: boolean;
+}
+
+export interface ExecuteResult extends CommandExit, Download {
+  logFile: string;
+}
+
+const EXECUTE_CHECKS: Record<keyof ExecuteOptions, Check> = {
+  ...COMMAND_CHECKS,
+  inputDir(name, value) {
+    checkPath(name, value);
+    if (!statSync(value as string, { throwIfNoEntry: false })?.isDirectory())
+      throw invalidArgument(name, "a folder that exists", value);
+  },
+  command(name, value) {
+    if (!Array.isArray(value) || !value[0])
+      throw invalidArgument(name, 'a program and its arguments, such as ["python3", "train.py"]', value);
+    checkWords(name, value);
+  },
+  outputDir: checkPath,
+  logFile: checkPath,
+  followLinks: checkBoolean,
+  onProgress: (name, value) => checkType(name, value, "function"),
+  maxOutputBytes: (name, value) => checkInteger(name, value, 0),
+  maxOutputFiles: (name, value) => checkInteger(name, value, 0),
+};
+
+function checkExecuteOptions(options: ExecuteOptions): void {
+  checkEach("execute()", options, EXECUTE_CHECKS);
+  for (const name of ["command", "outputDir"] as const) EXECUTE_CHECKS[name](name, options[name]);
+  const { logFile, outputDir } = options;
+  if (logFile && resolve(logFile).startsWith(resolve(outputDir) + sep))
+    throw invalidArgument("logFile", "outside outputDir, which appears only when it is whole", logFile);
+}
+
+async function listInput({ inputDir, followLinks }: ExecuteOptions): Promise<FileEntry[]> {
+  if (inputDir === undefined) return [];
+  return listFiles(inputDir, {
+    confined: !followLinks,
+    onSkip(file, reason) {
+      const advice = reason.includes("leaves") ? "Remove it, or set followLinks." : "Remove it.";
+      throw new Error(`${file} cannot be sent: ${reason}. ${advice}`);
+    },
+  });
+}
+
+/** Gives the log in the draft a name that the command has not used. Returns its path once that is published. */
+function fileLog(log: LogFile, draft: Draft): string {
+  let name = "remote.log";
+  for (let copy = 1; existsSync(join(draft.path, name)); copy++) name = `remote-${copy}.log`;
+  renameSync(log.path, join(draft.path, name));
+  return join(draft.target, name);
+}
+
+function lostOutput({ exitCode }: CommandExit, { reason, message, cause }: TrainingError): TrainingError {
+  const text = `The command exited with code ${exitCode}, but its output did not come back: ${message}.`;
+  return Object.assign(new TrainingError(reason, text, { cause }), { exitCode });
+}
+
+/** Runs commands on a machine that runs `torch-distributor serve`. Each has a connection and a workspace of its own. */
+export class RemoteExecutor {
+  readonly #access: ServerAccess;
+
+  constructor(options: ServerAccess) {
+    checkEach("RemoteExecutor", options, REMOTE_CHECKS);
+    REMOTE_CHECKS.address("address", options.address);
+    checkOneToken(options);
+    this.#access = { ...options };
+  }
+
+  /**
+   * Sends `inputDir`, runs `command` in the copy, and brings back the output folder and the log, whatever the exit
+   * code. Rejects if the server refuses or is lost, a transfer fails, time runs out, or `signal` aborts.
+   */
+  async execute(options: ExecuteOptions): Promise<ExecuteResult> {
+    checkExecuteOptions(options);
+    const input = await listInput(options);
+    const draft = new Draft(options.outputDir);
+    const { run, download, logFile } = await this.#fill(draft, input, options).catch(
+      async (error: unknown) => {
+        await draft.discard();
+        throw error;
+      },
+    );
+    // What a command wrote before its time ran out is worth having too.
+    draft.publish();
+    if (run.status === "rejected") throw run.reason;
+    return { ...run.value, ...download, logFile };
+  }
+
+  /** Rejects unless the draft holds the whole output. */
+  async #fill(draft: Draft, input: FileEntry[], options: ExecuteOptions) {
+    const folders = new Folders(input, draft.path, options);
+    const site: Site = {
+      cluster: (request) => openCluster({ kind: "remote", ...this.#access }, request),
+      cwd: INPUT,
+      staging: folders,
+      folders: () => folders.enter(),
+    };
+    const log = new LogFile(resolve(options.logFile ?? join(draft.path, `${randomUUID()}.log`)));
+    const onLog = (event: LogLine) => {
+      log.add(event.line);
+      options.onLog?.(event);
+    };
+    const [run] = await Promise.allSettled([runCommand(options.command, site, { ...options, onLog })]);
+    log.close();
+    const download = await folders.download().catch((error: TrainingError) => {
+      throw run.status === "rejected" ? run.reason : lostOutput(run.value, error);
+    });
+    return { run, download, logFile: options.logFile ? log.path : fileLog(log, draft) };
+  }
+}
