@@ -29,7 +29,7 @@ export default defineConfig({
           ...shared,
           name: "install",
           include: ["test/install/**/*.test.ts"],
-          globalSetup: "test/install/support/pack.ts",
+          globalSetup: "test/install/helpers/pack.ts",
           testTimeout: 600_000,
           hookTimeout: 600_000,
         },

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { locateAddon } from "#lib/addon/layout.js";
-import { cli, useSandbox } from "../launcher/support/sandbox.js";
+import { cli, useSandbox } from "../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 

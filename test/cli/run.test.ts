@@ -5,7 +5,7 @@ import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import runCommand from "#lib/cli/run/index.js";
-import { cli, freePort, useSandbox } from "../launcher/support/sandbox.js";
+import { cli, freePort, useSandbox } from "../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 const shell = (script) => ["--no-python", "sh", "-c", script];

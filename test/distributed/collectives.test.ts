@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import * as torch from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
-import { runRandomSequence } from "./support/random-sequence.js";
-import { hostBackends, onRanks } from "./support/ranks.js";
+import { runRandomSequence } from "./helpers/random-sequence.js";
+import { hostBackends, onRanks } from "./helpers/ranks.js";
 
 describe.each(hostBackends)("%s", (backend) => {
   test.each([1, 2, 3, 5])(

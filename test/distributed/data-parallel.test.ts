@@ -1,9 +1,9 @@
 import { DistributedDataParallel } from "torch-distributor/distributed";
 import * as torch from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
-import { lossOn, mlp, train } from "./support/mlp.js";
-import { hostBackends, onRanks, thrownBy } from "./support/ranks.js";
-import { startRanks } from "./support/unsupervised.js";
+import { lossOn, mlp, train } from "./helpers/mlp.js";
+import { hostBackends, onRanks, thrownBy } from "./helpers/ranks.js";
+import { startRanks } from "./helpers/unsupervised.js";
 
 const { nn } = torch;
 

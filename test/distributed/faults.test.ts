@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { hostBackends } from "./support/ranks.js";
-import { startRanks } from "./support/unsupervised.js";
+import { hostBackends } from "./helpers/ranks.js";
+import { startRanks } from "./helpers/unsupervised.js";
 
 /** All-reduces until it fails, then stays alive, so that no rank learns of the fault from another's exit. */
 const busyLoop = (backend: string, timeoutMs: number) => `

@@ -2,9 +2,9 @@ import { readdirSync, readlinkSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { initProcessGroup } from "torch-distributor/distributed";
 import { describe, expect, test } from "vitest";
-import { temporaryFolder } from "../support/folders.js";
-import { hostBackends } from "./support/ranks.js";
-import { startRanks } from "./support/unsupervised.js";
+import { temporaryFolder } from "../helpers/folders.js";
+import { hostBackends } from "./helpers/ranks.js";
+import { startRanks } from "./helpers/unsupervised.js";
 
 describe.each(hostBackends)("%s", (backend) => {
   test("a group can be made again and again with one rank lagging, and the last needs no destroy()", async () => {

@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { FileStore, HashStore, PrefixStore, TCPStore } from "torch-distributor/distributed";
 import { describe, expect, test } from "vitest";
-import { temporaryFolder } from "../support/folders.js";
-import { freePort } from "./support/unsupervised.js";
+import { temporaryFolder } from "../helpers/folders.js";
+import { freePort } from "./helpers/unsupervised.js";
 
 const folder = temporaryFolder();
 

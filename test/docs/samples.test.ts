@@ -3,7 +3,7 @@ import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { packageRoot } from "#lib/support/system/package.js";
-import { useSandbox } from "../launcher/support/sandbox.js";
+import { useSandbox } from "../helpers/sandbox.js";
 import { givens } from "./givens.js";
 
 const sandbox = useSandbox();

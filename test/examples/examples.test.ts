@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { getContext, TorchDistributor } from "torch-distributor";
 import { optim } from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
-import { temporaryFolder } from "../support/folders.js";
+import { temporaryFolder } from "../helpers/folders.js";
 import { readCorpus } from "../../examples/char-transformer/text.js";
 import { train } from "../../examples/char-transformer/train.js";
 

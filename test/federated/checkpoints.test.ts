@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { closeTo, EVERYTHING, untimed, useRank, weightsIn } from "./support/runs.js";
+import { closeTo, EVERYTHING, untimed, useRank, weightsIn } from "./helpers/runs.js";
 
 const rank = useRank();
 

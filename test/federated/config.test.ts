@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { runFederated } from "torch-distributor/federated";
 import { describe, expect, test, vi } from "vitest";
 import { ConfigSource, toYaml } from "#lib/federated/config/source.js";
-import line from "./support/line.js";
-import { CONFIG, useRank } from "./support/runs.js";
+import line from "./helpers/line.js";
+import { CONFIG, useRank } from "./helpers/runs.js";
 
 const rank = useRank();
 

@@ -4,7 +4,7 @@ import h5wasm from "h5wasm/node";
 import { readUsers, splitByLabel, splitIid } from "torch-distributor/federated";
 import { arange, isTensor, nn } from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
-import { useRank } from "./support/runs.js";
+import { useRank } from "./helpers/runs.js";
 
 const rank = useRank();
 

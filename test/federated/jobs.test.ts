@@ -2,9 +2,9 @@
 import { initProcessGroup } from "torch-distributor/distributed";
 import { runFederated } from "torch-distributor/federated";
 import { expect, test } from "vitest";
-import { cli, failureOf, quiet, useSandbox } from "../launcher/support/sandbox.js";
-import line from "./support/line.js";
-import { alone, CONFIG, EVERYTHING, expectSameHistory } from "./support/runs.js";
+import { cli, failureOf, quiet, useSandbox } from "../helpers/sandbox.js";
+import line from "./helpers/line.js";
+import { alone, CONFIG, EVERYTHING, expectSameHistory } from "./helpers/runs.js";
 
 const sandbox = useSandbox();
 

@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { readOptimizer } from "#lib/federated/config/optimizer.js";
 import { Reading, Section } from "#lib/federated/config/section.js";
 import { ConfigSource } from "#lib/federated/config/source.js";
-import { doubles } from "./support/line.js";
-import { closeTo } from "./support/runs.js";
+import { doubles } from "./helpers/line.js";
+import { closeTo } from "./helpers/runs.js";
 
 const [LR, DECAY] = [0.1, 0.05];
 const START = [3, -4];

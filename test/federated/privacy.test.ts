@@ -1,8 +1,8 @@
 import { loadSafetensors, nn } from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
 import { ORDERS, renyiDivergence } from "#lib/federated/training/accountant.js";
-import line, { USERS, usersOf } from "./support/line.js";
-import { useRank } from "./support/runs.js";
+import line, { USERS, usersOf } from "./helpers/line.js";
+import { useRank } from "./helpers/runs.js";
 
 const rank = useRank();
 

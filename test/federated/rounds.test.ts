@@ -2,8 +2,8 @@
 import { data, loadSafetensors, nn, saveSafetensors, tensor } from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
 import { balance } from "#lib/federated/training/sampling.js";
-import line, { doubles, START, USERS, usersOf } from "./support/line.js";
-import { closeTo, useRank, weightsIn } from "./support/runs.js";
+import line, { doubles, START, USERS, usersOf } from "./helpers/line.js";
+import { closeTo, useRank, weightsIn } from "./helpers/runs.js";
 
 const rank = useRank();
 

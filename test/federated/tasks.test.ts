@@ -2,7 +2,7 @@
 import { loadSafetensors } from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
 import { Vocabulary } from "#lib/federated/tasks/vocabulary.js";
-import { useRank } from "./support/runs.js";
+import { useRank } from "./helpers/runs.js";
 
 const rank = useRank();
 

@@ -3,9 +3,9 @@ import { getContext, TorchDistributor } from "torch-distributor";
 import { DistributedDataParallel, initProcessGroup, type ProcessGroup } from "torch-distributor/distributed";
 import * as torch from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
-import { lossOn, mlp, train } from "../distributed/support/mlp.js";
-import { runRandomSequence } from "../distributed/support/random-sequence.js";
-import { onRanks, thrownBy } from "../distributed/support/ranks.js";
+import { lossOn, mlp, train } from "../distributed/helpers/mlp.js";
+import { runRandomSequence } from "../distributed/helpers/random-sequence.js";
+import { onRanks, thrownBy } from "../distributed/helpers/ranks.js";
 
 const gpus = torch.cuda.deviceCount();
 

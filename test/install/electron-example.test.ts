@@ -7,8 +7,8 @@ import { findProgram } from "#lib/support/system/programs.js";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { packageRoot } from "#lib/support/system/package.js";
-import { requires } from "../engines/support/python.js";
-import { Project, tarball } from "./support/project.js";
+import { requires } from "../engines/helpers/python.js";
+import { Project, tarball } from "./helpers/project.js";
 
 const app = new Project();
 let compilerOutput: string;

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
 import { cachePath } from "#lib/addon/setup/cache.js";
-import { requires } from "../engines/support/python.js";
-import { mnistArguments, mnistFiles, nodes } from "./support/mnist.js";
-import { fullPath, gitUrl, Project } from "./support/project.js";
+import { requires } from "../engines/helpers/python.js";
+import { mnistArguments, mnistFiles, nodes } from "./helpers/mnist.js";
+import { fullPath, gitUrl, Project } from "./helpers/project.js";
 
 const project = new Project(mnistFiles);
 // The user's own cache has the addon that the checkout uses, which saves compiling the same sources again.

@@ -4,7 +4,7 @@ import { createPackageWithOptions } from "@electron/asar";
 import { build } from "esbuild";
 import { beforeAll, describe, expect, test } from "vitest";
 import { locateAddon } from "#lib/addon/layout.js";
-import { Project, tarball } from "./support/project.js";
+import { Project, tarball } from "./helpers/project.js";
 
 const app = new Project({
   "jobs/sum.mjs": `

@@ -2,10 +2,10 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { publint } from "publint";
 import { beforeAll, describe, expect, test } from "vitest";
-import { requires } from "../engines/support/python.js";
-import { probeSource } from "../native/support/probe.js";
-import { mnistArguments, mnistFiles, nodes } from "./support/mnist.js";
-import { fullPath, Project, readOurs, tarball } from "./support/project.js";
+import { requires } from "../engines/helpers/python.js";
+import { probeSource } from "../addon/helpers/probe.js";
+import { mnistArguments, mnistFiles, nodes } from "./helpers/mnist.js";
+import { fullPath, Project, readOurs, tarball } from "./helpers/project.js";
 
 const manifest = JSON.parse(readOurs("package.json"));
 const entries = Object.keys(manifest.exports).filter((entry) => entry !== "./package.json");

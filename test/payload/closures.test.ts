@@ -4,7 +4,7 @@ import { distance } from "fastest-levenshtein";
 import { describe, expect, test } from "vitest";
 import { pack } from "#lib/payload/index.js";
 import { Layer, loadedIn, settings } from "./fixtures/layers.js";
-import { elsewhere, runPacked } from "./support/elsewhere.mjs";
+import { elsewhere, runPacked } from "./helpers/elsewhere.mjs";
 
 describe("functions", () => {
   test("keep their constants, helpers and imports, and run in another process", async () => {

@@ -1,8 +1,8 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { runPacked } from "./support/elsewhere.mjs";
-import { ELSEWHERE, Project, TSX } from "./support/project.js";
+import { runPacked } from "./helpers/elsewhere.mjs";
+import { ELSEWHERE, Project, TSX } from "./helpers/project.js";
 
 const PAYLOAD = JSON.stringify(join(import.meta.dirname, "../../dist/payload/index.js"));
 const print = (expression: string) => `console.log("result:", JSON.stringify(${expression}));`;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { pack } from "#lib/payload/index.js";
-import { elsewhere } from "./support/elsewhere.mjs";
+import { elsewhere } from "./helpers/elsewhere.mjs";
 
 const GiB = 2 ** 30;
 

@@ -5,8 +5,8 @@ import { describe, expect, test } from "vitest";
 import { deserializeData, pack, serializeData } from "#lib/payload/index.js";
 import { bytesOfTensor, tensorFromBytes } from "#lib/torch/bytes.js";
 import { dtypes } from "#lib/torch/dtype.js";
-import { elsewhere } from "./support/elsewhere.mjs";
-import { Project, TSX } from "./support/project.js";
+import { elsewhere } from "./helpers/elsewhere.mjs";
+import { Project, TSX } from "./helpers/project.js";
 
 const { nn, optim } = torch;
 

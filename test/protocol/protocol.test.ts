@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { streamChannel } from "#lib/protocol/channel.js";
 import { fromErrorRecord, readErrorFile, toErrorRecord, writeErrorFile } from "#lib/protocol/error-file.js";
 import { decodeMetrics, encodeMetrics } from "#lib/protocol/metrics.js";
-import { temporaryFolder } from "../support/folders.js";
+import { temporaryFolder } from "../helpers/folders.js";
 
 const folder = temporaryFolder();
 const errorFile = join(folder, "error.json");

@@ -7,7 +7,7 @@ import { dtypes } from "#lib/torch/dtype.js";
 import fc from "fast-check";
 import * as torch from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
-import { temporaryFolder } from "../support/folders.js";
+import { temporaryFolder } from "../helpers/folders.js";
 
 const folder = temporaryFolder();
 const path = join(folder, "model.safetensors");

@@ -1,6 +1,6 @@
 import { beforeEach, expect, test } from "vitest";
-import { cli, useSandbox } from "../launcher/support/sandbox.js";
-import { losses, storeSweep } from "./support/stored.js";
+import { cli, useSandbox } from "../helpers/sandbox.js";
+import { losses, storeSweep } from "./helpers/stored.js";
 
 const sandbox = useSandbox();
 const results = (...args) => sandbox.node([cli, "results", "sweep", ...args]).done;

@@ -1,8 +1,8 @@
 import { inspect } from "node:util";
 import { expect, test } from "vitest";
 import { ResultGrid } from "torch-distributor/tune";
-import { useSandbox } from "../launcher/support/sandbox.js";
-import { losses, storeSweep } from "./support/stored.js";
+import { useSandbox } from "../helpers/sandbox.js";
+import { losses, storeSweep } from "./helpers/stored.js";
 
 const sandbox = useSandbox();
 const gridOf = (...trials) => storeSweep(sandbox.path("sweep"), trials, { metric: "eval/loss", mode: "min" });

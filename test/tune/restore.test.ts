@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { getCheckpoint, report } from "torch-distributor";
 import { gridSearch, ResultGrid, Tuner } from "torch-distributor/tune";
-import { until, useSandbox } from "../launcher/support/sandbox.js";
+import { until, useSandbox } from "../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 const steps = (grid) => [...grid].map(({ history }) => history.map((report) => report.training_iteration));

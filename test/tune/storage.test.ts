@@ -8,8 +8,8 @@ import { expect, test } from "vitest";
 import { selectCheckpoints } from "#lib/tune/storage/checkpoints.js";
 import { csvLine } from "#lib/tune/storage/csv.js";
 import { ResultGrid, Tuner } from "torch-distributor/tune";
-import { useSandbox } from "../launcher/support/sandbox.js";
-import { losses, storeSweep } from "./support/stored.js";
+import { useSandbox } from "../helpers/sandbox.js";
+import { losses, storeSweep } from "./helpers/stored.js";
 
 const sandbox = useSandbox();
 

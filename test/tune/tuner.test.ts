@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { planSlots } from "#lib/tune/running/slots.js";
 import { getCheckpoint, getContext, report, TrainingError } from "torch-distributor";
 import { ASHAScheduler, gridSearch, ResultGrid, sampleFrom, Tuner } from "torch-distributor/tune";
-import { useSandbox } from "../launcher/support/sandbox.js";
+import { useSandbox } from "../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 const tuner = (trainable, options) =>

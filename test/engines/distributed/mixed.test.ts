@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, expect, test } from "vitest";
-import { hasPython, python, requires, torchrun } from "../support/python.js";
+import { hasPython, python, requires, torchrun } from "../helpers/python.js";
 
 const launchers = {
   "our launcher": [process.execPath, "dist/cli/main.js", "run"],

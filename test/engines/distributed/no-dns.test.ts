@@ -2,8 +2,8 @@ import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { temporaryFolder } from "../../support/folders.js";
-import { requires } from "../support/python.js";
+import { temporaryFolder } from "../../helpers/folders.js";
+import { requires } from "../helpers/python.js";
 
 const canIsolate = spawnSync("unshare", ["--net", "--mount", "ip", "link"]).status === 0;
 

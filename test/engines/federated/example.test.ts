@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { packageRoot, useSandbox } from "../../launcher/support/sandbox.js";
+import { packageRoot, useSandbox } from "../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 

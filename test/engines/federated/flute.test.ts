@@ -8,8 +8,8 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { readArchitecture } from "#lib/federated/tasks/bert/folder.js";
 import { loadMaskedLanguageModel } from "#lib/federated/tasks/bert/model.js";
 import { loadTokenizer } from "#lib/federated/tasks/bert/tokenizer.js";
-import { cli } from "../../launcher/support/sandbox.js";
-import { hasPython, python, requires } from "../support/python.js";
+import { cli } from "../../helpers/sandbox.js";
+import { hasPython, python, requires } from "../helpers/python.js";
 
 const packages = process.env.TORCH_DISTRIBUTOR_TEST_TRANSFORMERS_PATH ?? "";
 const data = process.env.TORCH_DISTRIBUTOR_TEST_DATA ?? "";

@@ -4,19 +4,19 @@ import { join } from "node:path";
 import { parseJson } from "#lib/support/records/json.js";
 import { expect, test } from "vitest";
 import { toYaml } from "#lib/federated/config/source.js";
-import { USERS } from "../../federated/support/line.js";
-import { closeTo, EVERYTHING, weightsIn } from "../../federated/support/runs.js";
-import { cli, freePort, packageRoot, useSandbox } from "../../launcher/support/sandbox.js";
-import { hasMpiOverSsh, useSshd } from "../clusters/support/sshd.js";
-import { useNetwork } from "../support/network.js";
-import { hasPython, requires, torchrun } from "../support/python.js";
+import { USERS } from "../../federated/helpers/line.js";
+import { closeTo, EVERYTHING, weightsIn } from "../../federated/helpers/runs.js";
+import { cli, freePort, packageRoot, useSandbox } from "../../helpers/sandbox.js";
+import { hasMpiOverSsh, useSshd } from "../jobs/clusters/helpers/sshd.js";
+import { useNetwork } from "../helpers/network.js";
+import { hasPython, requires, torchrun } from "../helpers/python.js";
 
 const tensorboard = process.env.TORCH_DISTRIBUTOR_TEST_TENSORBOARD_PYTHON ?? "";
 const sandbox = useSandbox();
 
 const PROJECT = {
   "config.yaml": toYaml(EVERYTHING),
-  "task.ts": fs.readFileSync(join(packageRoot, "test/federated/support/line.ts")),
+  "task.ts": fs.readFileSync(join(packageRoot, "test/federated/helpers/line.ts")),
   "data/users.json": JSON.stringify({
     users: [0, 1, 2, 3, 4],
     num_samples: [2, 3, 4, 5, 6],

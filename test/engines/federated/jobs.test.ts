@@ -6,7 +6,7 @@ import { runFederated } from "torch-distributor/federated";
 import { gridSearch, Tuner } from "torch-distributor/tune";
 import { expect, test } from "vitest";
 import { toYaml } from "#lib/federated/config/source.js";
-import line from "../../federated/support/line.js";
+import line from "../../federated/helpers/line.js";
 import {
   alone,
   closeTo,
@@ -14,11 +14,11 @@ import {
   EVERYTHING,
   expectSameHistory,
   weightsIn,
-} from "../../federated/support/runs.js";
-import { cli, packageRoot, until, useSandbox } from "../../launcher/support/sandbox.js";
+} from "../../federated/helpers/runs.js";
+import { cli, packageRoot, until, useSandbox } from "../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
-const taskFile = join(packageRoot, "test/federated/support/line.ts");
+const taskFile = join(packageRoot, "test/federated/helpers/line.ts");
 
 test("a rank that is killed restarts from the last round", async () => {
   const task = {

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { pack } from "#lib/payload/index.js";
-import { runPacked } from "../../payload/support/elsewhere.mjs";
-import { ELSEWHERE, Project } from "../../payload/support/project.js";
-import { requires } from "../support/python.js";
+import { runPacked } from "../../payload/helpers/elsewhere.mjs";
+import { ELSEWHERE, Project } from "../../payload/helpers/project.js";
+import { requires } from "../helpers/python.js";
 
 const repository = join(import.meta.dirname, "../../..");
 

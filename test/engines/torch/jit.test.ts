@@ -4,9 +4,9 @@ import { fileURLToPath } from "node:url";
 import { DistributedDataParallel } from "torch-distributor/distributed";
 import * as torch from "torch-distributor/torch";
 import { beforeAll, expect, test } from "vitest";
-import { temporaryFolder } from "../../support/folders.js";
-import { onRanks } from "../../distributed/support/ranks.js";
-import { hasPython, python, requires } from "../support/python.js";
+import { temporaryFolder } from "../../helpers/folders.js";
+import { onRanks } from "../../distributed/helpers/ranks.js";
+import { hasPython, python, requires } from "../helpers/python.js";
 
 function train(model: torch.nn.Module, x: torch.Tensor) {
   const optimizer = new torch.optim.SGD(model.parameters(), { lr: 0.1 });

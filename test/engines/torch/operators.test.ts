@@ -5,7 +5,7 @@ import * as torch from "torch-distributor/torch";
 import { beforeAll, expect, test } from "vitest";
 import { Arguments } from "../../torch/fuzz/arguments.mjs";
 import { generated } from "../../torch/fuzz/targets.mjs";
-import { hasPython, python, requires } from "../support/python.js";
+import { hasPython, python, requires } from "../helpers/python.js";
 import { written } from "./operators/written.js";
 
 const callsOfEach = 20;

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import * as torch from "torch-distributor/torch";
 import { beforeAll, expect, test } from "vitest";
-import { hasPython, python, requires } from "../support/python.js";
+import { hasPython, python, requires } from "../helpers/python.js";
 import { loading } from "./oracle/data.js";
 import { functions } from "./oracle/functions.js";
 import { snapTo } from "./oracle/harness.js";

@@ -5,8 +5,8 @@ import { fileURLToPath } from "node:url";
 import { formatNames } from "#lib/torch/safetensors/header.js";
 import * as torch from "torch-distributor/torch";
 import { beforeAll, expect, test } from "vitest";
-import { temporaryFolder } from "../../support/folders.js";
-import { hasPython, python, requires } from "../support/python.js";
+import { temporaryFolder } from "../../helpers/folders.js";
+import { hasPython, python, requires } from "../helpers/python.js";
 
 const summary = (tensors: Record<string, torch.Tensor>) =>
   Object.fromEntries(

@@ -2,10 +2,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ResultGrid } from "torch-distributor/tune";
-import { hasMpiOverSsh, useSshd } from "../clusters/support/sshd.js";
-import { useNetwork } from "../support/network.js";
-import { requires } from "../support/python.js";
-import { JOB_TIMEOUT_MS, useProject } from "../support/scenarios.js";
+import { hasMpiOverSsh, useSshd } from "../jobs/clusters/helpers/sshd.js";
+import { useNetwork } from "../helpers/network.js";
+import { requires } from "../helpers/python.js";
+import { JOB_TIMEOUT_MS, useProject } from "../helpers/scenarios.js";
 
 requires(hasMpiOverSsh, "Open MPI, sshd, Python and root")(
   "a sweep on two hosts that share no disk with the driver",

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { randomStream } from "#lib/tune/space/random.js";
 import { ResultGrid } from "torch-distributor/tune";
-import { until, useSandbox } from "../../launcher/support/sandbox.js";
+import { until, useSandbox } from "../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 const [TRIALS, STEPS, MAX_KILLS] = [6, 20, 15];

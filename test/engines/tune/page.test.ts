@@ -6,9 +6,9 @@ import { pathToFileURL } from "node:url";
 import { findProgram } from "#lib/support/system/programs.js";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { cli } from "../../launcher/support/sandbox.js";
-import { losses, storeSweep } from "../../tune/support/stored.js";
-import { requires } from "../support/python.js";
+import { cli } from "../../helpers/sandbox.js";
+import { losses, storeSweep } from "../../tune/helpers/stored.js";
+import { requires } from "../helpers/python.js";
 
 const executablePath = findProgram("chromium");
 const MARKUP = `</td></script><img src="x" onerror="document.title='run'">&amp;`;

@@ -7,7 +7,7 @@ import { Ladder } from "#lib/tune/asha.js";
 import { report } from "torch-distributor";
 import { ASHAScheduler, ResultGrid, Tuner } from "torch-distributor/tune";
 import { hasRay, runWithRay } from "../../../bench/tune/ray.js";
-import { requires } from "../support/python.js";
+import { requires } from "../helpers/python.js";
 
 requires(hasRay, "Ray")("an experiment that Ray Tune wrote", () => {
   let folder, grid, ray, ours;

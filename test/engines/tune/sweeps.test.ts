@@ -4,8 +4,8 @@ import { parseJson } from "#lib/support/records/json.js";
 import { expect, test } from "vitest";
 import { report } from "torch-distributor";
 import { gridSearch, ResultGrid, Tuner } from "torch-distributor/tune";
-import { packageRoot, useSandbox } from "../../launcher/support/sandbox.js";
-import { hasPython, python, requires } from "../support/python.js";
+import { packageRoot, useSandbox } from "../../helpers/sandbox.js";
+import { hasPython, python, requires } from "../helpers/python.js";
 
 const tensorboard = process.env.TORCH_DISTRIBUTOR_TEST_TENSORBOARD_PYTHON ?? "";
 const sandbox = useSandbox();

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import * as torch from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
-import { temporaryFolder } from "../../support/folders.js";
+import { temporaryFolder } from "../../helpers/folders.js";
 
 const { nn, optim } = torch;
 const lr = optim.lrScheduler;

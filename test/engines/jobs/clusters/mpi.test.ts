@@ -1,0 +1,53 @@
+import { expect, test } from "vitest";
+import { useNetwork } from "../../helpers/network.js";
+import { requires } from "../../helpers/python.js";
+import { testScenarios, useProject } from "../../helpers/scenarios.js";
+import { expectTokenHidden, placesIn, SUM_SCRIPT } from "./helpers/checks.js";
+import { hasMpiOverSsh, useSshd } from "./helpers/sshd.js";
+
+requires(hasMpiOverSsh, "Open MPI, sshd, Python with PyTorch, and root")("Open MPI over sshd", () => {
+  const network = useNetwork(2);
+  const { driver, hosts } = network;
+  useSshd(network);
+  const start = useProject(network, () => ({ cluster: { kind: "mpi", hosts: ["host0", "host1"] } }));
+  testScenarios(network, start);
+
+  test("takes a hostfile, and fills each node before the next", async () => {
+    const cluster = {
+      hosts: undefined,
+      hostfile: driver.write("hostfile", "host1 slots=8\nhost0 slots=8\n"),
+    };
+    const { error, report } = await start("describeRank", {
+      cluster,
+      numProcesses: 3,
+      processesPerNode: 2,
+    }).outcome();
+    expect(error).toBeUndefined();
+    expect(placesIn(report)).toEqual(["0 host1 0", "1 host1 1", "2 host0 0"]);
+  });
+
+  test("names a host whose agent is killed, and resumes on new agents from the driver's checkpoint", async () => {
+    const job = start("resume", { maxRestarts: 1 });
+    await job.saw("] waiting", 2);
+    expectTokenHidden(network, job.output);
+    hosts[1].kill("main.js agent");
+    const { error, restart, report } = await job.outcome();
+    expect(error).toBeUndefined();
+    expect(restart).toEqual([expect.stringMatching(/^The job lost the host host1: /)]);
+    expect(report.map(({ metrics }) => metrics.resumed)).toEqual([undefined, "step 7", "step 7"]);
+  });
+
+  test("a driver that is killed takes its job with it", async () => {
+    const job = start("wait");
+    await job.saw("] waiting", 2);
+    driver.kill("drive.js");
+    await network.untilClean();
+  });
+
+  test("a script under plain mpirun joins a group, given only the master's name and port", async () => {
+    const mpirun =
+      "mpirun --allow-run-as-root --host host0:2,host1:2 -x MASTER_ADDR=host0 -x MASTER_PORT=29500";
+    const { done } = driver.spawn([...mpirun.split(" "), "--bind-to", "none", process.execPath, SUM_SCRIPT]);
+    expect(await done).toMatchObject({ code: 0, stdout: "sum 10\n".repeat(4) });
+  });
+});

@@ -1,0 +1,66 @@
+import { expect, test, vi } from "vitest";
+import { getContext } from "torch-distributor";
+import { collect, failureOf, quiet, until, useSandbox } from "../../helpers/sandbox.js";
+
+// The real engines are in test/engines/jobs/clusters. Here a shell script stands in for srun.
+const sandbox = useSandbox();
+
+function onStandIn(script, options) {
+  const program = sandbox.write(
+    "srun",
+    `#!/bin/bash\nwhile [ "$1" != /bin/sh ]; do shift; done\n${script}\n`,
+  );
+  return quiet({ cluster: { kind: "slurm", program, driverAddress: "127.0.0.1" }, ...options });
+}
+
+test.each([
+  [{ cluster: { kind: "mpi", hosts: ["a"] } }, /2 processes need 2 hosts, but the cluster has 1/],
+  [{ cluster: { kind: "mpi", hosts: ["a", "b"], hostfile: "hosts" } }, /hosts or a hostfile, but not both/],
+  [{ cluster: { kind: "mpi", hosts: ["a:2", "b:2"] } }, /without slots/],
+  [{ cluster: { kind: "mpi", hosts: ["-oProxyCommand=x", "b"] } }, /cluster.hosts to be names/],
+  [{ cluster: { kind: "spark" }, framework: "horovod" }, /Spark cannot start MPI processes/],
+  [{ cluster: { kind: "slurm", program: "no-such-srun" } }, /no-such-srun was not found/],
+  [{ localMode: false }, /no cluster is given and this is no Slurm allocation/],
+])("%j is refused", async (options, message) => {
+  vi.stubEnv("SLURM_JOB_ID", undefined);
+  await expect(async () => quiet(options).run(() => {})).rejects.toThrow(message);
+});
+
+test("every rank's value comes back, in the engine's order of the nodes", async () => {
+  const distributor = onStandIn('SLURM_PROCID=1 "$@" & SLURM_PROCID=0 "$@"; wait', {
+    numProcesses: 3,
+    processesPerNode: 2,
+  });
+  expect(await distributor.runAll(() => getContext().nodeRank)).toEqual([0, 0, 1]);
+});
+
+test("an engine that refuses the job fails it, in its own words", async () => {
+  expect(await failureOf(onStandIn("echo over quota >&2; exit 3").run(() => {}))).toMatchObject({
+    reason: "failed",
+    message: "srun ended with code 3 before the job began. Its last lines:\n  over quota",
+  });
+});
+
+test("a restart that the engine refuses does not hide the loss that led to it", async () => {
+  const agent = sandbox.path("agent");
+  const script = `[ -e ${agent} ] && exit 3; echo $$ > ${agent}; SLURM_PROCID=0 SLURMD_NODENAME=n0 exec "$@"`;
+  const job = onStandIn(script, { numProcesses: 1, maxRestarts: 1 }).start(
+    sandbox.write("wait.js", "console.log('waiting'); setInterval(() => {}, 1000);"),
+  );
+  job.once("log", () => process.kill(Number(sandbox.read("agent")), "SIGTERM"));
+  expect(await failureOf(job.result)).toMatchObject({
+    reason: "host-lost",
+    message: expect.stringMatching(
+      /^The job lost the host n0: its agent got SIGTERM.\nIt could not restart: srun ended with code 3/,
+    ),
+  });
+});
+
+test("a cancel while the job is queued ends the engine's command and all that it started", async () => {
+  const job = onStandIn('setsid sleep 1000 & echo "srun: job 7 queued and waiting"; wait').start(() => {});
+  const notices = collect(job, "notice");
+  await until(() => expect(notices).toEqual([{ message: "Slurm job 7 is waiting in the queue." }]));
+  job.cancel();
+  expect((await failureOf(job.result)).reason).toBe("aborted");
+  expect(sandbox.processes()).toEqual([]);
+});
