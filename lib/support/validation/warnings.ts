@@ -1,0 +1,13 @@
+/** Prints at once. `process.emitWarning` waits for the event loop, which a training loop may never reach. */
+export function warn(message: string): void {
+  console.warn("torch-distributor: warning: %s", message);
+}
+
+const warned = new Set<string>();
+
+/** Warns the first time that this process meets `key`. Give one when the message quotes values that vary. */
+export function warnOnce(message: string, key = message): void {
+  if (warned.has(key)) return;
+  warned.add(key);
+  warn(message);
+}
