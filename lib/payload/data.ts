@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { ownRequire } from "../support/system/package.js";
 import { invalidArgument } from "../support/validation/arguments.js";
-import { parseFrame } from "./decode/frame.js";
+import { parsePayload } from "./decode/parse.js";
 import { GraphReader, missingProviders } from "./decode/reader.js";
 import { dataOnly } from "./encode/data-only.js";
 import { GraphWriter } from "./encode/writer.js";
@@ -17,7 +17,7 @@ export function serializeData(value: unknown): Uint8Array {
 /** Reads what `serializeData()` wrote. Whatever the bytes hold, none of it is run or imported. */
 export function deserializeData(bytes: Uint8Array): unknown {
   if (!ArrayBuffer.isView(bytes)) throw invalidArgument("bytes", "a Uint8Array", bytes);
-  const frame = parseFrame(bytes);
-  for (const provider of missingProviders(frame.graph)) ownRequire(join(OWN_ROOT, provider));
-  return new GraphReader(frame).read().value;
+  const payload = parsePayload(bytes);
+  for (const provider of missingProviders(payload.graph)) ownRequire(join(OWN_ROOT, provider));
+  return new GraphReader(payload).read().value;
 }

@@ -13,20 +13,22 @@ export const MAX_OBJECTS = 2_000_000;
 export const MAX_CHUNK_BYTES = 256 * 2 ** 20;
 
 export interface Graph {
-  roots: [name: string, value: Slot][];
+  roots: [name: string, value: Encoded][];
   nodes: GraphNode[];
   bufferLengths: number[];
 }
 
-export interface Link {
+/** An index into the graph's nodes. */
+export interface NodeRef {
   node: number;
 }
 
-export type Slot = Link | string | number | bigint | boolean | null | undefined;
+/** A value as the graph holds it: a primitive in place, and anything else by its node. */
+export type Encoded = NodeRef | string | number | bigint | boolean | null | undefined;
 
 export interface Descriptor {
-  get?: Slot;
-  set?: Slot;
+  get?: Encoded;
+  set?: Encoded;
   /** Absent from an accessor. */
   writable?: boolean;
   enumerable: boolean;
@@ -34,11 +36,11 @@ export interface Descriptor {
 }
 
 /** Has a descriptor only where plain assignment would not give the same. */
-export type Property = [key: Slot, value: Slot, descriptor?: Descriptor];
+export type Property = [key: Encoded, value: Encoded, descriptor?: Descriptor];
 
-/** What is put on an object once it exists, and so may lead back to it. */
+/** What is set on an object after it is created, so that these values can refer back to the object. */
 export interface Contents {
-  prototype?: Slot;
+  prototype?: Encoded;
   properties?: Property[];
   inextensible?: true;
 }
@@ -62,19 +64,19 @@ export interface ViewNode {
 
 export type DataNode = Contents &
   (
-    | { kind: "object"; fields?: Record<string, Slot> }
+    | { kind: "object"; fields?: Record<string, Encoded> }
     | { kind: "error" }
-    | { kind: "array"; items: Slot[] }
+    | { kind: "array"; items: Encoded[] }
     | { kind: "sparse-array"; length: number }
-    | { kind: "map"; entries: [Slot, Slot][] }
-    | { kind: "set"; items: Slot[] }
+    | { kind: "map"; entries: [Encoded, Encoded][] }
+    | { kind: "set"; items: Encoded[] }
     | { kind: "cloned"; value: object }
     | { kind: "url"; href: string }
     | { kind: "buffer"; buffer: number }
     | ViewNode
     | { kind: "symbol"; scope: "well-known" | "registry" | "unique"; name: string | undefined }
     | { kind: "error-prototype"; type: string }
-    | { kind: "codec"; codec: string; fields: [string, Slot][] }
+    | { kind: "codec"; codec: string; fields: [string, Encoded][] }
   );
 
 export interface FunctionNode extends Contents {
@@ -83,15 +85,15 @@ export interface FunctionNode extends Contents {
   program: string;
   file: string;
   lineOffset: number;
-  early: Slot[];
-  captured: Slot[];
+  early: Encoded[];
+  captured: Encoded[];
   /** What goes on the function's own `prototype` object. */
   instances?: Contents;
   /** Lets the process that first sent a class know it when it comes back. */
   classId?: string;
 }
 
-/** What a module has without importing it, made anew for the place where the function lands. */
+/** `import()`, `require`, `import.meta`, `__filename` or `__dirname`, which the receiver rebuilds for the function's file. */
 export interface AmbientNode {
   kind: "ambient";
   name: "import" | "require" | "meta" | "filename" | "dirname";
@@ -105,10 +107,10 @@ export type CodeNode = Contents &
   (
     | FunctionNode
     | AmbientNode
-    | { kind: "bound"; target: Slot; receiver: Slot; args: Slot[] }
+    | { kind: "bound"; target: Encoded; receiver: Encoded; args: Encoded[] }
     | { kind: "global" }
     | { kind: "module"; address: ModuleAddress; interop?: Interop }
-    | { kind: "member"; of: Slot; key: Slot }
+    | { kind: "member"; of: Encoded; key: Encoded }
     | { kind: "returned-class"; classId: string; name: string }
   );
 
@@ -125,6 +127,6 @@ export const ERROR_TYPES = {
   URIError,
 };
 
-export function isLink(slot: Slot): slot is Link {
-  return typeof slot === "object" && slot !== null;
+export function isNodeRef(value: Encoded): value is NodeRef {
+  return typeof value === "object" && value !== null;
 }

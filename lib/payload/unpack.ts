@@ -1,5 +1,5 @@
 import { CodeDecoder } from "./decode/code-decoder.js";
-import { readFrame } from "./decode/frame.js";
+import { readPayload } from "./decode/parse.js";
 import { importModule } from "./decode/modules.js";
 import { GraphReader, missingProviders } from "./decode/reader.js";
 import { type ProjectOptions, projectRootOf } from "./project.js";
@@ -9,9 +9,9 @@ export async function unpackFile(
   path: string,
   options: ProjectOptions = {},
 ): Promise<Record<string, unknown>> {
-  const frame = await readFrame(path);
-  for (const own of missingProviders(frame.graph)) await importModule({ own });
+  const payload = await readPayload(path);
+  for (const own of missingProviders(payload.graph)) await importModule({ own });
   const code = new CodeDecoder(projectRootOf(options));
-  await code.loadModules(frame.graph);
-  return new GraphReader(frame, code).read();
+  await code.loadModules(payload.graph);
+  return new GraphReader(payload, code).read();
 }

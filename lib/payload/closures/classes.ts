@@ -1,7 +1,7 @@
 import type { Class, MethodDefinition } from "acorn";
 import { Untransferable } from "../codecs.js";
 import type { GraphWriter } from "../encode/writer.js";
-import { type Draft, PREFIX } from "./draft.js";
+import { type Rewrite, PREFIX } from "./rewrite.js";
 import type { Internals } from "./inspector.js";
 import { isStandardGlobal } from "./references.js";
 import { contains, parse } from "./syntax.js";
@@ -16,61 +16,67 @@ export type Declared = Map<object, Set<string | symbol>>;
 export function prepareClass(
   constructor: Function,
   internals: Internals,
-  draft: Draft,
+  rewrite: Rewrite,
   writer: GraphWriter,
 ): Declared {
-  const { superClass, body } = draft.node as Class;
+  const { superClass, body } = rewrite.node as Class;
   const prototype = constructor.prototype as object;
   const declared: Declared = new Map([constructor, prototype].map((holder) => [holder, new Set()]));
   if (superClass) {
     const base: unknown =
       Object.getPrototypeOf(prototype) === null ? null : Object.getPrototypeOf(constructor);
-    draft.replace(superClass, ` ${draft.addEarly(writer.link(base, { variable: "its base class" }))}`);
+    rewrite.replace(superClass, ` ${rewrite.addEarly(writer.ref(base, { variable: "its base class" }))}`);
   }
 
   const restores: string[] = [];
   for (const member of body.body) {
-    if (member.type === "StaticBlock") draft.replace(member, ";");
+    if (member.type === "StaticBlock") rewrite.replace(member, ";");
     else if (member.type === "MethodDefinition") {
       if (member.kind === "constructor" || member.key.type === "PrivateIdentifier") continue;
       const holder = member.static ? constructor : prototype;
-      const key = keyOfMethod(holder, member, draft);
-      if (key === undefined) draft.replace(member, ";");
+      const key = keyOfMethod(holder, member, rewrite);
+      if (key === undefined) rewrite.replace(member, ";");
       else declared.get(holder)!.add(key);
       if (key !== undefined && member.computed)
-        draft.replace(member.key, draft.addEarly(writer.link(key, key)));
+        rewrite.replace(member.key, rewrite.addEarly(writer.ref(key, key)));
     } else if (member.static && member.key.type === "PrivateIdentifier") {
       const name = `#${member.key.name}`;
       const variable = `${PREFIX}static${restores.length}`;
-      draft.replace(member, `static ${name};`);
-      draft.captured.set(variable, writer.link(new Map(internals.privateFields).get(name), name));
+      rewrite.replace(member, `static ${name};`);
+      rewrite.captured.set(variable, writer.ref(new Map(internals.privateFields).get(name), name));
       restores.push(`this.${name} = ${variable};`);
-    } else if (member.static) draft.replace(member, ";");
+    } else if (member.static) rewrite.replace(member, ";");
     else if (member.computed) {
       // V8 keeps neither the key of such a field nor the variables that only the key uses.
-      const inKey = draft.literal.scope.through.filter(({ identifier }) => contains(member.key, identifier));
+      const inKey = rewrite.literal.scope.through.filter(({ identifier }) =>
+        contains(member.key, identifier),
+      );
       if (inKey.every(({ identifier: { name } }) => name in globalThis && isStandardGlobal(name))) continue;
       throw new Untransferable(
-        `a class with the computed field [${draft.script.textOf(member.key)}]`,
+        `a class with the computed field [${rewrite.script.textOf(member.key)}]`,
         "Assign that field in the constructor, or import the class from a module of its own.",
       );
     }
   }
 
   if (restores.length > 0) {
-    draft.splice(
+    rewrite.splice(
       body.end - 1,
       body.end - 1,
       `; static { ${PREFIX}restore = () => { ${restores.join(" ")} }; }`,
     );
-    draft.epilogue = `${PREFIX}restore();`;
+    rewrite.epilogue = `${PREFIX}restore();`;
   }
   return declared;
 }
 
 /** Undefined for a method that has since been replaced or deleted. */
-function keyOfMethod(holder: object, member: MethodDefinition, draft: Draft): string | symbol | undefined {
-  const text = draft.script.textOf(member).replace(member.static ? /^static\s*/ : "", "");
+function keyOfMethod(
+  holder: object,
+  member: MethodDefinition,
+  rewrite: Rewrite,
+): string | symbol | undefined {
+  const text = rewrite.script.textOf(member).replace(member.static ? /^static\s*/ : "", "");
   return Reflect.ownKeys(holder).find((key) => {
     const method: unknown = Reflect.get(
       Object.getOwnPropertyDescriptor(holder, key)!,

@@ -10,13 +10,13 @@ import {
   shapeOf,
 } from "../encode/objects.js";
 import type { Encoder, GraphWriter } from "../encode/writer.js";
-import type { CodeNode, GraphNode, Link } from "../format.js";
+import type { CodeNode, GraphNode, NodeRef } from "../format.js";
 import { receivedClassId } from "../identity.js";
 import { FunctionEncoder } from "./functions.js";
 import { canRebuildError, checkInstance } from "./instances.js";
 import { ModuleTable } from "./module-table.js";
 import { Provenance } from "./provenance.js";
-import { isNamespace, peek, type Whereabouts } from "./references.js";
+import { isNamespace, peek, type ExportPath } from "./references.js";
 
 const ITS_CLASS = { variable: "its class" };
 
@@ -65,7 +65,7 @@ export class CodeEncoder implements Encoder, Disposable {
       writer: this.#writer,
       modules: this.modules,
       index: provenance.index,
-      linkTo: (target) => this.#linkTo(target),
+      refTo: (target) => this.#refTo(target),
     });
     return this.#functions.encode(callable);
   }
@@ -76,12 +76,12 @@ export class CodeEncoder implements Encoder, Disposable {
     if (value === process.env) return this.#reference({ path: ["process", "env"] });
     if (isNamespace(value)) {
       const properties = Object.keys(value).map(
-        (key) => [key, writer.link(peek(value, key), key)] as [string, Link],
+        (key) => [key, writer.ref(peek(value, key), key)] as [string, NodeRef],
       );
       return { kind: "object", prototype: null, properties };
     }
     const constructor = constructorOf(value);
-    if (constructor) return { kind: "member", of: writer.link(constructor, ITS_CLASS), key: "prototype" };
+    if (constructor) return { kind: "member", of: writer.ref(constructor, ITS_CLASS), key: "prototype" };
     const opaque = encodeOpaque(value, writer);
     if (opaque) return opaque;
 
@@ -97,7 +97,7 @@ export class CodeEncoder implements Encoder, Disposable {
 
     const { node, keys } = shapeOf(value, writer);
     if (keys.length > 0) node.properties = encodeProperties(value, keys, writer);
-    if (hasClass || prototype === null) node.prototype = writer.link(prototype, { label: "" });
+    if (hasClass || prototype === null) node.prototype = writer.ref(prototype, { label: "" });
     if (!Object.isExtensible(value)) node.inextensible = true;
     return node;
   }
@@ -109,21 +109,21 @@ export class CodeEncoder implements Encoder, Disposable {
     const errorClass = prototype && constructorOf(prototype);
     if (!errorClass || isNative(errorClass)) return node;
     const isRebuildable = canRebuildError(error, (this.#provenance ??= new Provenance()));
-    return isRebuildable ? { ...node, prototype: this.#writer.link(prototype, { label: "" }) } : node;
+    return isRebuildable ? { ...node, prototype: this.#writer.ref(prototype, { label: "" }) } : node;
   }
 
-  #linkTo(where: Whereabouts): Link {
+  #refTo(where: ExportPath): NodeRef {
     const { module, interop, path } = where;
     return module && path.length === 0
-      ? this.modules.link(module, interop)
+      ? this.modules.ref(module, interop)
       : this.#writer.add(this.#reference(where));
   }
 
-  #reference({ module, interop, path }: Whereabouts): CodeNode {
+  #reference({ module, interop, path }: ExportPath): CodeNode {
     if (path.length > 0)
       return {
         kind: "member",
-        of: this.#linkTo({ module, interop, path: path.slice(0, -1) }),
+        of: this.#refTo({ module, interop, path: path.slice(0, -1) }),
         key: path.at(-1),
       };
     return module ? { kind: "module", address: this.modules.store(module), interop } : { kind: "global" };

@@ -5,39 +5,39 @@ import type { GraphWriter } from "../encode/writer.js";
 import type { CodeNode, Contents, FunctionNode } from "../format.js";
 import { identifyClass } from "../identity.js";
 import { type Declared, prepareClass } from "./classes.js";
-import { Draft } from "./draft.js";
+import { Rewrite } from "./rewrite.js";
 import { borrowedKeyword } from "./lexical.js";
 import { MethodIndex } from "./methods.js";
 import { type Provenance, unreadable } from "./provenance.js";
 import { type Capture, shareVariables } from "./shared-variables.js";
-import { captureVariables, indexImports, type Surroundings } from "./variables.js";
+import { captureVariables, indexImports, type EncodeContext } from "./variables.js";
 
 const IMPLICIT_KEYS = new Set<string | symbol>(["length", "arguments", "caller"]);
 
 /** Encodes functions and classes by value: their text, what they capture, and their properties. */
 export class FunctionEncoder {
   readonly #provenance: Provenance;
-  readonly #around: Surroundings;
+  readonly #context: EncodeContext;
   readonly #methods = new MethodIndex();
-  readonly #drafts = new Map<FunctionNode, Draft>();
+  readonly #rewrites = new Map<FunctionNode, Rewrite>();
   readonly #captures: Capture[] = [];
 
-  constructor(provenance: Provenance, around: Surroundings) {
+  constructor(provenance: Provenance, context: EncodeContext) {
     this.#provenance = provenance;
-    this.#around = around;
+    this.#context = context;
   }
 
   encode(callable: Function): CodeNode {
-    const { writer, index, modules } = this.#around;
+    const { writer, index, modules } = this.#context;
     const internals = this.#provenance.internalsOf(callable);
     if (internals.bound) {
       const { target, receiver, args } = internals.bound;
       this.#methods.addClassesOf(receiver);
       return {
         kind: "bound",
-        target: writer.link(target, { variable: "the function that it binds" }),
-        receiver: writer.link(receiver, { variable: "this" }),
-        args: args.map((arg, position) => writer.link(arg, { variable: `arguments[${position}]` })),
+        target: writer.ref(target, { variable: "the function that it binds" }),
+        receiver: writer.ref(receiver, { variable: "this" }),
+        args: args.map((arg, position) => writer.ref(arg, { variable: `arguments[${position}]` })),
         ...contentsOf(callable, writer),
       };
     }
@@ -48,29 +48,29 @@ export class FunctionEncoder {
     const script = this.#provenance.scriptOf(callable);
     const literal = script.locate(Function.prototype.toString.call(callable), internals.location!);
     if (!literal) throw unreadable("whose text cannot be found");
-    const draft = new Draft(script, literal);
+    const rewrite = new Rewrite(script, literal);
     this.#methods.addClassesOf(callable);
-    const declared = draft.node.type.startsWith("Class")
-      ? prepareClass(callable, internals, draft, writer)
+    const declared = rewrite.node.type.startsWith("Class")
+      ? prepareClass(callable, internals, rewrite, writer)
       : undefined;
-    const keyword = borrowedKeyword(draft);
-    if (keyword) return this.#encodeAsMember(callable, draft, keyword);
+    const keyword = borrowedKeyword(rewrite);
+    if (keyword) return this.#encodeAsMember(callable, rewrite, keyword);
     // Inside a declaration, its name is the outer variable, which may have been given another value.
-    if (draft.node.type === "FunctionDeclaration" && draft.node.id)
-      draft.replace(draft.node.id, " ".repeat(draft.node.id.name.length));
+    if (rewrite.node.type === "FunctionDeclaration" && rewrite.node.id)
+      rewrite.replace(rewrite.node.id, " ".repeat(rewrite.node.id.name.length));
 
-    indexImports(draft, internals.scopes, index);
-    this.#captures.push(...captureVariables(draft, internals.scopes, this.#around));
+    indexImports(rewrite, internals.scopes, index);
+    this.#captures.push(...captureVariables(rewrite, internals.scopes, this.#context));
     const file = modules.relative(script.file);
     const node: FunctionNode = {
       kind: "function",
       program: "",
       file,
       lineOffset: 0,
-      early: draft.early,
+      early: rewrite.early,
       captured: [],
     };
-    this.#drafts.set(node, draft);
+    this.#rewrites.set(node, rewrite);
     return Object.assign(
       node,
       contentsOf(callable, writer, declared),
@@ -80,20 +80,20 @@ export class FunctionEncoder {
 
   /** Which variables are shared is known only when every function has been seen. */
   finish(): void {
-    shareVariables(this.#captures, this.#around.writer);
-    for (const [node, draft] of this.#drafts)
-      Object.assign(node, draft.toProgram(), { captured: [...draft.captured.values()] });
+    shareVariables(this.#captures, this.#context.writer);
+    for (const [node, rewrite] of this.#rewrites)
+      Object.assign(node, rewrite.toProgram(), { captured: [...rewrite.captured.values()] });
   }
 
-  #encodeAsMember(callable: Function, { literal, script, node }: Draft, keyword: string): CodeNode {
-    const { writer } = this.#around;
+  #encodeAsMember(callable: Function, { literal, script, node }: Rewrite, keyword: string): CodeNode {
+    const { writer } = this.#context;
     const isInClass = script.parentOf(node)?.type === "MethodDefinition";
     const member = isInClass ? this.#methods.get(callable) : undefined;
     if (member)
       return {
         kind: "member",
-        of: writer.link(member.holder, { variable: "its class" }),
-        key: writer.link(member.key, member.key),
+        of: writer.ref(member.holder, { variable: "its class" }),
+        key: writer.ref(member.key, member.key),
       };
     const advice = literal.isMethod
       ? "Make it a method of a class, and bind it to an instance."
@@ -131,7 +131,7 @@ function contentsOf(callable: Function, writer: GraphWriter, declared?: Declared
   const contents: Contents = { properties: encodeProperties(callable, keys, writer) };
   const parent: unknown = Object.getPrototypeOf(callable);
   if (typeof parent === "function" && Object.hasOwn(parent, "prototype")) {
-    contents.prototype = writer.link(parent, { variable: "its base class" });
+    contents.prototype = writer.ref(parent, { variable: "its base class" });
   }
   return contents;
 }
@@ -149,7 +149,7 @@ function instancesOf(
   );
   const instances: Contents = { properties: encodeProperties(prototype, keys, writer) };
   if (parent === null || !isShapedPrototype(parent))
-    instances.prototype = writer.link(parent, { variable: "its base class" });
+    instances.prototype = writer.ref(parent, { variable: "its base class" });
   const isClass = declared !== undefined || keys.length > 0;
   return { instances, classId: isClass ? identifyClass(callable) : undefined };
 }

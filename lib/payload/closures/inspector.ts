@@ -15,7 +15,7 @@ export interface Internals {
   privateFields: [name: string, value: unknown][];
 }
 
-export type ScriptFacts = Debugger.ScriptParsedEventDataType;
+export type ScriptInfo = Debugger.ScriptParsedEventDataType;
 
 interface Properties extends Runtime.GetPropertiesReturnType {
   privateProperties?: { name: string; value?: Runtime.RemoteObject }[];
@@ -29,7 +29,7 @@ export class Inspector implements Disposable {
   /** Values cross between the protocol's object ids and this code through here. */
   readonly #bridge: { value?: unknown } = {};
   readonly #bridgeId: string | undefined;
-  #scripts: Map<string, ScriptFacts> | undefined;
+  #scripts: Map<string, ScriptInfo> | undefined;
 
   constructor() {
     const { Session } = ownRequire("node:inspector") as typeof import("node:inspector");
@@ -65,7 +65,7 @@ export class Inspector implements Disposable {
     };
   }
 
-  factsOf(scriptId: string): ScriptFacts | undefined {
+  scriptInfo(scriptId: string): ScriptInfo | undefined {
     if (!this.#scripts) {
       const scripts = (this.#scripts = new Map());
       this.#session.on("Debugger.scriptParsed", ({ params }) => scripts.set(params.scriptId, params));
@@ -76,7 +76,7 @@ export class Inspector implements Disposable {
   }
 
   /** The text as it was run, after any compiler. */
-  sourceOf({ scriptId }: ScriptFacts): string {
+  sourceOf({ scriptId }: ScriptInfo): string {
     return this.#post<Debugger.GetScriptSourceReturnType>("Debugger.getScriptSource", { scriptId })
       .scriptSource;
   }

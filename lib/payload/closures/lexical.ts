@@ -1,24 +1,24 @@
 import type { AnyNode } from "acorn";
-import type { Draft } from "./draft.js";
+import type { Rewrite } from "./rewrite.js";
 import { contains, walk } from "./syntax.js";
 
 /**
  * What a function takes from the code around it that is not a variable, so that V8 does not show it:
  * an arrow's `this`, a method's `super`, a #private name of the enclosing class.
  */
-export function borrowedKeyword(draft: Draft): string | undefined {
-  const { node: root } = draft;
+export function borrowedKeyword(rewrite: Rewrite): string | undefined {
+  const { node: root } = rewrite;
   const isArrow = root.type === "ArrowFunctionExpression";
   let found: string | undefined;
-  draft.walk((node, parent) => {
+  rewrite.walk((node, parent) => {
     if (node !== root && hasOwnThis(node, parent)) return false;
     if (node.type === "Super" && !root.type.startsWith("Class")) found ??= "super";
     if (isArrow && node.type === "ThisExpression") found ??= "this";
     if (isArrow && node.type === "MetaProperty" && node.meta.name === "new") found ??= "new.target";
     return true;
   });
-  if (isArrow && draft.freeVariables().has("arguments")) found ??= "arguments";
-  return found ?? foreignPrivateName(draft);
+  if (isArrow && rewrite.freeVariables().has("arguments")) found ??= "arguments";
+  return found ?? foreignPrivateName(rewrite);
 }
 
 function hasOwnThis(node: AnyNode, parent: AnyNode | undefined): boolean {
@@ -28,16 +28,16 @@ function hasOwnThis(node: AnyNode, parent: AnyNode | undefined): boolean {
   );
 }
 
-function foreignPrivateName(draft: Draft): string | undefined {
+function foreignPrivateName(rewrite: Rewrite): string | undefined {
   const declarations: { name: string; body: AnyNode }[] = [];
-  walk(draft.node, (body) => {
+  walk(rewrite.node, (body) => {
     for (const member of body.type === "ClassBody" ? body.body : []) {
       if ("key" in member && member.key.type === "PrivateIdentifier")
         declarations.push({ name: member.key.name, body });
     }
   });
   let found: string | undefined;
-  draft.walk((node) => {
+  rewrite.walk((node) => {
     if (node.type !== "PrivateIdentifier") return;
     if (!declarations.some(({ name, body }) => name === node.name && contains(body, node)))
       found ??= `#${node.name}`;

@@ -3,7 +3,7 @@ import { createRequire, isBuiltin } from "node:module";
 import { dirname, join, relative } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import type { GraphWriter } from "../encode/writer.js";
-import type { Interop, Link, Loader, ModuleAddress } from "../format.js";
+import type { Interop, NodeRef, Loader, ModuleAddress } from "../format.js";
 import { ancestors, findPackage, isInstalled, mapPaths, ownPath, packageNameOf } from "../project.js";
 import { leadsTo } from "./entry-script.js";
 import type { ModuleRequest } from "./imports.js";
@@ -11,7 +11,7 @@ import type { ModuleRequest } from "./imports.js";
 /** The modules that a payload refers to, by addresses that hold on another host. */
 export class ModuleTable {
   readonly localFiles = new Set<string>();
-  readonly #links = new Map<string, Link>();
+  readonly #refs = new Map<string, NodeRef>();
   readonly #writer: GraphWriter;
   readonly #projectRoot: string;
 
@@ -20,12 +20,12 @@ export class ModuleTable {
     this.#projectRoot = projectRoot;
   }
 
-  link(address: ModuleAddress, interop?: Interop): Link {
+  ref(address: ModuleAddress, interop?: Interop): NodeRef {
     const key = JSON.stringify([address, interop]);
-    const link =
-      this.#links.get(key) ?? this.#writer.add({ kind: "module", address: this.store(address), interop });
-    this.#links.set(key, link);
-    return link;
+    const ref =
+      this.#refs.get(key) ?? this.#writer.add({ kind: "module", address: this.store(address), interop });
+    this.#refs.set(key, ref);
+    return ref;
   }
 
   store(address: ModuleAddress): ModuleAddress {

@@ -4,7 +4,7 @@ import { isInstalled, isOurs, ownPath } from "../project.js";
 import { exportsOf } from "./imports.js";
 import { Inspector, type Internals } from "./inspector.js";
 import { addressOfFile } from "./module-table.js";
-import { peek, ReferenceIndex, type Whereabouts } from "./references.js";
+import { peek, ReferenceIndex, type ExportPath } from "./references.js";
 import { fileOf, Script } from "./script.js";
 
 /** Whose code a function is. Addons count as the runtime's. */
@@ -35,22 +35,22 @@ export class Provenance implements Disposable {
 
   authorOf(callable: Function): Author {
     const where = this.index.find(callable);
-    if (where?.module && isOurs(where.module) && !where.isLoose) return "us";
+    if (where?.module && isOurs(where.module) && !where.isAssignable) return "us";
     const file = this.#fileOf(callable);
     return file === undefined ? "runtime" : ownPath(file) ? "us" : isInstalled(file) ? "library" : "user";
   }
 
   /** A function of the user's that is in some module's object was put there, and a fresh module will not have it. */
-  find(value: object): Whereabouts | undefined {
+  find(value: object): ExportPath | undefined {
     const where = this.index.find(value);
-    if (!where?.isLoose || typeof value !== "function" || this.authorOf(value) !== "user") return where;
+    if (!where?.isAssignable || typeof value !== "function" || this.authorOf(value) !== "user") return where;
     return where.module && "file" in where.module && where.module.file === this.#fileOf(value)
       ? where
       : undefined;
   }
 
   /** The user's own modules are never searched: the one that exports a callable may be the one that starts the job. */
-  whereExported(callable: Function): Whereabouts | undefined {
+  whereExported(callable: Function): ExportPath | undefined {
     const known = this.find(callable);
     if (known) return known;
     const author = this.authorOf(callable);
@@ -78,17 +78,17 @@ export class Provenance implements Disposable {
     const scriptId = isNative(callable) ? undefined : this.internalsOf(callable).location?.scriptId;
     if (scriptId === undefined) return undefined;
     if (recentScripts.has(scriptId)) return recentScripts.get(scriptId)!.file;
-    const facts = this.#inspector.factsOf(scriptId);
-    return !facts || facts.url.startsWith("node:") ? undefined : (fileOf(facts) ?? "");
+    const info = this.#inspector.scriptInfo(scriptId);
+    return !info || info.url.startsWith("node:") ? undefined : (fileOf(info) ?? "");
   }
 
   #parse(scriptId: string): Script {
-    const facts = this.#inspector.factsOf(scriptId)!;
+    const info = this.#inspector.scriptInfo(scriptId)!;
     try {
-      return new Script(facts, this.#inspector);
+      return new Script(info, this.#inspector);
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;
-      throw unreadable(`from ${facts.url}, whose text cannot be parsed (${error.message}),`);
+      throw unreadable(`from ${info.url}, whose text cannot be parsed (${error.message}),`);
     }
   }
 

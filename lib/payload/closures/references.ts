@@ -7,12 +7,12 @@ import { isInstalled, isOurs, OWN_ROOT, ownPath } from "../project.js";
 import { addressOfFile } from "./module-table.js";
 
 /** Where another process finds the same thing: in a module, or else on the global object. */
-export interface Whereabouts {
+export interface ExportPath {
   module?: ModuleAddress;
   interop?: Interop;
   path: string[];
-  /** The path goes through an ordinary object, where the user may have put the value. */
-  isLoose?: boolean;
+  /** The path goes through an ordinary object, so the user may have assigned the value, and a fresh import would lack it. */
+  isAssignable?: boolean;
 }
 
 /** Far enough for `torch.nn.functional.relu` and `Object.prototype.hasOwnProperty`. */
@@ -44,7 +44,7 @@ export function isNamespace(value: object): boolean {
  * Others' exported data is left out: passed as an argument, it must arrive as it is now.
  */
 export class ReferenceIndex {
-  readonly #known = new Map<unknown, Whereabouts>();
+  readonly #known = new Map<unknown, ExportPath>();
   readonly #searched = new Map<object, number>();
 
   constructor() {
@@ -57,11 +57,11 @@ export class ReferenceIndex {
     }
   }
 
-  find(value: object): Whereabouts | undefined {
+  find(value: object): ExportPath | undefined {
     return this.#known.get(value);
   }
 
-  add(value: unknown, where: Whereabouts, depth = SEARCH_DEPTH): void {
+  add(value: unknown, where: ExportPath, depth = SEARCH_DEPTH): void {
     if (Object(value) !== value || ArrayBuffer.isView(value) || Array.isArray(value)) return;
     const holder = value as object;
     if (types.isProxy(holder) && where.interop !== "vite") {
@@ -77,20 +77,20 @@ export class ReferenceIndex {
     const keys = Object.getOwnPropertyNames(holder);
     // A compiled module's getters only read its variables. Any other getter might do anything.
     const trustGetters = isModule || Object.hasOwn(holder, "__esModule");
-    const isLoose = where.isLoose === true || !trustGetters;
+    const isAssignable = where.isAssignable === true || !trustGetters;
     for (const key of keys.length > MAX_KEYS_SEARCHED ? [] : keys) {
       if (key !== "constructor")
         this.add(
           peek(holder, key, trustGetters),
-          { ...where, path: [...where.path, key], isLoose },
+          { ...where, path: [...where.path, key], isAssignable },
           depth - 1,
         );
     }
   }
 
-  #note(value: unknown, where: Whereabouts): void {
+  #note(value: unknown, where: ExportPath): void {
     const known = this.#known.get(value);
-    if (!known || (known.isLoose && !where.isLoose)) this.#known.set(value, where);
+    if (!known || (known.isAssignable && !where.isAssignable)) this.#known.set(value, where);
   }
 
   #addModule(exports: unknown, module: ModuleAddress): void {

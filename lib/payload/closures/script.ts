@@ -2,7 +2,7 @@ import { SourceMap, type SourceMapPayload } from "node:module";
 import { isAbsolute, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { AnyNode, Program } from "acorn";
-import type { Inspector, ScriptFacts } from "./inspector.js";
+import type { Inspector, ScriptInfo } from "./inspector.js";
 import { analyzeScopes, parse, type Scope, walk } from "./syntax.js";
 
 export interface Position {
@@ -16,7 +16,7 @@ export interface Literal {
   isMethod: boolean;
 }
 
-export function fileOf({ url }: ScriptFacts): string | undefined {
+export function fileOf({ url }: ScriptInfo): string | undefined {
   if (url.startsWith("file:")) return fileURLToPath(url);
   return isAbsolute(url) ? url : undefined;
 }
@@ -26,25 +26,25 @@ export class Script {
   readonly source: string;
   readonly program: Program;
   readonly scopes: Scope[];
-  readonly #facts: ScriptFacts;
+  readonly #info: ScriptInfo;
   readonly #parents = new Map<AnyNode, AnyNode | undefined>();
   readonly #lineStarts: number[];
   readonly #sourceMap: SourceMap | undefined;
 
-  constructor(facts: ScriptFacts, inspector: Inspector) {
-    this.#facts = facts;
-    this.source = inspector.sourceOf(facts);
-    this.program = parse(this.source, facts.isModule ? "module" : "script");
+  constructor(info: ScriptInfo, inspector: Inspector) {
+    this.#info = info;
+    this.source = inspector.sourceOf(info);
+    this.program = parse(this.source, info.isModule ? "module" : "script");
     this.scopes = analyzeScopes(this.program);
     walk(this.program, (node, parent) => void this.#parents.set(node, parent));
     const breaks = this.source.matchAll(/\r\n|[\n\r\u2028\u2029]/g);
     this.#lineStarts = [0, ...Array.from(breaks, (match) => match.index + match[0].length)];
-    this.#sourceMap = inlineSourceMap(facts.sourceMapURL);
+    this.#sourceMap = inlineSourceMap(info.sourceMapURL);
   }
 
   /** Code from `node -e` or the REPL has no file, and resolves its imports from the working folder. */
   get file(): string {
-    return fileOf(this.#facts) ?? resolve("[eval]");
+    return fileOf(this.#info) ?? resolve("[eval]");
   }
 
   parentOf(node: AnyNode): AnyNode | undefined {
@@ -60,8 +60,8 @@ export class Script {
     text: string,
     { lineNumber, columnNumber = 0 }: { lineNumber: number; columnNumber?: number },
   ): Literal | undefined {
-    const line = lineNumber - this.#facts.startLine;
-    const offset = (this.#lineStarts[line] ?? 0) + columnNumber - (line === 0 ? this.#facts.startColumn : 0);
+    const line = lineNumber - this.#info.startLine;
+    const offset = (this.#lineStarts[line] ?? 0) + columnNumber - (line === 0 ? this.#info.startColumn : 0);
     const start = this.source.lastIndexOf(text, offset);
     const scope = this.scopes.find(
       ({ type, block }) =>
@@ -78,7 +78,7 @@ export class Script {
     const column = offset - this.#lineStarts[index]!;
     const entry = this.#sourceMap?.findEntry(index, column);
     if (entry && "originalLine" in entry) return { line: entry.originalLine, column: entry.originalColumn };
-    return { line: index + this.#facts.startLine, column };
+    return { line: index + this.#info.startLine, column };
   }
 }
 

@@ -1,8 +1,8 @@
 import type { AnyNode } from "acorn";
 import { Untransferable } from "../codecs.js";
-import type { Trail } from "../encode/trail.js";
+import type { ReferenceChain } from "../encode/chain.js";
 import type { GraphWriter } from "../encode/writer.js";
-import type { Draft } from "./draft.js";
+import type { Rewrite } from "./rewrite.js";
 import type { LiveScope } from "./inspector.js";
 import { peek } from "./references.js";
 import type { Reference, Variable } from "./syntax.js";
@@ -10,12 +10,12 @@ import type { Reference, Variable } from "./syntax.js";
 /** One function's use of one variable that goes by value. */
 export interface Capture {
   name: string;
-  draft: Draft;
+  rewrite: Rewrite;
   references: Reference[];
   /** Undefined for a global, and for a variable from another line of the REPL. */
   declaration: Variable | undefined;
   scope: LiveScope;
-  trail: Trail | undefined;
+  chain: ReferenceChain | undefined;
 }
 
 /**
@@ -32,11 +32,11 @@ export function shareVariables(captures: Capture[], writer: GraphWriter): void {
   }
   for (const group of [...byDeclaration.values()].filter(isAssigned).flatMap(splitByRun)) {
     if (group.length < 2 || !isAssigned(group) || !isOneRun(group, writer)) continue;
-    const { name, draft } = group[0]!;
-    const cell = writer.add({ kind: "object", properties: [["value", draft.captured.get(name)]] });
+    const { name, rewrite } = group[0]!;
+    const cell = writer.add({ kind: "object", properties: [["value", rewrite.captured.get(name)]] });
     for (const capture of group) {
-      capture.draft.captured.set(name, cell);
-      capture.draft.redirect(capture.references, "value");
+      capture.rewrite.captured.set(name, cell);
+      capture.rewrite.redirect(capture.references, "value");
     }
   }
 }
@@ -67,22 +67,22 @@ function looksAlike(a: object, b: object): boolean {
 
 /** Two closures of a literal that each run of the scope evaluates just once prove that there were two runs. */
 function isOneRun(group: Capture[], writer: GraphWriter): boolean {
-  const singles = group.filter(isMadeOncePerRun).map(({ draft }) => draft.node);
+  const singles = group.filter(isMadeOncePerRun).map(({ rewrite }) => rewrite.node);
   if (new Set(singles).size === singles.length) return true;
-  if (group.every(({ draft }) => draft.node === singles[0])) return false;
-  const { name, trail } = group[0]!;
-  writer.trail = { holder: trail, step: { variable: name } };
+  if (group.every(({ rewrite }) => rewrite.node === singles[0])) return false;
+  const { name, chain } = group[0]!;
+  writer.chain = { holder: chain, step: { variable: name } };
   throw new Untransferable(
     `the variable ${name}, of which there are several that look alike,`,
     `Which functions share which ${name} cannot be told. Keep it in an object (const state = { ${name} }), and assign the property.`,
   );
 }
 
-function isMadeOncePerRun({ draft, declaration }: Capture): boolean {
+function isMadeOncePerRun({ rewrite, declaration }: Capture): boolean {
   if (!declaration) return false;
   const repeats = /Function|^(?:For|While|DoWhile)|^PropertyDefinition$/;
-  let node: AnyNode | undefined = draft.script.parentOf(draft.node);
+  let node: AnyNode | undefined = rewrite.script.parentOf(rewrite.node);
   while (node && node !== declaration.scope.block && !repeats.test(node.type))
-    node = draft.script.parentOf(node);
+    node = rewrite.script.parentOf(node);
   return node === declaration.scope.block;
 }

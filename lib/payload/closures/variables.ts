@@ -1,21 +1,21 @@
 import type { GraphWriter } from "../encode/writer.js";
-import type { AmbientNode, Link, Slot } from "../format.js";
+import type { AmbientNode, NodeRef, Encoded } from "../format.js";
 import { viteModules } from "../identity.js";
 import { isOurs } from "../project.js";
-import { type Draft, PREFIX } from "./draft.js";
+import { type Rewrite, PREFIX } from "./rewrite.js";
 import { importOf, type ModuleRequest, requestOf } from "./imports.js";
 import type { LiveScope } from "./inspector.js";
 import { isLocal, type ModuleTable, resolveModule } from "./module-table.js";
-import { isStandardGlobal, peek, type ReferenceIndex, type Whereabouts } from "./references.js";
+import { isStandardGlobal, peek, type ReferenceIndex, type ExportPath } from "./references.js";
 import type { Script } from "./script.js";
 import type { Capture } from "./shared-variables.js";
 import { declarationOf, type Variable } from "./syntax.js";
 
-export interface Surroundings {
+export interface EncodeContext {
   writer: GraphWriter;
   modules: ModuleTable;
   index: ReferenceIndex;
-  linkTo(where: Whereabouts): Link;
+  refTo(where: ExportPath): NodeRef;
 }
 
 const AMBIENT_NAMES = new Map<string, AmbientNode["name"]>([
@@ -29,41 +29,41 @@ const AMBIENT_NAMES = new Map<string, AmbientNode["name"]>([
 ]);
 
 /** Decides how each free variable of a function travels, and gives those that go by value. */
-export function captureVariables(draft: Draft, scopes: LiveScope[], around: Surroundings): Capture[] {
-  const { script } = draft;
-  const { writer } = around;
-  const ambient = captureModuleSyntax(draft, around);
+export function captureVariables(rewrite: Rewrite, scopes: LiveScope[], context: EncodeContext): Capture[] {
+  const { script } = rewrite;
+  const { writer } = context;
+  const ambient = captureModuleSyntax(rewrite, context);
   const captures: Capture[] = [];
-  for (const [name, references] of draft.freeVariables()) {
+  for (const [name, references] of rewrite.freeVariables()) {
     const scope = scopeOf(name, scopes);
     if (!scope) continue;
     const value = peek(scope.object, name);
-    const declaration = declarationOf(name, draft.literal.scope.upper);
+    const declaration = declarationOf(name, rewrite.literal.scope.upper);
     const imported = declaration && whereImported(declaration, script);
 
-    if (isAmbient(name, value, declaration)) draft.captured.set(name, ambient(AMBIENT_NAMES.get(name)!));
+    if (isAmbient(name, value, declaration)) rewrite.captured.set(name, ambient(AMBIENT_NAMES.get(name)!));
     else if (!imported) {
-      draft.captured.set(name, writer.link(value, { variable: name }));
-      captures.push({ name, draft, references, declaration, scope, trail: writer.trail });
+      rewrite.captured.set(name, writer.ref(value, { variable: name }));
+      captures.push({ name, rewrite, references, declaration, scope, chain: writer.chain });
     } else if (
       imported.isLive &&
       imported.path.length === 1 &&
       isLocal(imported.module) &&
       typeof value !== "function"
     ) {
-      draft.captured.set(name, around.linkTo({ module: imported.module, path: [] }));
-      draft.redirect(references, imported.path[0]!);
-    } else draft.captured.set(name, around.linkTo(imported));
+      rewrite.captured.set(name, context.refTo({ module: imported.module, path: [] }));
+      rewrite.redirect(references, imported.path[0]!);
+    } else rewrite.captured.set(name, context.refTo(imported));
   }
   return captures;
 }
 
 /** Learns what the function's script imports, so that the same classes and functions go by reference however they are met. */
-export function indexImports(draft: Draft, scopes: LiveScope[], index: ReferenceIndex): void {
+export function indexImports(rewrite: Rewrite, scopes: LiveScope[], index: ReferenceIndex): void {
   for (const scope of scopes) {
     for (const name of scope.description === "Global" ? [] : Object.keys(scope.object)) {
-      const declaration = declarationOf(name, draft.literal.scope.upper);
-      const imported = declaration && whereImported(declaration, draft.script);
+      const declaration = declarationOf(name, rewrite.literal.scope.upper);
+      const imported = declaration && whereImported(declaration, rewrite.script);
       if (!imported || scopeOf(name, scopes) !== scope) continue;
       const value = peek(scope.object, name);
       index.add(value, imported);
@@ -82,7 +82,7 @@ function scopeOf(name: string, scopes: LiveScope[]): LiveScope | undefined {
   return isStandard ? undefined : scope;
 }
 
-type Imported = Whereabouts & Required<Pick<Whereabouts, "module">> & { isLive?: boolean };
+type Imported = ExportPath & Required<Pick<ExportPath, "module">> & { isLive?: boolean };
 const resolvedImports = new WeakMap<Variable, Imported | undefined>();
 
 function whereImported(variable: Variable, script: Script): Imported | undefined {
@@ -109,14 +109,14 @@ function isAmbient(name: string, value: unknown, declaration: Variable | undefin
 
 /** Turns `import()` and `import.meta` into variables, and gives a maker of such stand-ins. */
 function captureModuleSyntax(
-  draft: Draft,
-  { writer, modules }: Surroundings,
-): (name: AmbientNode["name"]) => Slot {
-  const { file } = draft.script;
+  rewrite: Rewrite,
+  { writer, modules }: EncodeContext,
+): (name: AmbientNode["name"]) => Encoded {
+  const { file } = rewrite.script;
   const requests: ModuleRequest[] = [];
-  const interop = draft.freeVariables().has("__vite_ssr_dynamic_import__") ? "vite" : undefined;
+  const interop = rewrite.freeVariables().has("__vite_ssr_dynamic_import__") ? "vite" : undefined;
   const used = new Set<"import" | "meta">();
-  draft.walk((node) => {
+  rewrite.walk((node) => {
     const request = requestOf(node);
     if (request) requests.push(request);
     const name =
@@ -127,7 +127,7 @@ function captureModuleSyntax(
           : undefined;
     if (!name) return;
     used.add(name);
-    draft.splice(node.start, name === "meta" ? node.end : node.start + "import".length, PREFIX + name);
+    rewrite.splice(node.start, name === "meta" ? node.end : node.start + "import".length, PREFIX + name);
   });
 
   const ambient = (name: AmbientNode["name"]) => {
@@ -138,6 +138,6 @@ function captureModuleSyntax(
     });
     return writer.add({ kind: "ambient", name, file: modules.relative(file), resolved, interop });
   };
-  for (const name of used) draft.captured.set(PREFIX + name, ambient(name));
+  for (const name of used) rewrite.captured.set(PREFIX + name, ambient(name));
   return ambient;
 }

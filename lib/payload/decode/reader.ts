@@ -5,11 +5,11 @@ import {
   ERROR_TYPES,
   type Graph,
   type GraphNode,
-  isLink,
-  type Slot,
+  isNodeRef,
+  type Encoded,
   type ViewNode,
 } from "../format.js";
-import { damaged, type Frame } from "./frame.js";
+import { damaged, type ParsedPayload } from "./parse.js";
 
 /** Builds the nodes that are code. A reader without one builds data alone. */
 export interface CodeBuilder {
@@ -29,28 +29,30 @@ export function missingProviders(graph: Graph): Set<string> {
 
 /** Makes each value empty when it is first needed, and fills it later, which lets values refer to each other. */
 export class GraphReader {
-  readonly #frame: Frame;
+  readonly #payload: ParsedPayload;
   readonly #code: CodeBuilder | undefined;
   readonly #values: unknown[];
   readonly #fillers: (() => void)[] = [];
 
-  constructor(frame: Frame, code?: CodeBuilder) {
-    this.#frame = frame;
+  constructor(payload: ParsedPayload, code?: CodeBuilder) {
+    this.#payload = payload;
     this.#code = code;
-    this.#values = Array.from({ length: frame.graph.nodes.length });
+    this.#values = Array.from({ length: payload.graph.nodes.length });
   }
 
   read(): Record<string, unknown> {
-    const roots = Object.fromEntries(this.#frame.graph.roots.map(([name, slot]) => [name, this.get(slot)]));
+    const roots = Object.fromEntries(
+      this.#payload.graph.roots.map(([name, encoded]) => [name, this.get(encoded)]),
+    );
     for (let fill; (fill = this.#fillers.pop());) fill();
     return roots;
   }
 
-  readonly get = (slot: Slot): unknown => {
-    if (!isLink(slot)) return slot;
-    const node = this.#frame.graph.nodes[slot.node];
+  readonly get = (encoded: Encoded): unknown => {
+    if (!isNodeRef(encoded)) return encoded;
+    const node = this.#payload.graph.nodes[encoded.node];
     if (node === undefined) throw damaged("it refers to a value that it does not hold");
-    return (this.#values[slot.node] ??= this.#create(node));
+    return (this.#values[encoded.node] ??= this.#create(node));
   };
 
   later(fill: () => void): void {
@@ -83,11 +85,11 @@ export class GraphReader {
   }
 
   readonly #resolveFields = (fields: Record<string, unknown>): void => {
-    for (const key of Object.keys(fields)) fields[key] = this.get(fields[key] as Slot);
+    for (const key of Object.keys(fields)) fields[key] = this.get(fields[key] as Encoded);
   };
 
   readonly #resolveItems = (items: unknown[]): void => {
-    for (let index = 0; index < items.length; index++) items[index] = this.get(items[index] as Slot);
+    for (let index = 0; index < items.length; index++) items[index] = this.get(items[index] as Encoded);
   };
 
   #create(node: GraphNode): unknown {
@@ -112,9 +114,9 @@ export class GraphReader {
       case "url":
         return new URL(node.href);
       case "buffer":
-        return this.#frame.buffers[node.buffer];
+        return this.#payload.buffers[node.buffer];
       case "view":
-        return this.#filled(createView(node, this.#frame.buffers[node.buffer]!), node);
+        return this.#filled(createView(node, this.#payload.buffers[node.buffer]!), node);
       case "symbol":
         if (node.scope === "unique") return Symbol(node.name);
         return node.scope === "registry" ? Symbol.for(node.name!) : wellKnownSymbol(node.name!);
@@ -123,7 +125,9 @@ export class GraphReader {
       case "codec": {
         const codec = codecNamed(node.codec);
         if (!codec) throw new Error(`The payload holds a ${node.codec}, which this process cannot rebuild.`);
-        return codec.decode(Object.fromEntries(node.fields.map(([name, slot]) => [name, this.get(slot)])));
+        return codec.decode(
+          Object.fromEntries(node.fields.map(([name, encoded]) => [name, this.get(encoded)])),
+        );
       }
       default:
         if (!this.#code) throw new TypeError("Expected only data, but the bytes hold code.");

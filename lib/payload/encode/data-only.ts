@@ -25,7 +25,7 @@ export function dataOnly(writer: GraphWriter): Encoder {
       if (keys.length === 0) return node;
       node.properties = keys
         .filter((key) => Object.prototype.propertyIsEnumerable.call(value, key))
-        .map((key) => [writer.link(key, key), writer.link(Reflect.get(value, key), key)]);
+        .map((key) => [writer.ref(key, key), writer.ref(Reflect.get(value, key), key)]);
       return node;
     },
   };

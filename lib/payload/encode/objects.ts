@@ -1,6 +1,6 @@
 import { inspect, types } from "node:util";
 import { codecFor } from "../codecs.js";
-import { type DataNode, type Descriptor, ERROR_TYPES, type Property, type Slot } from "../format.js";
+import { type DataNode, type Descriptor, ERROR_TYPES, type Property, type Encoded } from "../format.js";
 import type { GraphWriter } from "./writer.js";
 
 /** An object's built-in state, and the own keys that this leaves to be sent as properties. */
@@ -22,7 +22,7 @@ export function encodeOpaque(value: object, writer: GraphWriter): DataNode | und
   return {
     kind: "codec",
     codec: codec.name,
-    fields: fields.map(([name, field]) => [name, writer.link(field, name)]),
+    fields: fields.map(([name, field]) => [name, writer.ref(field, name)]),
   };
 }
 
@@ -36,15 +36,15 @@ export function shapeOf(value: object, writer: GraphWriter): Shape {
       node: {
         kind: "map",
         entries: entries.map(([key, item]) => [
-          writer.link(key, ENTRY_KEY),
-          writer.link(item, { mapKey: key }),
+          writer.ref(key, ENTRY_KEY),
+          writer.ref(item, { mapKey: key }),
         ]),
       },
       keys,
     };
   }
   if (types.isSet(value)) {
-    const items = Array.from(Set.prototype.values.call(value), (item, index) => writer.link(item, index));
+    const items = Array.from(Set.prototype.values.call(value), (item, index) => writer.ref(item, index));
     return { node: { kind: "set", items }, keys };
   }
   if (
@@ -56,8 +56,8 @@ export function shapeOf(value: object, writer: GraphWriter): Shape {
   }
   if (!keys.every((key) => isOrdinaryField(value, key))) return { node: { kind: "object" }, keys };
   const fields: Record<string, unknown> = { ...value };
-  for (const key of keys as string[]) fields[key] = writer.link(fields[key], key);
-  return { node: { kind: "object", fields: fields as Record<string, Slot> }, keys: [] };
+  for (const key of keys as string[]) fields[key] = writer.ref(fields[key], key);
+  return { node: { kind: "object", fields: fields as Record<string, Encoded> }, keys: [] };
 }
 
 function isOrdinaryField(holder: object, key: string | symbol): boolean {
@@ -71,8 +71,8 @@ function arrayShape(array: unknown[], writer: GraphWriter): Shape {
   while (dense < length && dense in array) dense++;
   if (dense < length || !Object.isExtensible(array))
     return { node: { kind: "sparse-array", length }, keys: Reflect.ownKeys(array) };
-  const items: Slot[] = [];
-  for (let index = 0; index < length; index++) items.push(writer.link(array[index], index));
+  const items: Encoded[] = [];
+  for (let index = 0; index < length; index++) items.push(writer.ref(array[index], index));
   // Indices come first, then "length", then whatever else was put on the array.
   return {
     node: { kind: "array", items },
@@ -94,14 +94,14 @@ export function encodeProperties(holder: object, keys: Shape["keys"], writer: Gr
     const own = Object.getOwnPropertyDescriptor(holder, key)! as Record<keyof PropertyDescriptor, unknown> &
       Descriptor;
     const { writable, enumerable, configurable } = own;
-    const name = writer.link(key, key);
-    if (writable && enumerable && configurable) return [name, writer.link(own.value, key)];
+    const name = writer.ref(key, key);
+    if (writable && enumerable && configurable) return [name, writer.ref(own.value, key)];
     if (writable !== undefined)
-      return [name, writer.link(own.value, key), { writable, enumerable, configurable }];
+      return [name, writer.ref(own.value, key), { writable, enumerable, configurable }];
     return [
       name,
       undefined,
-      { get: writer.link(own.get, key), set: writer.link(own.set, key), enumerable, configurable },
+      { get: writer.ref(own.get, key), set: writer.ref(own.set, key), enumerable, configurable },
     ];
   });
 }
@@ -127,7 +127,7 @@ export function encodeError(error: Error, writer: GraphWriter): DataNode {
     const enumerable = Object.prototype.propertyIsEnumerable.call(error, key);
     return [
       key,
-      writer.link(Reflect.get(error, key), key),
+      writer.ref(Reflect.get(error, key), key),
       { enumerable, writable: true, configurable: true },
     ];
   });

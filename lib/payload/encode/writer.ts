@@ -5,32 +5,32 @@ import {
   type Graph,
   type GraphNode,
   HEADER_BYTES,
-  type Link,
+  type NodeRef,
   MAGIC,
   MAX_OBJECTS,
-  type Slot,
+  type Encoded,
 } from "../format.js";
 import { BufferTable } from "./buffers.js";
-import { refusal, type Step, type Trail } from "./trail.js";
+import { refusal, type Step, type ReferenceChain } from "./chain.js";
 
-/** Decides what each value becomes. It links to the values inside, and never recurses. */
+/** Decides what each value becomes. It calls `ref()` for the values inside, and never recurses. */
 export interface Encoder {
   encode(value: object): GraphNode;
   finish?(): void;
 }
 
-interface Pending extends Trail, Link {
+interface Pending extends ReferenceChain, NodeRef {
   value: object;
 }
 
-/** Walks values breadth first, so that an error names a short chain to the culprit. */
+/** Walks values breadth first, so that an error names a short chain to the value that cannot be sent. */
 export class GraphWriter {
   readonly buffers = new BufferTable();
-  /** The way to the value that is being encoded. */
-  trail: Trail | undefined;
+  /** How the value that is being encoded is reached from a root, for error messages. */
+  chain: ReferenceChain | undefined;
   readonly #roots: Graph["roots"] = [];
   readonly #nodes: (GraphNode | undefined)[] = [];
-  readonly #links = new Map<unknown, Link>();
+  readonly #refs = new Map<unknown, NodeRef>();
   // Functions go first: their modules' imports tell which classes in the data can go by reference.
   readonly #functions: Pending[] = [];
   readonly #objects: Pending[] = [];
@@ -38,35 +38,36 @@ export class GraphWriter {
   write(roots: Record<string, unknown>, encoder: Encoder): void {
     try {
       for (const [label, value] of Object.entries(roots))
-        this.#roots.push([label, this.link(value, { label })]);
+        this.#roots.push([label, this.ref(value, { label })]);
       while (this.#functions.length + this.#objects.length > 0) {
         for (const pending of this.#takeBatch()) {
-          this.trail = pending;
+          this.chain = pending;
           this.#nodes[pending.node] = encoder.encode(pending.value);
         }
       }
       encoder.finish?.();
     } catch (error) {
-      throw error instanceof Untransferable ? refusal(error, this.trail) : error;
+      throw error instanceof Untransferable ? refusal(error, this.chain) : error;
     }
   }
 
-  link(value: unknown, step: Step): Slot {
+  /** A primitive as it is. Anything else is queued for encoding, once, and this gives its place in the graph. */
+  ref(value: unknown, step: Step): Encoded {
     const type = typeof value;
     if (value === null || (type !== "object" && type !== "function" && type !== "symbol"))
-      return value as Slot;
-    let link = this.#links.get(value);
-    if (link) return link;
-    if (this.#links.size >= MAX_OBJECTS) throw tooManyObjects();
-    link = this.add(typeof value === "symbol" ? encodeSymbol(value) : undefined);
-    this.#links.set(value, link);
-    const pending = { value: value as object, node: link.node, holder: this.trail, step };
+      return value as Encoded;
+    let ref = this.#refs.get(value);
+    if (ref) return ref;
+    if (this.#refs.size >= MAX_OBJECTS) throw tooManyObjects();
+    ref = this.add(typeof value === "symbol" ? encodeSymbol(value) : undefined);
+    this.#refs.set(value, ref);
+    const pending = { value: value as object, node: ref.node, holder: this.chain, step };
     if (type !== "symbol") (type === "function" ? this.#functions : this.#objects).push(pending);
-    return link;
+    return ref;
   }
 
   /** Adds a node that stands for no value of this process. */
-  add(node: GraphNode | undefined): Link {
+  add(node: GraphNode | undefined): NodeRef {
     return { node: this.#nodes.push(node) - 1 };
   }
 

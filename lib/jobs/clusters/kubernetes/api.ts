@@ -13,14 +13,17 @@ import type { Kubectl } from "./kubectl.js";
 const TIMEOUT_MS = 10_000;
 const FORBIDDEN = 403;
 
-/** Runs its arguments, and however they end, removes the folder. */
-const IN_FOLDER = `trap 'rm -rf "$0"' EXIT; trap exit TERM PIPE; "$@"`;
+/** A script that runs its arguments and then removes the folder `$0`, even if the driver has been killed. */
+const RUN_THEN_REMOVE_FOLDER = `trap 'rm -rf "$0"' EXIT; trap exit TERM PIPE; "$@"`;
 
-/** A forwarded port's messages begin with their channel, and each channel's first one only repeats the port. */
+/**
+ * In Kubernetes' port forwarding, the first byte of a WebSocket message names a channel: 0 for data, 1 for errors.
+ * The first message on each channel holds only the port's number.
+ */
 const DATA_CHANNEL = 0;
 
-/** The server's own words. Being forbidden is a `Refusal`, as that does not pass. */
-async function failureIn(response: IncomingMessage): Promise<Error> {
+/** An error with the API server's message. A 403 is a `Refusal`, so that callers do not retry it. */
+async function responseError(response: IncomingMessage): Promise<Error> {
   const body = await text(response).catch(() => "");
   const quoted = /"message": ?("(?:[^"\\]|\\.)*")/.exec(body)?.[1];
   const message = quoted ? (JSON.parse(quoted) as string) : `${response.statusCode} ${body.trim()}`;
@@ -36,10 +39,10 @@ function portStream(socket: WebSocket): Duplex {
       done(error);
     },
   });
-  const begun = new Set<number>();
+  const openChannels = new Set<number>();
   socket.on("message", (message: Buffer) => {
     const [channel, content] = [message[0]!, message.subarray(1)];
-    if (!begun.has(channel)) begun.add(channel);
+    if (!openChannels.has(channel)) openChannels.add(channel);
     else if (channel !== DATA_CHANNEL) stream.destroy(new Error(content.toString()));
     else if (!stream.push(content)) socket.pause();
   });
@@ -60,8 +63,10 @@ export class Api {
     this.#prefix = `/api/v1/namespaces/${namespace}`;
     const proxy = [...kubectl.command, "proxy", `--unix-socket=${this.#socketPath}`, "--append-server-path"];
     let onLine: (line: string) => void;
-    this.#proxy = new Submission(["/bin/sh", "-c", IN_FOLDER, folder, ...proxy], process.env, (line) =>
-      onLine(line),
+    this.#proxy = new Submission(
+      ["/bin/sh", "-c", RUN_THEN_REMOVE_FOLDER, folder, ...proxy],
+      process.env,
+      (line) => onLine(line),
     );
     this.#serving = new Promise((resolve, reject) => {
       onLine = (line) => line.startsWith("Starting to serve") && resolve();
@@ -72,13 +77,13 @@ export class Api {
     this.#serving.catch(() => {});
   }
 
-  /** `path` starts inside the namespace. */
+  /** Gets a path that is relative to the namespace, such as `/pods`. */
   async read(path: string, signal: AbortSignal): Promise<string> {
     await this.#serving;
     const request = get({ socketPath: this.#socketPath, path: this.#prefix + path, agent: false, signal });
     request.on("error", () => {}).setTimeout(TIMEOUT_MS, () => request.destroy(new Error("no answer")));
     const [response] = (await once(request, "response")) as [IncomingMessage];
-    if (response.statusCode !== 200) throw await failureIn(response);
+    if (response.statusCode !== 200) throw await responseError(response);
     return text(response);
   }
 
@@ -96,7 +101,7 @@ export class Api {
     });
     const stream = portStream(socket);
     socket.on("unexpected-response", (_, response) => {
-      void failureIn(response).then((error) => socket.emit("error", error));
+      void responseError(response).then((error) => socket.emit("error", error));
     });
     await once(socket, "open", { signal }).catch((error: unknown) => {
       stream.destroy();

@@ -1,7 +1,7 @@
-/** What each pod runs: an agent, or else mpirun or sshd, which between them start the agents. */
+/** Each pod's command. Usually it is the agent. Under MPI, one pod runs mpirun and starts agents through the others' sshd. */
 import { Variable } from "../../../protocol/rank.js";
 import { agentCommand } from "../submitted/engine.js";
-import { AGENT_PORT, type Group, type Layout, seatsOf } from "./layout.js";
+import { AGENT_PORT, type PodGroup, type Layout, agentsOf } from "./layout.js";
 
 /** Where each pod has the job's Secret. */
 export const SECRET_FOLDER = "/var/run/secrets/torch-distributor";
@@ -9,23 +9,23 @@ export const POD_ADDRESS = "TORCH_DISTRIBUTOR_POD_ADDRESS";
 
 const SSH_PORT = 2222;
 
-/** The job's one key is that of its hosts and of their user. ssh takes only a copy that nobody else can read. */
-const TAKE_KEY = [
+/** One key for each job serves as both host key and user key. It is copied, since ssh refuses a key that others can read. */
+const COPY_SSH_KEY = [
   "keys=$(mktemp -d)",
   `install -m 600 ${SECRET_FOLDER}/ssh-key "$keys/key"`,
   'ssh-keygen -y -f "$keys/key" > "$keys/key.pub"',
 ];
 
 const SERVE_SSH = [
-  ...TAKE_KEY,
+  ...COPY_SSH_KEY,
   "mkdir -p /run/sshd 2>/dev/null || true",
   `exec /usr/sbin/sshd -D -e -f /dev/null -p ${SSH_PORT} -h "$keys/key" -o "AuthorizedKeysFile=$keys/key.pub" ` +
     "-o AuthenticationMethods=publickey -o StrictModes=no -o PidFile=none",
 ];
 
-/** Every MPI runs the first ssh on the PATH. */
-const USE_KEY = [
-  ...TAKE_KEY,
+/** Puts an `ssh` wrapper with our key and port first on the PATH, which works for every MPI without its own flags. */
+const WRAP_SSH = [
+  ...COPY_SSH_KEY,
   'echo "* $(cat "$keys/key.pub")" > "$keys/known"',
   `flags="-F /dev/null -p ${SSH_PORT} -i $keys/key -o UserKnownHostsFile=$keys/known -o BatchMode=yes"`,
   `printf '#!/bin/sh\\nexec %s %s "$@"\\n' "$(command -v ssh)" "$flags" > "$keys/ssh"`,
@@ -50,32 +50,32 @@ function agent({ options, request }: Layout): string[] {
 }
 
 export const agentsPerPod = (layout: Layout): number =>
-  seatsOf(layout).filter(({ index }) => index === 0).length;
+  agentsOf(layout).filter(({ index }) => index === 0).length;
 
-/** The line of a script that runs the script's arguments as the job's agents. */
+/** A shell line that starts the agents with mpirun. The agent's command is the script's arguments. */
 function mpirun(layout: Layout, hosts?: string[]): string {
   const { mpiImplementation = "OpenMPI" } = layout.options;
   const flags =
     mpiImplementation === "OpenMPI"
       ? `--map-by ppr:${agentsPerPod(layout)}:node --bind-to none --oversubscribe --allow-run-as-root ` +
         "-x PATH ${LD_LIBRARY_PATH:+-x LD_LIBRARY_PATH}"
-      : // The workers call back, and could not resolve this pod's own name.
+      : // MPICH's workers connect back to mpirun, and cannot resolve its pod's name, so they get its address.
         `-ppn ${agentsPerPod(layout)} -localhost "$${POD_ADDRESS}"`;
   const hostFlag = hosts
     ? ` ${mpiImplementation === "OpenMPI" ? "--host" : "-hosts"} ${hosts.join(",")}`
     : "";
-  return `exec mpirun -np ${seatsOf(layout).length}${hostFlag} ${flags} "$@"`;
+  return `exec mpirun -np ${agentsOf(layout).length}${hostFlag} ${flags} "$@"`;
 }
 
 function launcher(layout: Layout): string[] {
   const { name, spawner, groups } = layout;
   if (spawner.name === "mpijob") return [awaitHosts("$(sed 's/[ :].*//' /etc/mpi/hostfile)"), mpirun(layout)];
   const hosts = groups.at(-1)!.pods.map((_, index) => `${name}-worker-${index}.${name}`);
-  return [...USE_KEY, awaitHosts(hosts.join(" ")), mpirun(layout, hosts)];
+  return [...WRAP_SSH, awaitHosts(hosts.join(" ")), mpirun(layout, hosts)];
 }
 
-/** There is none for an MPIJob's workers, to which the operator then gives sshd. */
-export function commandOf(layout: Layout, { role }: Group): string[] | undefined {
+/** Undefined for an MPIJob's workers: the MPI operator runs sshd in a worker that has no command. */
+export function commandOf(layout: Layout, { role }: PodGroup): string[] | undefined {
   if (!layout.usesMpirun) return agent(layout);
   if (layout.spawner.name === "experiment") return script([mpirun(layout)], agent(layout));
   if (role === "launcher") return script(launcher(layout), agent(layout));

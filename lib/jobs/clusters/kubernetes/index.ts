@@ -6,14 +6,14 @@ import { Api } from "./api.js";
 import { Kubectl } from "./kubectl.js";
 import { type Layout, layOut } from "./layout.js";
 import { manifestsOf } from "./manifests.js";
-import { Muster } from "./muster.js";
+import { PodWatcher } from "./pod-watcher.js";
 import { Objects } from "./objects.js";
 import type { KubernetesOptions } from "./options.js";
 
 /** How long deleted pods may take to go. */
-const WIND_UP_MS = 30_000;
-/** The same after a host was lost, as a pod stays for as long as its node is out of reach. */
-const WIND_UP_AFTER_LOSS_MS = 2000;
+const POD_REMOVAL_TIMEOUT_MS = 30_000;
+/** Shorter after a host was lost: a pod on an unreachable node stays Terminating until the node returns. */
+const POD_REMOVAL_TIMEOUT_AFTER_LOSS_MS = 2000;
 
 async function allocate(
   layout: Layout,
@@ -24,37 +24,37 @@ async function allocate(
   const kubectl = await Kubectl.open(layout.options, signal);
   const objects = new Objects(kubectl, manifestsOf(layout, token));
   let api: Api | undefined;
-  let muster: Muster | undefined;
+  let watcher: PodWatcher | undefined;
 
-  async function cleanUp(patienceMs: number): Promise<void> {
-    await muster?.dismiss();
+  async function cleanUp(timeoutMs: number): Promise<void> {
+    await watcher?.close();
     await Promise.all([
       api?.close(),
-      objects.remove(patienceMs).catch(({ message }: Error) => notify(message)),
+      objects.remove(timeoutMs).catch(({ message }: Error) => notify(message)),
     ]);
   }
 
   try {
     api = new Api(kubectl, await objects.create(signal));
-    muster = new Muster(api, layout, token);
-    const hosts = await muster.gather(signal, notify);
+    watcher = new PodWatcher(api, layout, token);
+    const hosts = await watcher.waitForAgents(signal, notify);
     const allocation = await linkedAllocation(hosts);
     return {
       ...allocation,
       singleUse: layout.request.framework.needsMpi,
       async release() {
         await allocation.release();
-        const allLeft = hosts.every(({ remote }) => remote.loss instanceof Goodbye);
-        await cleanUp(allLeft ? WIND_UP_MS : WIND_UP_AFTER_LOSS_MS);
+        const noneLost = hosts.every(({ remote }) => remote.loss instanceof Goodbye);
+        await cleanUp(noneLost ? POD_REMOVAL_TIMEOUT_MS : POD_REMOVAL_TIMEOUT_AFTER_LOSS_MS);
       },
     };
   } catch (error) {
-    await cleanUp(WIND_UP_MS);
+    await cleanUp(POD_REMOVAL_TIMEOUT_MS);
     throw signal.aborted ? signal.reason : error;
   }
 }
 
-/** Its agents listen in their pods, and the driver dials them through the API server. */
+/** The agents listen in their pods, and the driver connects to them by the API server's port forwarding. */
 export default function kubernetesCluster(options: KubernetesOptions, request: ClusterRequest): Cluster {
   const layout = layOut(options, request);
   // Kubernetes reads YAML 1.1, in which a bare `yes` is a boolean.

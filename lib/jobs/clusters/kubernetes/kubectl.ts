@@ -8,21 +8,21 @@ import type { KubernetesOptions } from "./options.js";
 export interface RunOptions {
   signal: AbortSignal;
   input?: string;
-  /** A pipe that is to stay open for as long as the command runs. */
-  holds?: Writable;
+  /** A pipe for kubectl to inherit, so that its reader sees no end of input until kubectl too has exited. */
+  keepOpen?: Writable;
 }
 
-/** kubectl, with the flags that choose a cluster and a namespace. It knows every way to log in. */
+/** kubectl, with the flags that choose a cluster and a namespace. Using it spares us the many ways to authenticate. */
 export class Kubectl {
   readonly command: string[];
 
-  /** Keeps to the context that is current now, though the user may switch to another while the job runs. */
+  /** Pins the current context and namespace, since the user may switch to others while the job runs. */
   static async open(options: KubernetesOptions, signal: AbortSignal): Promise<Kubectl> {
     const { program = "kubectl", kubeconfig, context, namespace } = options;
     checkProgram(program);
     const given = new Kubectl([program]).with({ kubeconfig, context, namespace });
     const view = ["config", "view", "--minify", '--output=jsonpath={.current-context}{"\\n"}{..namespace}'];
-    // Inside a pod there is no context, and any other fault is for the next command to tell.
+    // This fails inside a pod, which has no context. A broken kubeconfig is reported by the next command.
     const [current, itsNamespace] = (await given.run(view, { signal }).catch(() => "")).split("\n");
     if (!current) return given;
     return new Kubectl([program]).with({
@@ -41,12 +41,12 @@ export class Kubectl {
     return new Kubectl([...this.command, ...words]);
   }
 
-  /** Resolves to what the command printed, or rejects with its complaint. */
-  async run(args: string[], { signal, input, holds }: RunOptions): Promise<string> {
+  /** Resolves to what the command printed, or rejects with its stderr. */
+  async run(args: string[], { signal, input, keepOpen }: RunOptions): Promise<string> {
     signal.throwIfAborted();
     const [program, ...flags] = this.command;
     const child = spawn(program!, [...flags, ...args], {
-      stdio: ["pipe", "pipe", "pipe", holds ?? "ignore"],
+      stdio: ["pipe", "pipe", "pipe", keepOpen ?? "ignore"],
       signal,
     });
     child.stdin!.on("error", () => {}).end(input);
@@ -56,7 +56,7 @@ export class Kubectl {
       once(child, "exit"),
     ]);
     if (child.exitCode === 0) return stdout;
-    // Its own log repeats the complaint, once for each time that it tried.
+    // Drops kubectl's log lines ("E0102 ..."), which repeat the error once for each retry.
     const lines = stderr.split("\n").filter((line) => line.trim() && !/^[EWI]\d{4} /.test(line));
     throw new Error(
       lines.join("\n  ") || `kubectl ended with ${child.signalCode ?? `code ${child.exitCode}`}.`,

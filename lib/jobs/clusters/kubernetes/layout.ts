@@ -10,9 +10,9 @@ import { selectSpawner, type Spawner } from "./spawners.js";
 export const AGENT_PORT = 29700;
 
 /** The pods of one role. */
-export interface Group {
+export interface PodGroup {
   role: string;
-  /** The number of ranks in each. */
+  /** The number of ranks in each pod. */
   pods: number[];
   cpuOnly?: boolean;
 }
@@ -23,7 +23,7 @@ export interface Layout {
   name: string;
   spawner: Spawner;
   /** In rank order. None is empty. */
-  groups: Group[];
+  groups: PodGroup[];
   /** mpirun starts the agents, from a pod of its own if there are several. */
   usesMpirun: boolean;
   options: KubernetesOptions;
@@ -31,15 +31,15 @@ export interface Layout {
 }
 
 /** Where one agent listens, and what it runs. */
-export interface Seat extends Pick<Host, "numProcesses" | "slot"> {
+export interface AgentSpec extends Pick<Host, "numProcesses" | "slot"> {
   role: string;
-  /** Its pod's, among those of the role. */
+  /** The index of its pod among the pods of that role. */
   index: number;
   port: number;
 }
 
 /** A pod has ranks of one role only, so that each role can have its own resources. */
-function groupsByRole(request: ClusterRequest): Group[] {
+function groupsByRole(request: ClusterRequest): PodGroup[] {
   const roles = rolesOf(request.framework, request.numProcesses);
   if (roles) {
     return roles.map(({ name, count, cpuOnly }) => ({
@@ -55,7 +55,7 @@ function groupsByRole(request: ClusterRequest): Group[] {
   ];
 }
 
-function groupsUnderMpi(request: ClusterRequest): Group[] {
+function groupsUnderMpi(request: ClusterRequest): PodGroup[] {
   const workers = ranksPerNode(request);
   return [
     { role: "launcher", pods: workers.length > 1 ? [0] : [], cpuOnly: true },
@@ -81,10 +81,10 @@ export function layOut(options: KubernetesOptions, request: ClusterRequest): Lay
   };
 }
 
-/** In rank order. */
-export function seatsOf({ groups, request }: Layout): Seat[] {
+/** The job's agents in rank order: one for each pod with ranks, or under MPI one for each rank. */
+export function agentsOf({ groups, request }: Layout): AgentSpec[] {
   return groups.flatMap(({ role, pods }) =>
-    pods.flatMap((ranks, index): Seat[] => {
+    pods.flatMap((ranks, index): AgentSpec[] => {
       if (!request.framework.needsMpi)
         return ranks > 0 ? [{ role, index, port: AGENT_PORT, numProcesses: ranks }] : [];
       return Array.from({ length: ranks }, (_, localRank) => ({

@@ -1,6 +1,6 @@
 import { generateKeyPairSync } from "node:crypto";
 import { agentsPerPod } from "./commands.js";
-import type { Group, Layout } from "./layout.js";
+import type { PodGroup, Layout } from "./layout.js";
 import type { Fields } from "./options.js";
 import { JOB_LABEL, metadataOf, podTemplate } from "./template.js";
 
@@ -10,7 +10,7 @@ export interface Manifest extends Fields {
   metadata: Fields & { name: string };
 }
 
-/** Should the driver's machine vanish, the pods end by themselves, and this much later the cluster removes them. */
+/** If the driver's machine is lost, the agents exit by themselves, and Kubernetes deletes the job this much later. */
 const ttlSecondsAfterFinished = 300;
 
 function manifest(
@@ -25,12 +25,12 @@ function manifest(
   return { apiVersion, kind, metadata, ...body };
 }
 
-function indexedJob(layout: Layout, group: Group): Manifest {
+function indexedJob(layout: Layout, group: PodGroup): Manifest {
   const spec = {
     completionMode: "Indexed",
     completions: group.pods.length,
     parallelism: group.pods.length,
-    // A pod that fails is not replaced, and its peers are left for the driver to stop.
+    // Restarts are the driver's: Kubernetes neither replaces a failed pod nor stops the others.
     backoffLimitPerIndex: 0,
     ttlSecondsAfterFinished,
     template: podTemplate(layout, group),
@@ -86,13 +86,13 @@ function workloads(layout: Layout): Manifest[] {
 const createSshKey = () =>
   generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ type: "sec1", format: "pem" });
 
-/** All of a job's objects, of which the first is to own the others. Without a token, the Secret holds no secret. */
+/** All of a job's objects. The first becomes the owner of the rest. With no token, as in a dry run, the Secret has placeholders. */
 export function manifestsOf(layout: Layout, token?: string): Manifest[] {
-  const absent = "(made for each job)";
+  const placeholder = "(made for each job)";
   const stringData = {
-    token: token ?? absent,
-    ...(layout.spawner.name === "horovod" && { "ssh-key": token ? createSshKey() : absent }),
+    token: token ?? placeholder,
+    ...(layout.spawner.name === "horovod" && { "ssh-key": token ? createSshKey() : placeholder }),
   };
-  const [lead, ...others] = workloads(layout);
-  return [lead!, manifest(layout, "v1", "Secret", { immutable: true, stringData }), ...others];
+  const [owner, ...others] = workloads(layout);
+  return [owner!, manifest(layout, "v1", "Secret", { immutable: true, stringData }), ...others];
 }

@@ -25,8 +25,9 @@ export interface Pod {
 
 const INDEX_LABELS = ["training.kubeflow.org/replica-index", "batch.kubernetes.io/job-completion-index"];
 
-/** A registry's answers that will be the same next time. One that is busy or out of reach may recover. */
-const FINAL_ANSWER = /not found|manifest unknown|denied|unauthorized|forbidden|no match for platform/i;
+/** Image pull errors that a retry will not cure, unlike those of a busy or unreachable registry. */
+const PERMANENT_PULL_ERROR =
+  /not found|manifest unknown|denied|unauthorized|forbidden|no match for platform/i;
 
 const containersOf = ({ status }: Pod) => [
   ...(status.initContainerStatuses ?? []),
@@ -38,12 +39,12 @@ const stateOf = (pod: Pod, container: string) =>
 
 export const isRunning = (pod: Pod, container: string): boolean => Boolean(stateOf(pod, container)?.running);
 
-export function hasPlace({ metadata: { labels } }: Pod, role: string, index: number): boolean {
+export function isReplica({ metadata: { labels } }: Pod, role: string, index: number): boolean {
   return labels[ROLE_LABEL] === role && INDEX_LABELS.some((label) => labels[label] === `${index}`);
 }
 
-/** How the pod ended, if it has. This and `troubleOf` complete a sentence that begins with the pod. */
-export function endOf(pod: Pod | undefined, container: string): string | undefined {
+/** How the pod ended, if it has. The text, like that of `startProblemOf`, follows "The pod NAME". */
+export function describeExit(pod: Pod | undefined, container: string): string | undefined {
   if (!pod) return "was deleted";
   const { phase, reason, message, conditions } = pod.status;
   const disruption = conditions?.find(({ type, status }) => type === "DisruptionTarget" && status === "True");
@@ -58,18 +59,18 @@ export function endOf(pod: Pod | undefined, container: string): string | undefin
   return `ended with code ${last.exitCode} (${last.reason})${lines ? `. Its last lines:\n  ${lines}` : ""}`;
 }
 
-/** What keeps the pod from starting, and whether waiting is of no use. */
-export function troubleOf(pod: Pod): { text: string; isFinal: boolean } | undefined {
+/** What keeps the pod from starting, and whether that is permanent. */
+export function startProblemOf(pod: Pod): { text: string; isPermanent: boolean } | undefined {
   const unscheduled = pod.status.conditions?.find(
     ({ type, status }) => type === "PodScheduled" && status === "False",
   );
-  if (unscheduled) return { text: `cannot be scheduled yet: ${unscheduled.message}`, isFinal: false };
+  if (unscheduled) return { text: `cannot be scheduled yet: ${unscheduled.message}`, isPermanent: false };
   const { reason, message } =
     containersOf(pod).find(({ state }) => state?.waiting?.message)?.state?.waiting ?? {};
   if (!message) return undefined;
   if (reason === "ErrImagePull" || reason === "ImagePullBackOff")
-    return { text: `cannot pull its image: ${message}`, isFinal: FINAL_ANSWER.test(message) };
+    return { text: `cannot pull its image: ${message}`, isPermanent: PERMANENT_PULL_ERROR.test(message) };
   if (reason === "InvalidImageName" || reason === "ErrImageNeverPull")
-    return { text: `cannot pull its image: ${message}`, isFinal: true };
-  return { text: `cannot start its container: ${message}`, isFinal: false };
+    return { text: `cannot pull its image: ${message}`, isPermanent: true };
+  return { text: `cannot start its container: ${message}`, isPermanent: false };
 }

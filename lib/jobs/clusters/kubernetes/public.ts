@@ -1,2 +1,2 @@
-/** `torch-distributor/kubernetes`. It loads none of the engine. */
+/** `torch-distributor/kubernetes`. Importing it loads neither the WebSocket client nor gRPC. */
 export { selectSpawner, type Spawner, type SpawnerChoice } from "./spawners.js";

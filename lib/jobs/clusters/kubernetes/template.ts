@@ -1,12 +1,12 @@
 import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../../../protocol/messages.js";
 import { commandOf, POD_ADDRESS, SECRET_FOLDER } from "./commands.js";
-import { AGENT_PORT, type Group, type Layout } from "./layout.js";
+import { AGENT_PORT, type PodGroup, type Layout } from "./layout.js";
 import type { Fields, PodOptions } from "./options.js";
 
 export const JOB_LABEL = "app.kubernetes.io/instance";
 export const ROLE_LABEL = "app.kubernetes.io/component";
 
-/** Beyond what the ranks get between SIGTERM and SIGKILL. */
+/** Added to the ranks' `shutdownTimeoutMs`, so that the agent outlives them and can report how they ended. */
 const AGENT_GRACE_SECONDS = 5;
 
 /** Kubeflow's operators find their containers by these names. */
@@ -17,7 +17,7 @@ export const containerName = ({ spawner }: Layout): string =>
 const asStrings = (map?: Record<string, unknown>) =>
   map && Object.fromEntries(Object.entries(map).map(([key, value]) => [key, String(value)]));
 
-/** The kubelet would replace `$(NAME)` and `$$`. */
+/** Escapes `$(NAME)` and `$$`, which the kubelet expands in a container's command. */
 const asLiteral = (word: string) => word.replaceAll(/\$(?=[$(])/g, () => "$$");
 
 const listIn = (fields: Fields, name: string) => (fields[name] ?? []) as Fields[];
@@ -27,7 +27,7 @@ export function metadataOf(name: string, { labels, annotations }: PodOptions, ro
   return { labels: { ...asStrings(labels), ...ours }, annotations: asStrings(annotations) };
 }
 
-function optionsOf({ options }: Layout, { role, pods }: Group): PodOptions {
+function optionsOf({ options }: Layout, { role, pods }: PodGroup): PodOptions {
   const own = Object.entries(options.roles?.[role] ?? {}).filter(([, value]) => value !== undefined);
   const ofRole: PodOptions = Object.fromEntries(own);
   return {
@@ -52,12 +52,12 @@ function withGpus(resources: PodOptions["resources"], count: number): PodOptions
 }
 
 /** The template of a role's pods. */
-export function podTemplate(layout: Layout, group: Group): Fields {
+export function podTemplate(layout: Layout, group: PodGroup): Fields {
   const { name, usesMpirun, request } = layout;
   const options = optionsOf(layout, group);
   const { image, resources, nodeSelector, tolerations, pod = {}, container = {} } = options;
   const mounts = listIn(container, "volumeMounts");
-  // A container's own has 64 MiB, too little for collectives and data loaders.
+  // A container's default /dev/shm has 64 MiB, too little for collectives and data loaders.
   const needsShm = !mounts.some(({ mountPath }) => mountPath === "/dev/shm");
   const address = { name: POD_ADDRESS, valueFrom: { fieldRef: { fieldPath: "status.podIP" } } };
 
@@ -69,7 +69,7 @@ export function podTemplate(layout: Layout, group: Group): Fields {
     name: containerName(layout),
     command: commandOf(layout, group)?.map(asLiteral),
     ...(usesMpirun && { env: [...listIn(container, "env"), address] }),
-    // On the host's network, this keeps the scheduler from putting two agents on one node.
+    // With `hostNetwork`, declaring the port keeps the scheduler from putting two agents on one node.
     ports: [...listIn(container, "ports"), { name: "agent", containerPort: AGENT_PORT }],
     volumeMounts: [
       ...mounts,
@@ -81,7 +81,7 @@ export function podTemplate(layout: Layout, group: Group): Fields {
     metadata: metadataOf(name, options, group.role),
     spec: {
       ...(layout.spawner.kind === "Job" && { subdomain: name }),
-      // The sandbox's first process then reaps the ranks' orphans, which Node would not.
+      // This makes the pause container PID 1, which reaps the ranks' orphaned children. Node as PID 1 would leave zombies.
       shareProcessNamespace: !pod.hostPID,
       terminationGracePeriodSeconds:
         Math.ceil((request.shutdownTimeoutMs ?? DEFAULT_SHUTDOWN_TIMEOUT_MS) / 1000) + AGENT_GRACE_SECONDS,

@@ -2,12 +2,12 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:net";
 import { isLoopback } from "../../../support/system/addresses.js";
 import { isThisHost } from "./addresses.js";
-import { gather } from "./gather.js";
+import { acceptNodes } from "./accept.js";
 import { join } from "./join.js";
-import type { NodeDescription } from "./link.js";
-import type { Meeting, Rendezvous, RendezvousOptions } from "./meeting.js";
+import type { NodeDescription } from "./connection.js";
+import type { Membership, Rendezvous, RendezvousOptions } from "./types.js";
 
-async function listenIfFirst({
+async function listenIfNodeZero({
   host,
   port,
   nodeRank,
@@ -16,7 +16,7 @@ async function listenIfFirst({
   if (!(nodeRank === undefined ? (isHost ?? (await isThisHost(host))) : nodeRank === 0)) return undefined;
   const server = createServer();
   try {
-    // A host's own name often resolves to loopback, so only an address that says loopback is taken at its word.
+    // A host's own name often resolves to loopback, so we bind to loopback only if `host` is literally that.
     await once(server.listen(port, isLoopback(host) ? host : undefined), "listening");
     return server;
   } catch (error) {
@@ -26,12 +26,12 @@ async function listenIfFirst({
   }
 }
 
-/** Finds the other nodes. Node 0 listens until all have joined, and then tells each the roster. */
-export async function meet(
+/** Finds the other nodes. Node 0 listens until all have joined, and then sends each the list of nodes. */
+export async function runRendezvous(
   options: RendezvousOptions,
   self: NodeDescription,
   signal: AbortSignal,
-): Promise<Meeting> {
+): Promise<Membership> {
   const { host, port, timeoutMs } = options;
   const wait = new AbortController();
   const rendezvous: Rendezvous = { ...options, self, signal: wait.signal, obstacle: "node 0 is absent" };
@@ -42,8 +42,8 @@ export async function meet(
   }, timeoutMs);
   signal.addEventListener("abort", interrupt);
   try {
-    const server = await listenIfFirst(options);
-    return await (server ? gather(server, rendezvous) : join(rendezvous));
+    const server = await listenIfNodeZero(options);
+    return await (server ? acceptNodes(server, rendezvous) : join(rendezvous));
   } catch (error) {
     wait.abort(error);
     throw wait.signal.reason;

@@ -15,14 +15,14 @@ export interface NodeDescription {
 }
 
 /** Flags that must be equal on every node, by name. */
-export interface Terms {
+export interface SharedFlags {
   nnodes: number;
   [flag: string]: string | number;
 }
 
-/** What nodes say to each other. None of it makes a node run anything. */
+/** What nodes say to each other. It needs no token, since no message makes a node run anything. */
 export type NodeMessage =
-  | { type: "join"; version: number; terms: Terms; nodeRank?: number; node: NodeDescription }
+  | { type: "join"; version: number; terms: SharedFlags; nodeRank?: number; node: NodeDescription }
   | { type: "waiting"; obstacle: string }
   | { type: "refused"; reason: string }
   | { type: "roster"; nodeRank: number; nodes: NodeDescription[] }
@@ -30,8 +30,8 @@ export type NodeMessage =
   | { type: "lost"; node: number; reason: string }
   | { type: "heartbeat" };
 
-export interface Link extends Channel<NodeMessage, NodeMessage> {
-  /** Our own end's address, so one that the other node can reach. */
+export interface NodeConnection extends Channel<NodeMessage, NodeMessage> {
+  /** The address of this end of the socket, which the other node is therefore able to reach. */
   localAddress: string;
   remoteAddress: string;
 }
@@ -39,21 +39,21 @@ export interface Link extends Channel<NodeMessage, NodeMessage> {
 const plainAddress = (address = "") => address.replace(/^::ffff:/, "");
 
 /** A channel to another node that also notices when that node falls silent. */
-export function openLink(socket: Socket): Link {
+export function openConnection(socket: Socket): NodeConnection {
   const channel = streamChannel<NodeMessage, NodeMessage>(socket.setNoDelay());
-  // Counting beats, not time, means that a pause of our own is not held against the other node.
-  let silentBeats = 0;
-  const heart = setInterval(() => {
-    if (++silentBeats * HEARTBEAT_MS <= SILENCE_LIMIT_MS) void channel.send({ type: "heartbeat" });
+  // Counts timer ticks and not elapsed time, so that the other node is not declared lost when this process was suspended.
+  let silentTicks = 0;
+  const timer = setInterval(() => {
+    if (++silentTicks * HEARTBEAT_MS <= SILENCE_LIMIT_MS) void channel.send({ type: "heartbeat" });
     else socket.destroy(new Error(`it was silent for ${SILENCE_LIMIT_MS / 1000} s`));
   }, HEARTBEAT_MS).unref();
-  socket.on("close", () => clearInterval(heart));
+  socket.on("close", () => clearInterval(timer));
 
   const inbox = new Inbox<NodeMessage>();
   async function listen(): Promise<never> {
     for (;;) {
       const message = await channel.receive();
-      silentBeats = 0;
+      silentTicks = 0;
       if (message.type !== "heartbeat") inbox.put(message);
     }
   }
@@ -66,7 +66,7 @@ export function openLink(socket: Socket): Link {
     receive: () => inbox.take(),
     // Not destroyed: with data unread that would reset the connection, and lose our last messages.
     close() {
-      clearInterval(heart);
+      clearInterval(timer);
       socket.end().unref();
     },
   };

@@ -1,5 +1,5 @@
 import type { AnyNode } from "acorn";
-import type { Slot } from "../format.js";
+import type { Encoded } from "../format.js";
 import type { Literal, Script } from "./script.js";
 import { contains, type Reference, walk } from "./syntax.js";
 
@@ -13,13 +13,13 @@ interface Edit {
 export const PREFIX = "__travel_";
 
 /** A function's text on its way to becoming a program that rebuilds it. */
-export class Draft {
+export class Rewrite {
   readonly script: Script;
   readonly literal: Literal;
   /** Values that the text needs as it is evaluated: a base class, a computed key. */
-  readonly early: Slot[] = [];
+  readonly early: Encoded[] = [];
   /** Variables that are set afterwards, and so may lead back to the function. */
-  readonly captured = new Map<string, Slot>();
+  readonly captured = new Map<string, Encoded>();
   /** Runs once the variables are set. */
   epilogue = "";
   readonly #edits: Edit[] = [];
@@ -50,7 +50,7 @@ export class Draft {
   }
 
   /** Gives the name under which the text can use the value. */
-  addEarly(value: Slot): string {
+  addEarly(value: Encoded): string {
     return PREFIX + (this.early.push(value) - 1);
   }
 

@@ -2,12 +2,12 @@ import { type FileHandle, open } from "node:fs/promises";
 import { deserialize } from "node:v8";
 import { FORMAT_VERSION, type Graph, HEADER_BYTES, MAGIC, MAX_CHUNK_BYTES } from "../format.js";
 
-export interface Frame {
+export interface ParsedPayload {
   graph: Graph;
   buffers: ArrayBuffer[];
 }
 
-export function parseFrame(bytes: Uint8Array): Frame {
+export function parsePayload(bytes: Uint8Array): ParsedPayload {
   const all = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
   let position = HEADER_BYTES + parseHeader(all, all.length);
   const graph = parseGraph(all.subarray(HEADER_BYTES, position), all.length);
@@ -18,7 +18,7 @@ export function parseFrame(bytes: Uint8Array): Frame {
 }
 
 /** Reads each buffer straight into its own memory, so that a large payload is held only once. */
-export async function readFrame(path: string): Promise<Frame> {
+export async function readPayload(path: string): Promise<ParsedPayload> {
   const file = await open(path);
   try {
     const { size } = await file.stat();

@@ -1,26 +1,26 @@
 import { once } from "node:events";
 import type { Server, Socket } from "node:net";
 import {
-  type Link,
+  type NodeConnection,
   type NodeDescription,
   type NodeMessage,
-  openLink,
+  openConnection,
   PROTOCOL_VERSION,
-  type Terms,
-} from "./link.js";
-import type { Meeting, Rendezvous } from "./meeting.js";
+  type SharedFlags,
+} from "./connection.js";
+import type { Membership, Rendezvous } from "./types.js";
 
 type Join = Extract<NodeMessage, { type: "join" }>;
 
 interface Member {
   node: NodeDescription;
-  link: Link;
+  connection: NodeConnection;
   socket: Socket;
 }
 
-function objection(
+function reasonToRefuse(
   { version, terms, nodeRank, node }: Join,
-  ours: Terms,
+  ours: SharedFlags,
   free: number[],
 ): string | undefined {
   if (version !== PROTOCOL_VERSION) return "it runs another version of torch-distributor";
@@ -31,54 +31,58 @@ function objection(
   return Number.isInteger(node.numProcesses) && node.numProcesses > 0 ? undefined : "it has no processes";
 }
 
-/** Node 0's side: admits nodes until all are there. A node that leaves before then frees its place. */
-export async function gather(server: Server, rendezvous: Rendezvous): Promise<Meeting> {
+/** Node 0's side: admits nodes until all are there. If one disconnects before then, another may take its node rank. */
+export async function acceptNodes(server: Server, rendezvous: Rendezvous): Promise<Membership> {
   const { terms, self, signal } = rendezvous;
   const members = new Map<number, Member>();
   const sockets = new Set<Socket>();
   const otherRanks = Array.from({ length: terms.nnodes - 1 }, (_, index) => index + 1);
   const freeRanks = () => otherRanks.filter((rank) => !members.has(rank));
 
-  function takeStock(): void {
+  function checkProgress(): void {
     if (freeRanks().length === 0) return void server.emit("complete");
     const names = [self.name, ...Array.from(members.values(), ({ node }) => node.name)];
     const detail = rendezvous.nodeRank === 0 ? `absent: node ${freeRanks().join(", ")}` : names.join(", ");
     rendezvous.obstacle = `only ${names.length} of ${terms.nnodes} nodes joined (${detail})`;
-    for (const { link } of members.values())
-      void link.send({ type: "waiting", obstacle: rendezvous.obstacle });
+    for (const { connection } of members.values())
+      void connection.send({ type: "waiting", obstacle: rendezvous.obstacle });
   }
 
   async function admit(socket: Socket): Promise<void> {
     sockets.add(socket);
-    const link = openLink(socket);
-    const request = (await link.receive()) as Join;
-    const reason = objection(request, terms, freeRanks());
-    if (reason) return link.send({ type: "refused", reason }).then(() => link.close());
+    const connection = openConnection(socket);
+    const request = (await connection.receive()) as Join;
+    const reason = reasonToRefuse(request, terms, freeRanks());
+    if (reason) return connection.send({ type: "refused", reason }).then(() => connection.close());
 
     const rank = request.nodeRank ?? freeRanks()[0]!;
     members.set(rank, {
-      node: { ...request.node, address: request.node.address || link.remoteAddress },
-      link,
+      node: { ...request.node, address: request.node.address || connection.remoteAddress },
+      connection,
       socket,
     });
     socket.on("close", () => {
-      if (server.listening && members.delete(rank)) takeStock();
+      if (server.listening && members.delete(rank)) checkProgress();
     });
-    takeStock();
+    checkProgress();
   }
 
   server.on("connection", (socket) => void admit(socket).catch(() => socket.destroy()));
-  takeStock();
+  checkProgress();
   try {
     await once(server, "complete", { signal });
     for (const { socket } of members.values()) sockets.delete(socket);
   } finally {
-    // From here on the port is the store's.
+    // Frees the port, on which rank 0 will serve the store.
     server.close();
     for (const socket of sockets) socket.destroy();
   }
 
   const nodes = [self, ...otherRanks.map((rank) => members.get(rank)!.node)];
-  for (const [nodeRank, { link }] of members) void link.send({ type: "roster", nodeRank, nodes });
-  return { nodeRank: 0, nodes, links: new Map(Array.from(members, ([rank, { link }]) => [rank, link])) };
+  for (const [nodeRank, { connection }] of members) void connection.send({ type: "roster", nodeRank, nodes });
+  return {
+    nodeRank: 0,
+    nodes,
+    connections: new Map(Array.from(members, ([rank, { connection }]) => [rank, connection])),
+  };
 }

@@ -4,16 +4,16 @@ import type { Untransferable } from "../codecs.js";
 /** How a value is reached from its holder: by a key, as a variable that a function captures, or as labelled. */
 export type Step = PropertyKey | { mapKey: unknown } | { variable: string } | { label: string };
 
-export interface Trail {
-  holder: Trail | undefined;
+export interface ReferenceChain {
+  holder: ReferenceChain | undefined;
   step: Step;
 }
 
 const MAX_STEPS_SHOWN = 24;
 
-export function refusal({ message, advice }: Untransferable, trail: Trail | undefined): TypeError {
+export function refusal({ message, advice }: Untransferable, chain: ReferenceChain | undefined): TypeError {
   const steps: string[] = [];
-  for (let at = trail; at; at = at.holder) steps.push(formatStep(at.step));
+  for (let at = chain; at; at = at.holder) steps.push(formatStep(at.step));
   steps.reverse();
   if (steps.length > MAX_STEPS_SHOWN)
     steps.splice(MAX_STEPS_SHOWN / 2, steps.length - MAX_STEPS_SHOWN, " … ");

@@ -1,4 +1,4 @@
-import type { Link, NodeDescription, Terms } from "./link.js";
+import type { NodeConnection, NodeDescription, SharedFlags } from "./connection.js";
 
 export interface RendezvousOptions {
   host: string;
@@ -9,22 +9,22 @@ export interface RendezvousOptions {
   isHost?: boolean;
   localAddress?: string;
   timeoutMs: number;
-  terms: Terms;
+  terms: SharedFlags;
 }
 
 /** A rendezvous in progress. */
 export interface Rendezvous extends RendezvousOptions {
   self: NodeDescription;
-  /** Aborts when the wait is over. */
+  /** Aborts at the timeout, or when the job is stopped. */
   signal: AbortSignal;
-  /** What we are still waiting for, in words. */
+  /** What is still missing, for the timeout's message. */
   obstacle: string;
 }
 
-/** A rendezvous that is complete. */
-export interface Meeting {
+/** The outcome of a rendezvous. */
+export interface Membership {
   nodeRank: number;
   nodes: NodeDescription[];
-  /** By node rank: node 0 has a link to each of the others, and they have one to it. */
-  links: Map<number, Link>;
+  /** By node rank: node 0 has a connection to each of the others, and they have one to it. */
+  connections: Map<number, NodeConnection>;
 }
