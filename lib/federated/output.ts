@@ -2,6 +2,7 @@ import * as fs from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { CHECKPOINT_NAME, CheckpointStore } from "../jobs/checkpoints/store.js";
 import type { Metrics } from "../protocol/metrics.js";
+import { copyLargeFileSync, writeSmallFileSync } from "../support/records/atomic.js";
 import { lockFolder } from "../support/records/lock.js";
 import { eventFileName, firstEvents, scalarsEvent } from "../support/records/tensorboard.js";
 import type { Experiment } from "./experiment.js";
@@ -16,9 +17,7 @@ const OWN_FILES = {
 
 /** Replaces `target` in one step. A copy, since a change to a link would damage the checkpoint. */
 function publish(source: string, target: string): void {
-  if (!fs.existsSync(source)) return;
-  fs.copyFileSync(source, `${target}.partial`, fs.constants.COPYFILE_FICLONE);
-  fs.renameSync(`${target}.partial`, target);
+  if (fs.existsSync(source)) copyLargeFileSync(source, target);
 }
 
 /** What a run leaves under `outputPath`. The models and metrics there are those of its last checkpoint. */
@@ -52,7 +51,7 @@ export class OutputFolder implements Disposable {
     // A kill may have come between a checkpoint and its copies.
     if (resumed) this.#publish(resumed, readStatus(resumed, settings).round);
     else if (this.lastCheckpoint() || fs.existsSync(this.#models.latest)) this.#setAside();
-    fs.writeFileSync(this.#path("log/config.yaml"), source.toString());
+    writeSmallFileSync(this.#path("log/config.yaml"), source.toString());
     fs.appendFileSync(this.#events, firstEvents(source.values));
   }
 

@@ -1,7 +1,8 @@
 /** Errors as plain data, and torchrun's error file (TORCHELASTIC_ERROR_FILE), which carries them out of a rank. */
-import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { inspect, types } from "node:util";
+import { writeSmallFileSync } from "../support/records/atomic.js";
 
 export interface ErrorRecord {
   name: string;
@@ -65,10 +66,8 @@ export function parseErrorSummary(summary: string, stack?: string): ErrorRecord 
 export function writeErrorFile(path: string, error: ErrorRecord, errorCode?: number): void {
   const extraInfo = { py_callstack: error.stack ?? "", timestamp: `${Math.floor(Date.now() / 1000)}`, error };
   const file: ErrorFile = { message: { message: `${error.name}: ${error.message}`, errorCode, extraInfo } };
-  const draft = `${path}.${process.pid}.tmp`;
   mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(draft, JSON.stringify(file));
-  renameSync(draft, path);
+  writeSmallFileSync(path, JSON.stringify(file));
 }
 
 /** The error in a file that we or Python's `@record` wrote, and when. A missing or broken file has none. */

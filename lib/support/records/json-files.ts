@@ -1,6 +1,6 @@
 /** Files of JSON objects, written so that a kill at any moment tears a last line at worst. */
 import { createReadStream, existsSync } from "node:fs";
-import { type FileHandle, open, readFile, rename } from "node:fs/promises";
+import { type FileHandle, open, readFile } from "node:fs/promises";
 import { isRecord } from "../validation/records.js";
 import { parseJson, stringifyJson } from "./json.js";
 
@@ -53,19 +53,6 @@ export async function readLines(path: string, take: (entry: Entry) => void): Pro
 }
 
 export const toLine = (entry: object): string => `${stringifyJson(entry)}\n`;
-
-/** The file gets its name only when all of it is on disk. */
-export async function writeWhole(path: string, text: string): Promise<void> {
-  const draft = `${path}.tmp`;
-  const file = await open(draft, "w");
-  try {
-    await file.writeFile(text);
-    await file.datasync();
-  } finally {
-    await file.close();
-  }
-  await rename(draft, path);
-}
 
 /** What follows the file's last line break. */
 async function readTail(file: FileHandle, size: number): Promise<Buffer> {

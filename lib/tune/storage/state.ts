@@ -6,7 +6,8 @@ import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { DistributorOptions } from "../../jobs/launcher/options.js";
 import type { ErrorRecord } from "../../protocol/error-file.js";
-import { LineWriter, readLines, toLine, writeWhole } from "../../support/records/json-files.js";
+import { writeSmallFile } from "../../support/records/atomic.js";
+import { LineWriter, readLines, toLine } from "../../support/records/json-files.js";
 import type { Config } from "../../support/records/values.js";
 import { describe } from "../../support/validation/arguments.js";
 import { isRecord } from "../../support/validation/records.js";
@@ -106,7 +107,7 @@ export async function readState(folder: string): Promise<State> {
 }
 
 export function createState(folder: string, { settings, trials }: State): Promise<void> {
-  return writeWhole(
+  return writeSmallFile(
     join(folder, STATE_FILE),
     [{ version: VERSION, settings }, ...trials].map(toLine).join(""),
   );

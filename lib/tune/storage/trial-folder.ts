@@ -1,6 +1,7 @@
 import { appendFile, mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { LineWriter, writeWhole } from "../../support/records/json-files.js";
+import { writeSmallFile } from "../../support/records/atomic.js";
+import { LineWriter } from "../../support/records/json-files.js";
 import { stringifyJson } from "../../support/records/json.js";
 import { eventFileName, firstEvents, scalarsEvent } from "../../support/records/tensorboard.js";
 import type { Config } from "../../support/records/values.js";
@@ -33,7 +34,7 @@ export class TrialFolder {
 
   static async open(path: string, config: Config, retention: CheckpointConfig = {}): Promise<TrialFolder> {
     await mkdir(path, { recursive: true });
-    await writeWhole(join(path, TrialFile.config), `${stringifyJson(config, 2)}\n`);
+    await writeSmallFile(join(path, TrialFile.config), `${stringifyJson(config, 2)}\n`);
     const history = await readReports(path);
     const folder = new TrialFolder(path, await LineWriter.open(join(path, TrialFile.reports)), retention);
     folder.#checkpoints = findCheckpoints(path, history);
@@ -90,7 +91,7 @@ export class TrialFolder {
     const rows = history.map(flatMetrics);
     this.#columns = new Set(columnsOf(rows));
     const lines = [csvLine([...this.#columns]), ...rows.map((row) => this.#progressLine(row))];
-    await writeWhole(join(this.path, TrialFile.progress), lines.join(""));
+    await writeSmallFile(join(this.path, TrialFile.progress), lines.join(""));
   }
 
   #progressLine(row: Map<string, unknown>): string {
