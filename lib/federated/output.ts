@@ -1,6 +1,8 @@
 import * as fs from "node:fs";
-import { basename, join, resolve } from "node:path";
-import { CHECKPOINT_NAME, CheckpointStore } from "../jobs/checkpoints/store.js";
+import { join, resolve } from "node:path";
+import { CHECKPOINT_NAME, latestCheckpoint } from "../jobs/checkpoints/layout.js";
+import { removeCheckpointsExcept } from "../jobs/checkpoints/retention.js";
+import { CheckpointStore } from "../jobs/checkpoints/store.js";
 import type { Metrics } from "../protocol/metrics.js";
 import { copyLargeFileSync, writeSmallFileSync } from "../support/records/atomic.js";
 import { lockFolder } from "../support/records/lock.js";
@@ -56,23 +58,19 @@ export class OutputFolder implements Disposable {
   }
 
   lastCheckpoint(): string | undefined {
-    return new CheckpointStore(this.checkpoints).latest();
+    return latestCheckpoint(this.checkpoints);
   }
 
   /** For a run whose job keeps its checkpoints elsewhere. */
   commit(checkpoint: string): Promise<string> {
-    return new CheckpointStore(this.checkpoints).commit(checkpoint, new AbortController().signal);
+    return new CheckpointStore(this.checkpoints).commit(checkpoint);
   }
 
-  record({ round, ...scores }: Metrics, checkpoint: string | undefined): void {
+  async record({ round, ...scores }: Metrics, checkpoint: string | undefined): Promise<void> {
     fs.appendFileSync(this.#events, scalarsEvent(round as number, new Map(Object.entries(scores))));
     if (checkpoint === undefined) return;
     this.#publish(checkpoint, round as number);
-    for (const name of fs.readdirSync(this.checkpoints)) {
-      if (OWN_FILES.checkpoints.test(name) && name !== basename(checkpoint)) {
-        fs.rmSync(join(this.checkpoints, name), { recursive: true, force: true });
-      }
-    }
+    await removeCheckpointsExcept(this.checkpoints, [checkpoint]);
   }
 
   models(): { latest?: string; best?: string } {

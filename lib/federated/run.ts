@@ -40,7 +40,7 @@ function launch({ recipe, experiment, output, distributor: options = {}, onRound
     async onReport({ metrics, checkpoint }) {
       // A task may make reports of its own.
       if (typeof metrics.round !== "number" || !("seconds" in metrics)) return;
-      output?.record(metrics, checkpoint);
+      await output?.record(metrics, checkpoint);
       await onRound?.(metrics as RoundMetrics);
     },
   }).result;
@@ -62,7 +62,7 @@ function joinIn({ recipe, experiment, output, distributor, onRound }: Run): Prom
       return ofJob && existsSync(join(ofJob, mark)) ? ofJob : output?.lastCheckpoint();
     },
     async report(metrics, checkpoint) {
-      output?.record(metrics, checkpoint && (await output.commit(checkpoint)));
+      await output?.record(metrics, checkpoint && (await output.commit(checkpoint)));
       await onRound?.(metrics);
       if (checkpoint) writeFileSync(join(checkpoint, mark), "");
       await report(metrics, { checkpoint });

@@ -5,6 +5,7 @@
  *     prepare   → prepared                                ⎫ once for
  *     start     → output, report and exit…, then finished ⎭ each attempt
  *
+ * While ranks run, the agent also makes requests: a `checkpoint` event, or a `report` with an id, gets a `reply`.
  * Closing the channel ends the job: the agent stops its ranks, removes its workspace and exits.
  */
 import type { Channel } from "./channel.js";
@@ -22,25 +23,44 @@ export type AgentCommand =
    * `outward` says that other hosts will connect to them.
    */
   | { type: "prepare"; port?: number; numRankPorts: number; outward: boolean }
-  /**
-   * `resumes` says that the first host has a checkpoint. On a cluster, `checkpointSocket` takes the ranks' requests
-   * about checkpoints to the driver.
-   */
-  | { type: "start"; attempt: number; resumes: boolean; checkpointSocket?: string; processes: ProcessSpec[] }
+  /** `resumes` says that the first host's own store has a checkpoint. */
+  | { type: "start"; attempt: number; resumes: boolean; processes: ProcessSpec[] }
   /** Signals the ranks and their descendants, and kills what is left after the shutdown timeout. */
   | { type: "stop"; signal: NodeJS.Signals }
   /** Signals the ranks alone, and lets the job go on. */
   | { type: "signal"; signal: NodeJS.Signals }
-  /** Lets the rank that sent a report go on, or makes its `report()` fail. */
-  | { type: "confirm"; id: number; error?: string };
+  | ({ type: "reply" } & DriverReply)
+  /**
+   * The host is going away, as when its scheduler sends SIGTERM. The agent stops its ranks, and closes the channel
+   * only once they have ended, so that a last checkpoint is still stored. It sends no more `exit` or `finished`.
+   */
+  | { type: "shut-down" };
+
+/** An `error` makes the rank's call fail. */
+export interface DriverReply {
+  id: number;
+  /** A path on the driver. */
+  checkpoint?: string;
+  error?: string;
+}
+
+/** What an agent asks of a driver that has the store. The driver starts every transfer of files. */
+export type CheckpointRequest =
+  /** Copy this folder of the host into a draft. */
+  | { type: "draft"; folder: string }
+  /** The rank waited for the whole of that copy, so the draft is sound: make it the latest checkpoint. */
+  | { type: "commit" }
+  /** Name the latest, and unless the host `has` it, copy it to the folder `into` of the workspace. */
+  | { type: "latest"; has?: string; into: string };
 
 export type AgentEvent =
   | { type: "ready"; host: HostInfo }
   | { type: "prepared"; port?: number; rankPorts: number[]; hasCheckpoint: boolean }
   /** Whole lines, a character to a byte. Each ends in "\n", or in "\r" if the next one redraws it. */
   | { type: "output"; rank: number; stream: StreamName; text: string }
-  /** `metrics` is the text that `encodeMetrics` makes. With an `id`, the rank waits for a `confirm`. */
+  /** `metrics` is the text that `encodeMetrics` makes. With an `id`, the rank waits for a `reply`. */
   | { type: "report"; id?: number; rank: number; metrics: string; checkpoint?: string }
+  | { type: "checkpoint"; id: number; request: CheckpointRequest }
   | { type: "exit"; exit: RankExit }
   /** No process of the attempt is left, and all its output has been sent. */
   | { type: "finished" }
@@ -70,6 +90,8 @@ export interface HostSettings {
   logFolder?: string;
   /** Gets the checkpoints. The default is inside the workspace. */
   storagePath?: string;
+  /** The driver has the store, and the agent sends it `checkpoint` requests. */
+  checkpointsOnDriver?: boolean;
   /** For the ranks' context, as `encodeConfig` makes it. */
   config?: string;
   confirmReports?: boolean;

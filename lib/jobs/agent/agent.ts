@@ -1,33 +1,48 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { AgentCommand, HostSettings, LauncherChannel } from "../../protocol/messages.js";
+import { onAnyAbort } from "../../support/system/abort.js";
+import { MAX_DURATION_MS } from "../../support/validation/checks.js";
+import type { AgentCommand, AgentEvent, HostSettings, LauncherChannel } from "../../protocol/messages.js";
 import { CONFIG_FILE, type RankReply, type RankRequest } from "../../protocol/rank.js";
 import { Attempt } from "./attempt.js";
-import { type Checkpoints, openCheckpoints } from "../checkpoints/store.js";
-import { Confirmations } from "./confirmations.js";
-import { checkpointsAt } from "../checkpoints/distant.js";
+import { CheckpointClient } from "../checkpoints/client.js";
+import { type Checkpoints, type CheckpointStore, openCheckpoints } from "../checkpoints/store.js";
+import { DriverRequests } from "./driver-requests.js";
 import { hostEnvironment } from "./environment.js";
 import { type PortReservation, reservePort } from "./port.js";
 import { type RequestServer, serveRequests } from "./requests.js";
 import { describeHost } from "./resources.js";
+
+/** Past the shutdown timeout, how long an agent that is shutting down waits for a driver that does not read. */
+const DRIVER_WAIT_MS = 2000;
 
 /** Looks after one host's ranks, from `configure` until the channel closes. */
 class Agent {
   readonly #launcher: LauncherChannel;
   readonly #workspace: string;
   readonly #settings: HostSettings;
-  readonly #confirmations = new Confirmations();
-  #checkpoints: Checkpoints;
+  readonly #driverRequests = new DriverRequests();
+  /** Absent where the driver has the store. */
+  readonly #store?: CheckpointStore;
+  readonly #checkpoints: Checkpoints;
   #requests?: RequestServer;
   #ports: PortReservation[] = [];
   #attempt?: Attempt;
   #resumes = false;
+  #isShuttingDown = false;
 
   constructor(launcher: LauncherChannel, workspace: string, settings: HostSettings) {
     this.#launcher = launcher;
     this.#workspace = workspace;
     this.#settings = settings;
-    this.#checkpoints = openCheckpoints(settings, join(workspace, "checkpoints"));
+    if (!settings.checkpointsOnDriver)
+      this.#store = openCheckpoints(settings.storagePath, () => join(workspace, "checkpoints"));
+    this.#checkpoints =
+      this.#store ??
+      new CheckpointClient(
+        (request) => this.#driverRequests.ask((id) => launcher.send({ type: "checkpoint", id, request })),
+        workspace,
+      );
   }
 
   async serve(): Promise<never> {
@@ -39,11 +54,21 @@ class Agent {
     for (;;) await this.#obey(await this.#launcher.receive(), hostEnv);
   }
 
+  /** See the `shut-down` command. */
+  async shutDown(): Promise<void> {
+    this.#isShuttingDown = true;
+    this.#attempt?.stop("SIGTERM");
+    const limitMs = Math.min(this.#settings.shutdownTimeoutMs + DRIVER_WAIT_MS, MAX_DURATION_MS);
+    setTimeout(() => this.#launcher.close(), limitMs).unref();
+    await this.#attempt?.finished;
+    this.#launcher.close();
+  }
+
   async close(): Promise<void> {
     this.#attempt?.stop("SIGTERM");
-    this.#confirmations.end();
+    this.#driverRequests.end();
     await this.#attempt?.finished;
-    await this.#checkpoints.idle();
+    await this.#store?.close();
     this.#requests?.close();
     for (const held of this.#ports) held.release();
   }
@@ -51,8 +76,6 @@ class Agent {
   async #obey(command: AgentCommand, env: NodeJS.ProcessEnv): Promise<void> {
     switch (command.type) {
       case "prepare": {
-        // A commit can outlast the rank that asked for it, and the next attempt's ranks must agree on the latest.
-        await this.#checkpoints.idle();
         const previous = this.#ports.length;
         const port =
           command.port === undefined ? undefined : await this.#holdPort(command.port, command.outward);
@@ -60,20 +83,20 @@ class Agent {
         while (rankPorts.length < command.numRankPorts)
           rankPorts.push(await this.#holdPort(0, command.outward));
         for (const held of this.#ports.splice(0, previous)) held.release();
-        const hasCheckpoint = (await this.#checkpoints.latest()) !== undefined;
+        const hasCheckpoint = (await this.#store?.latest()) !== undefined;
         return void this.#launcher.send({ type: "prepared", port, rankPorts, hasCheckpoint });
       }
       case "start": {
+        if (this.#isShuttingDown) return;
         const { cwd, shutdownTimeoutMs, logFolder = this.#workspace } = this.#settings;
         this.#resumes = command.resumes;
-        if (command.checkpointSocket) this.#checkpoints = checkpointsAt(command.checkpointSocket);
         this.#attempt = new Attempt({
           cwd: resolve(this.#workspace, cwd),
           env,
           shutdownTimeoutMs,
           workspace: this.#workspace,
           folder: resolve(this.#workspace, logFolder, `attempt_${command.attempt}`),
-          send: (event) => this.#launcher.send(event),
+          send: (event) => this.#sendAttemptEvent(event),
         });
         return this.#attempt.start(command.processes);
       }
@@ -81,11 +104,18 @@ class Agent {
         return this.#attempt?.stop(command.signal);
       case "signal":
         return this.#attempt?.signal(command.signal);
-      case "confirm":
-        return this.#confirmations.confirm(command.id, command.error);
+      case "reply":
+        return this.#driverRequests.settle(command);
+      case "shut-down":
+        return void this.shutDown();
       default:
         throw new Error(`The agent did not expect the command "${command.type}".`);
     }
+  }
+
+  /** The driver is to learn that it lost the host, and not that the ranks we stopped have failed or succeeded. */
+  async #sendAttemptEvent(event: AgentEvent): Promise<void> {
+    if (!this.#isShuttingDown || event.type === "output") await this.#launcher.send(event);
   }
 
   async #holdPort(wanted: number, outward: boolean): Promise<number> {
@@ -105,8 +135,8 @@ class Agent {
           checkpoint = await this.#checkpoints.commit(request.checkpoint, hungUp);
         }
         const send = (id?: number) => this.#launcher.send({ type: "report", id, rank, metrics, checkpoint });
-        if (this.#settings.confirmReports) return this.#confirmations.wait(send);
-        await send();
+        if (this.#settings.confirmReports) await this.#driverRequests.ask(send);
+        else await send();
         return {};
       }
       case "get-checkpoint": {
@@ -126,11 +156,20 @@ class Agent {
   }
 }
 
-/** Creates `workspace` and serves the launcher. However that ends, no process, port or temporary file is left. */
-export async function runAgent(launcher: LauncherChannel, workspace: string): Promise<void> {
+/**
+ * Creates `workspace` and serves the launcher. However that ends, no process, port or temporary file is left.
+ * `ending` does what the `shut-down` command does.
+ */
+export async function runAgent(
+  launcher: LauncherChannel,
+  workspace: string,
+  ending: AbortSignal,
+): Promise<void> {
   let agent: Agent | undefined;
+  using _ = onAnyAbort([ending], () => (agent ? void agent.shutDown() : launcher.close()));
   try {
     const first = await launcher.receive();
+    if (first.type === "shut-down") return;
     if (first.type !== "configure") throw new Error(`The agent did not expect the command "${first.type}".`);
     mkdirSync(workspace, { mode: 0o700 });
     agent = new Agent(launcher, workspace, first.settings);

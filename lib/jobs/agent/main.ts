@@ -11,7 +11,5 @@ delete process.env[Variable.nodeOptions];
 if (nodeOptions !== undefined) process.env.NODE_OPTIONS = nodeOptions;
 
 const launcher: LauncherChannel = streamChannel(new Socket({ fd: 3 }));
-endingSignal().addEventListener("abort", () => launcher.close());
-
-await runAgent(launcher, process.argv[2]!);
+await runAgent(launcher, process.argv[2]!, endingSignal());
 process.exit(0);

@@ -29,11 +29,8 @@ async function converse(socket: Socket, answer: Answer): Promise<never> {
  * Answers ranks on a Unix socket in the private workspace. Unlike an inherited descriptor, a path still works
  * when a shell script, `npx` or MPI stands between the agent and the rank.
  */
-export async function serveRequests(
-  workspace: string,
-  answer: Answer,
-  name = "agent.sock",
-): Promise<RequestServer> {
+export async function serveRequests(workspace: string, answer: Answer): Promise<RequestServer> {
+  const name = "agent.sock";
   const folder = openSync(workspace, "r");
   let path = join(workspace, name);
   if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES) path = `/proc/${process.pid}/fd/${folder}/${name}`;

@@ -23,6 +23,8 @@ export interface SpawnedAgent {
   agent: AgentChannel;
   /** The agent makes it when it is configured. */
   workspace: string;
+  /** Has the agent stop its ranks, with the channel still open for a last checkpoint. Resolves when it has exited. */
+  shutDown: (graceMs: number) => Promise<void>;
   /** Closes the channel, and resolves when nothing of the job is left. Ranks that still run get `graceMs` to end. */
   release: (graceMs?: number) => Promise<void>;
 }
@@ -78,17 +80,25 @@ export function spawnAgent({ inheritStdin = false, nodePath }: AgentOptions = {}
     },
   };
 
+  async function waitForExit(graceMs: number): Promise<void> {
+    const timer = setTimeout(
+      () => child.kill("SIGKILL"),
+      Math.min(graceMs + EXIT_TIMEOUT_MS, MAX_DURATION_MS),
+    );
+    await ending;
+    clearTimeout(timer);
+  }
+
   return {
     agent,
     workspace,
+    shutDown(graceMs) {
+      void agent.send({ type: "shut-down" });
+      return waitForExit(graceMs);
+    },
     async release(graceMs = 0) {
       agent.close();
-      const timer = setTimeout(
-        () => child.kill("SIGKILL"),
-        Math.min(graceMs + EXIT_TIMEOUT_MS, MAX_DURATION_MS),
-      );
-      await ending;
-      clearTimeout(timer);
+      await waitForExit(graceMs);
       if (child.exitCode !== 0) await cleanUpAfterAgent(workspace);
     },
   };

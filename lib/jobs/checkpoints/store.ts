@@ -1,58 +1,39 @@
-import { existsSync, mkdirSync, readdirSync } from "node:fs";
-import { copyFile, mkdir, mkdtemp, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
-import { join, sep } from "node:path";
-import type { HostSettings } from "../../protocol/messages.js";
+import { mkdirSync } from "node:fs";
+import { mkdir, mkdtemp, readdir, realpath, rename, rm } from "node:fs/promises";
+import { dirname, join, sep } from "node:path";
+import { checkIsFolder, copyContents, flushAllToDisk, flushToDisk } from "./files.js";
+import { latestCheckpoint, listCheckpoints, nextCheckpoint } from "./layout.js";
+import { removeCheckpointsExcept } from "./retention.js";
+import { SerialQueue } from "./serial.js";
 
-export const CHECKPOINT_NAME = /^checkpoint_(\d+)$/;
 const DRAFT_PREFIX = ".draft-";
+/** How many checkpoints a job without a `storagePath` keeps. */
+const TEMPORARY_KEPT = 3;
 
-async function flushToDisk(path: string): Promise<void> {
-  const file = await open(path, "r");
-  await file.sync().finally(() => file.close());
-}
-
-async function flushAllToDisk(folder: string): Promise<void> {
-  for (const name of ["", ...(await readdir(folder, { recursive: true }))])
-    await flushToDisk(join(folder, name));
-}
-
-/** Links are followed, so the copy does not depend on anything outside it. */
-async function copyContents(source: string, target: string, signal: AbortSignal): Promise<void> {
-  for (const name of await readdir(source)) {
-    signal.throwIfAborted();
-    const [from, to] = [join(source, name), join(target, name)];
-    const stats = await stat(from);
-    if (stats.isDirectory()) await mkdir(to).then(() => copyContents(from, to, signal));
-    else if (stats.isFile()) await copyFile(from, to);
-    else throw new Error(`${from} is neither a file nor a folder`);
-  }
-}
-
-export async function checkIsFolder(source: string): Promise<void> {
-  if (!existsSync(source) || !(await stat(source)).isDirectory()) throw new Error("it must be a folder");
+/** A job's checkpoints, as its ranks use them. */
+export interface Checkpoints {
+  /** A folder on this host with the latest checkpoint, once the commits that are under way have ended. */
+  latest(): Promise<string | undefined>;
+  /**
+   * Copies `source` in as the latest checkpoint, and resolves to the copy's path. `signal` says that the rank has
+   * stopped waiting, and so may be changing or deleting the folder. Nothing is committed then.
+   */
+  commit(source: string, signal: AbortSignal): Promise<string>;
 }
 
 export function notCommitted(source: string, { message }: Error): Error {
-  return new Error(`The checkpoint "${source}" was not committed: ${message}.`);
+  return new Error(`The checkpoint "${source}" was not committed: ${message.replace(/\.$/, "")}.`);
 }
 
-/** Where a job's checkpoints are kept. */
-export interface Checkpoints {
-  latest(): string | undefined | Promise<string | undefined>;
-  /**
-   * Copies `source` in as the latest checkpoint, and resolves to the copy's path. `signal` says that the folder's
-   * owner has stopped waiting, and so may be changing or deleting it.
-   */
-  commit(source: string, signal: AbortSignal): Promise<string>;
-  /** Resolves when no commit is under way. */
-  idle(): Promise<void>;
-}
-
-/** Numbered checkpoint folders. One gets its name only when all of it is on disk, so a kill never tears it. */
+/**
+ * Writes checkpoints into a storage folder. Each is first a draft, in a hidden folder, and gets its name only when
+ * all of it is on disk. So a kill at any moment leaves only whole checkpoints.
+ */
 export class CheckpointStore implements Checkpoints {
   readonly #folder: string;
   readonly #keep: number;
-  #commits: Promise<unknown> = Promise.resolve();
+  readonly #queue = new SerialQueue();
+  #draft?: string;
 
   constructor(folder: string, { keep = Infinity } = {}) {
     this.#folder = folder;
@@ -60,36 +41,38 @@ export class CheckpointStore implements Checkpoints {
     mkdirSync(folder, { recursive: true });
   }
 
-  latest(): string | undefined {
-    return this.#list().at(-1)?.path;
+  latest(): Promise<string | undefined> {
+    return this.#queue.run(() => latestCheckpoint(this.#folder));
   }
 
-  commit(source: string, signal: AbortSignal): Promise<string> {
-    return this.add(async (folder) => {
+  async commit(source: string, signal?: AbortSignal): Promise<string> {
+    const copy = async (draft: string) => {
       await this.#checkSource(source);
-      await copyContents(source, folder, signal);
-      signal.throwIfAborted();
-    }).catch((error: Error) => {
-      throw notCommitted(source, error);
+      await copyContents(source, draft, signal);
+      signal?.throwIfAborted();
+    };
+    try {
+      return await this.#queue.run(async () => this.#commitDraft(await this.#writeDraft(copy)));
+    } catch (error) {
+      throw notCommitted(source, error as Error);
+    }
+  }
+
+  /** The first half of a commit: `fill` gets an empty folder. Resolves to the draft, which replaces any earlier one. */
+  writeDraft(fill: (draft: string) => Promise<unknown>): Promise<string> {
+    return this.#queue.run(() => this.#writeDraft(fill));
+  }
+
+  /** The second half. Resolves to the checkpoint's path. */
+  commitDraft(draft: string): Promise<string> {
+    return this.#queue.run(() => this.#commitDraft(draft));
+  }
+
+  /** Waits for the commits that are under way, and removes a draft that was never committed. */
+  close(): Promise<void> {
+    return this.#queue.run(async () => {
+      if (this.#draft) await this.#removeDraft(this.#draft);
     });
-  }
-
-  /** Commits what `fill` puts into an empty folder. */
-  add(fill: (folder: string) => Promise<unknown>): Promise<string> {
-    const committed = this.#commits.then(() => this.#commit(fill));
-    this.#commits = committed.catch(() => {});
-    return committed;
-  }
-
-  async idle(): Promise<void> {
-    await this.#commits;
-  }
-
-  #list(): { index: number; path: string }[] {
-    return readdirSync(this.#folder)
-      .filter((name) => CHECKPOINT_NAME.test(name))
-      .map((name) => ({ index: Number(CHECKPOINT_NAME.exec(name)![1]), path: join(this.#folder, name) }))
-      .sort((a, b) => a.index - b.index);
   }
 
   async #checkSource(source: string): Promise<void> {
@@ -99,37 +82,46 @@ export class CheckpointStore implements Checkpoints {
     }
   }
 
-  async #commit(fill: (folder: string) => Promise<unknown>): Promise<string> {
-    await this.#removeDrafts();
-    const draft = await mkdtemp(join(this.#folder, DRAFT_PREFIX));
-    const index = (this.#list().at(-1)?.index ?? -1) + 1;
-    const path = join(this.#folder, `checkpoint_${String(index).padStart(6, "0")}`);
-    try {
-      await mkdir(join(draft, "copy"));
-      await fill(join(draft, "copy"));
-      await flushAllToDisk(join(draft, "copy"));
-      await rename(join(draft, "copy"), path);
-      await flushToDisk(this.#folder);
-    } finally {
-      await rm(draft, { recursive: true, force: true });
-    }
-    for (const old of this.#list().slice(0, -this.#keep))
-      await rm(old.path, { recursive: true, force: true });
-    return path;
-  }
-
-  /** A draft that is still here belongs to an agent that was killed. */
-  async #removeDrafts(): Promise<void> {
+  async #writeDraft(fill: (draft: string) => Promise<unknown>): Promise<string> {
+    // This also clears away the draft of a job that was killed.
     for (const name of await readdir(this.#folder)) {
       if (name.startsWith(DRAFT_PREFIX)) await rm(join(this.#folder, name), { recursive: true, force: true });
     }
+    // A folder inside, since mkdtemp's own can be read by its owner alone.
+    const draft = (this.#draft = join(await mkdtemp(join(this.#folder, DRAFT_PREFIX)), "copy"));
+    try {
+      await mkdir(draft);
+      await fill(draft);
+      await flushAllToDisk(draft);
+      return draft;
+    } catch (error) {
+      await this.#removeDraft(draft);
+      throw error;
+    }
+  }
+
+  async #commitDraft(draft: string): Promise<string> {
+    const path = nextCheckpoint(this.#folder);
+    try {
+      await rename(draft, path);
+      await flushToDisk(this.#folder);
+    } finally {
+      await this.#removeDraft(draft);
+    }
+    if (this.#keep !== Infinity)
+      await removeCheckpointsExcept(this.#folder, listCheckpoints(this.#folder).slice(-this.#keep));
+    return path;
+  }
+
+  async #removeDraft(draft: string): Promise<void> {
+    this.#draft = undefined;
+    await rm(dirname(draft), { recursive: true, force: true });
   }
 }
 
-/** The store that a job's settings ask for. Without a storage path it is in `scratch`, and keeps only the last few. */
-export function openCheckpoints(
-  { storagePath }: Pick<HostSettings, "storagePath">,
-  scratch: string,
-): CheckpointStore {
-  return storagePath ? new CheckpointStore(storagePath) : new CheckpointStore(scratch, { keep: 3 });
+/** The store in `storagePath`, or without one in `temporary`, where it keeps only the last few. */
+export function openCheckpoints(storagePath: string | undefined, temporary: () => string): CheckpointStore {
+  return storagePath
+    ? new CheckpointStore(storagePath)
+    : new CheckpointStore(temporary(), { keep: TEMPORARY_KEPT });
 }

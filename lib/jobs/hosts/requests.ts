@@ -1,4 +1,4 @@
-/** What a driver and a remote host ask of each other. Each request has a channel of its own on their link. */
+/** What a driver asks of a remote host. Each request has a channel of its own on their link. */
 import type { Channel } from "../../protocol/channel.js";
 import type { Link } from "../link/link.js";
 import type { TransferChannel } from "../link/transfer/index.js";
@@ -32,15 +32,14 @@ interface Topics {
   /** The beacon is on until the channel closes. */
   beacon: [Nothing, Beacon];
   route: [{ address: string; port: number; sign: string }, Route];
-  /** Files follow, for the workspace or for a folder in it. */
-  put: [{ into?: string }, Nothing];
-  /** A file, or a folder's contents, from the workspace. The answer comes after, and says what was left out. */
-  get: [{ path: string }, { skipped: string[] }];
+  /** Files follow, for the workspace or for a folder in it. A `checkpoint` is exempt from the upload limits. */
+  put: [{ into?: string; checkpoint?: boolean }, Nothing];
+  /**
+   * A file, or a folder's contents, from the workspace. The answer comes after, and says what was left out.
+   * A `checkpoint` is a folder anywhere on the host, by its whole path. Its links are followed, and it comes whole or fails.
+   */
+  get: [{ path: string; checkpoint?: boolean }, { skipped: string[] }];
   packages: [{ project: string }, Nothing];
-  /** From the host. The checkpoint's files follow, and the answer is its path at the driver. */
-  commit: [Nothing, { path: string }];
-  /** From the host. The answer is followed by the files, unless it names the checkpoint that the host `has`. */
-  latest: [{ has?: string }, { path?: string }];
 }
 
 type Topic = keyof Topics;

@@ -2,11 +2,12 @@ import { mkdtempSync, realpathSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
+import { serveCheckpoints } from "../checkpoints/server.js";
 import { type CheckpointStore, openCheckpoints } from "../checkpoints/store.js";
 import type { Host } from "../clusters/cluster.js";
 import { unpackFile } from "../../payload/index.js";
 import type { HostInfo, ProcessSpec } from "../../protocol/messages.js";
-import { contentEntry, type FileEntry } from "../link/transfer/index.js";
+import { contentEntry, type FileEntry, listFiles } from "../link/transfer/index.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
 import { hostLost } from "./agent-events.js";
 import { FRAMEWORK_FOLDER, PAYLOAD_NAME } from "./host-paths.js";
@@ -51,11 +52,33 @@ export class Shipment {
     this.#madeFiles = madeFiles(plan);
   }
 
+  /** Answers a remote host's requests about checkpoints, as its events are read. */
+  serve(host: Host): Host {
+    const { remote } = host;
+    if (!remote) return host;
+    const store = () =>
+      (this.#checkpoints ??= openCheckpoints(this.#plan.host.storagePath, () =>
+        this.#scratchPath("checkpoints"),
+      ));
+    const agent = serveCheckpoints(host.agent, store, {
+      fromHost: (hostFolder, folder, signal) => remote.get(hostFolder, folder, { checkpoint: true, signal }),
+      toHost: async (folder, into, signal) =>
+        remote.put(await listFiles(folder), { checkpoint: true, into, signal }),
+    });
+    return { ...host, agent };
+  }
+
   settingsFor({ remote, sharesFiles }: Host): JobPlan["host"] {
     const settings = this.#plan.host;
     if (!remote) return settings;
     const cwd = sharesFiles || this.#plan.staging ? settings.cwd : join(MIRROR, realpathSync(settings.cwd));
-    return { ...settings, cwd, logFolder: settings.logFolder && LOGS, storagePath: undefined };
+    return {
+      ...settings,
+      cwd,
+      logFolder: settings.logFolder && LOGS,
+      storagePath: undefined,
+      checkpointsOnDriver: true,
+    };
   }
 
   /** Gives a configured host what its ranks need, and resolves to `info` with the place of that. */
@@ -70,9 +93,6 @@ export class Shipment {
       return info;
     }
 
-    remote.keepCheckpoints(
-      () => (this.#checkpoints ??= openCheckpoints(this.#plan.host, this.#scratchPath("checkpoints"))),
-    );
     const made = Array.from(this.#madeFiles, ([path, content]) => contentEntry(path, content));
     try {
       if (staging) return await staging.stageIn(remote, info.workspace).then(() => info);
@@ -111,7 +131,7 @@ export class Shipment {
   }
 
   async dispose(): Promise<void> {
-    await this.#checkpoints?.idle();
+    await this.#checkpoints?.close();
     if (this.#scratch) await rm(this.#scratch, { recursive: true, force: true, maxRetries: 3 });
   }
 

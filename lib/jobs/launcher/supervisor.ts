@@ -49,7 +49,8 @@ export class Supervisor {
   async run(): Promise<unknown[]> {
     try {
       for (;;) {
-        const allocation = await this.#allocate();
+        const allocated = await this.#allocate();
+        const allocation = { ...allocated, hosts: allocated.hosts.map((host) => this.#shipment.serve(host)) };
         try {
           const values = await this.#runOn(allocation);
           if (values) return values;
@@ -224,7 +225,7 @@ export class Supervisor {
       this.interrupt(thrown);
     });
     if (event.type === "report" && event.id !== undefined)
-      void agent.send({ type: "confirm", id: event.id, error });
+      void agent.send({ type: "reply", id: event.id, error });
   }
 
   async #publish(event: AgentEvent, processes: ProcessSpec[]): Promise<void> {

@@ -1,8 +1,6 @@
-/** A trial's job commits its checkpoints. Here they are matched with their reports, and thinned out. */
-import { existsSync, readdirSync } from "node:fs";
-import { rename, rm } from "node:fs/promises";
-import { join } from "node:path";
-import { CHECKPOINT_NAME } from "../../jobs/checkpoints/store.js";
+/** A trial's job commits its checkpoints. Here they are matched with their reports, and those to keep are chosen. */
+import { basename, join } from "node:path";
+import { listCheckpoints } from "../../jobs/checkpoints/layout.js";
 import { numberAt } from "../../support/records/values.js";
 import type { Mode } from "../results/scores.js";
 import type { Report } from "./reports.js";
@@ -18,13 +16,9 @@ export interface CheckpointConfig {
 
 export type CheckpointAndMetrics = [checkpoint: string, metrics: Report];
 
-function checkpointNames(folder: string): string[] {
-  return existsSync(folder) ? readdirSync(folder).filter((name) => CHECKPOINT_NAME.test(name)) : [];
-}
-
 /** The checkpoints that are on disk and have a report, the oldest first. */
 export function findCheckpoints(folder: string, history: readonly Report[]): CheckpointAndMetrics[] {
-  const missing = new Set<unknown>(checkpointNames(folder));
+  const missing = new Set<unknown>(listCheckpoints(folder).map((path) => basename(path)));
   const found: CheckpointAndMetrics[] = [];
   for (let index = history.length - 1; index >= 0 && missing.size > 0; index--) {
     const report = history[index]!;
@@ -46,18 +40,4 @@ export function selectCheckpoints(
   };
   const best = new Set(checkpoints.toSorted((a, b) => score(a) - score(b) || 0).slice(-numToKeep));
   return checkpoints.filter((checkpoint) => best.has(checkpoint) || checkpoint === checkpoints.at(-1));
-}
-
-export async function removeCheckpointsExcept(
-  folder: string,
-  kept: readonly CheckpointAndMetrics[],
-): Promise<void> {
-  const paths = new Set(kept.map(([path]) => path));
-  const trash = join(folder, ".removing");
-  const empty = () => rm(trash, { recursive: true, force: true });
-  await empty();
-  for (const name of checkpointNames(folder)) {
-    // Renamed first, so that a kill cannot leave half a checkpoint under a checkpoint's name.
-    if (!paths.has(join(folder, name))) await rename(join(folder, name), trash).then(empty);
-  }
 }

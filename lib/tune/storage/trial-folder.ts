@@ -1,5 +1,6 @@
 import { appendFile, mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import { removeCheckpointsExcept } from "../../jobs/checkpoints/retention.js";
 import { writeSmallFile } from "../../support/records/atomic.js";
 import { LineWriter } from "../../support/records/json-files.js";
 import { stringifyJson } from "../../support/records/json.js";
@@ -9,7 +10,6 @@ import {
   type CheckpointAndMetrics,
   type CheckpointConfig,
   findCheckpoints,
-  removeCheckpointsExcept,
   selectCheckpoints,
 } from "./checkpoints.js";
 import { columnsOf, csvLine } from "./csv.js";
@@ -70,7 +70,10 @@ export class TrialFolder {
   /** Also removes a checkpoint whose report never came, so that a resumed trial repeats that step and leaves no gap. */
   async pruneCheckpoints(): Promise<void> {
     this.#checkpoints = selectCheckpoints(this.#checkpoints, this.#retention);
-    await removeCheckpointsExcept(this.path, this.#checkpoints);
+    await removeCheckpointsExcept(
+      this.path,
+      this.#checkpoints.map(([path]) => path),
+    );
   }
 
   async close(): Promise<void> {

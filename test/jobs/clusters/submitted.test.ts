@@ -1,17 +1,12 @@
 import { expect, test, vi } from "vitest";
 import { getContext } from "torch-distributor";
 import { collect, failureOf, quiet, until, useSandbox } from "../../helpers/sandbox.js";
+import { onStandInSlurm } from "../../helpers/stand-in-slurm.js";
 
 // The real engines are in test/engines/jobs/clusters. Here a shell script stands in for srun.
 const sandbox = useSandbox();
 
-function onStandIn(script, options) {
-  const program = sandbox.write(
-    "srun",
-    `#!/bin/bash\nwhile [ "$1" != /bin/sh ]; do shift; done\n${script}\n`,
-  );
-  return quiet({ cluster: { kind: "slurm", program, driverAddress: "127.0.0.1" }, ...options });
-}
+const onStandIn = (script, options) => onStandInSlurm(sandbox, script, options);
 
 test.each([
   [{ cluster: { kind: "mpi", hosts: ["a"] } }, /2 processes need 2 hosts, but the cluster has 1/],

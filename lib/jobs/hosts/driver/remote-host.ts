@@ -1,11 +1,9 @@
-import type { CheckpointStore } from "../../checkpoints/store.js";
 import type { AgentChannel } from "../../../protocol/messages.js";
 import type { Link } from "../../link/link.js";
 import { readManifest } from "../../../support/system/package.js";
-import { answerRequests, type Introduction, request } from "../requests.js";
+import { type Introduction, request } from "../requests.js";
 import {
   type FileEntry,
-  listFiles,
   receiveFiles,
   type ReceiveOptions,
   sendFiles,
@@ -40,18 +38,18 @@ export class RemoteHost {
   /** Writes files into the host's workspace, or into a folder of it. */
   put(
     entries: readonly FileEntry[],
-    { into, ...options }: SendOptions & { into?: string } = {},
+    { into, checkpoint, ...options }: SendOptions & { into?: string; checkpoint?: boolean } = {},
   ): Promise<void> {
-    return request(this.link, "put", { into }, ({ files }) => sendFiles(files, entries, options));
+    return request(this.link, "put", { into, checkpoint }, ({ files }) => sendFiles(files, entries, options));
   }
 
   /** Copies a file of the workspace, or the contents of one of its folders, into `folder`. */
   get(
     path: string,
     folder: string,
-    options?: ReceiveOptions,
+    { checkpoint, ...options }: ReceiveOptions & { checkpoint?: boolean } = {},
   ): Promise<{ files: string[]; skipped: string[] }> {
-    return request(this.link, "get", { path }, async (exchange) => ({
+    return request(this.link, "get", { path, checkpoint }, async (exchange) => ({
       files: await receiveFiles(exchange.files, folder, options),
       skipped: (await exchange.answer()).skipped,
     }));
@@ -60,19 +58,6 @@ export class RemoteHost {
   /** Lets the workspace's files import the host's packages. `project` is the driver's folder. */
   async linkPackages(project: string): Promise<void> {
     await request(this.link, "packages", { project });
-  }
-
-  /** Takes the checkpoints that the host's ranks report, and hands out the latest. */
-  keepCheckpoints(store: () => CheckpointStore): void {
-    answerRequests(this.link, "commit", async (_, exchange) => {
-      await exchange.answer({ path: await store().add((folder) => receiveFiles(exchange.files, folder)) });
-    });
-    answerRequests(this.link, "latest", async ({ has }, exchange) => {
-      await store().idle();
-      const path = store().latest();
-      await exchange.answer({ path });
-      if (path !== undefined && path !== has) await sendFiles(exchange.files, listFiles(path));
-    });
   }
 
   /** Ends the job there. Resolves when the host has cleaned up, is lost, or has had `timeoutMs` to do so. */

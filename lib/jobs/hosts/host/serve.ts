@@ -1,7 +1,6 @@
 import { statSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename, join, relative } from "node:path";
-import { type RequestServer, serveRequests } from "../../agent/requests.js";
 import { spawnAgent } from "../../agent/spawn.js";
 import type { AgentChannel, LauncherChannel } from "../../../protocol/messages.js";
 import type { Link } from "../../link/link.js";
@@ -14,7 +13,6 @@ import {
   type ReceiveOptions,
   sendFiles,
 } from "../../link/transfer/index.js";
-import { DriverCheckpoints } from "./checkpoints.js";
 import { findRoute, lightBeacon } from "./network.js";
 import { linkPackages } from "./packages.js";
 
@@ -31,8 +29,8 @@ export interface ServeOptions {
 function acceptUploads(link: Link, workspace: string, { limits }: ServeOptions): () => Promise<void> {
   const stop = new AbortController();
   const uploads: Promise<unknown>[] = [];
-  answerRequests(link, "put", ({ into }, { files }) => {
-    const upload = receiveFiles(files, workspace, { ...limits, into, signal: stop.signal });
+  answerRequests(link, "put", ({ into, checkpoint }, { files }) => {
+    const upload = receiveFiles(files, workspace, { ...(!checkpoint && limits), into, signal: stop.signal });
     uploads.push(upload);
     return upload;
   });
@@ -52,7 +50,9 @@ function answerDriver(link: Link, workspace: string): void {
   );
   answerRequests(link, "beacon", lightBeacon);
   answerRequests(link, "route", findRoute);
-  answerRequests(link, "get", async ({ path }, exchange) => {
+  answerRequests(link, "get", async ({ path, checkpoint }, exchange) => {
+    if (checkpoint)
+      return sendFiles(exchange.files, listFiles(path)).then(() => exchange.answer({ skipped: [] }));
     checkRelativePath(path);
     const source = join(workspace, path);
     const as = statSync(source).isFile() ? basename(path) : "";
@@ -79,11 +79,9 @@ async function relayEvents(agent: AgentChannel, launcher: Promise<LauncherChanne
  * to why the job ended here, when nothing of it is left and the link is closed.
  */
 export async function serveJob(link: Link, options: ServeOptions = {}): Promise<Error> {
-  const { agent: spawned, workspace, release } = spawnAgent();
+  const { agent: spawned, workspace, shutDown, release } = spawnAgent();
   const agent = options.oversee?.(spawned) ?? spawned;
-  const checkpoints = new DriverCheckpoints(link, workspace);
   const launcher: Promise<LauncherChannel> = link.accept("agent");
-  let checkpointServer: RequestServer | undefined;
   let graceMs = 0;
   answerDriver(link, workspace);
   const stopUploads = acceptUploads(link, workspace, options);
@@ -92,14 +90,6 @@ export async function serveJob(link: Link, options: ServeOptions = {}): Promise<
     for (;;) {
       const command = await (await launcher).receive();
       if (command.type === "configure") graceMs = command.settings.shutdownTimeoutMs;
-      if (command.type === "start") {
-        checkpointServer ??= await serveRequests(
-          workspace,
-          (...asked) => checkpoints.answer(...asked),
-          "driver.sock",
-        );
-        command.checkpointSocket = checkpointServer.path;
-      }
       await agent.send(command);
     }
   }
@@ -112,10 +102,10 @@ export async function serveJob(link: Link, options: ServeOptions = {}): Promise<
     if (signal?.aborted) end(signal.reason as Error);
   });
   ending.abort();
+  // The relays go on meanwhile, for a rank may answer SIGTERM with a last checkpoint.
+  if (signal?.aborted) await shutDown(graceMs);
   await stopUploads();
-  // The link stays up meanwhile, for a rank may answer SIGTERM with a last checkpoint.
   await release(graceMs);
-  checkpointServer?.close();
   await link.close(reason.message);
   return reason;
 }

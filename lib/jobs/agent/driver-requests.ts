@@ -1,0 +1,33 @@
+import type { DriverReply } from "../../protocol/messages.js";
+
+const DRIVER_GONE = "The driver did not answer. The job has ended.";
+
+/** The agent's requests that wait for the driver's `reply`. */
+export class DriverRequests {
+  readonly #waiting = new Map<number, (reply: DriverReply) => void>();
+  #nextId = 0;
+  #ended = false;
+
+  /** Calls `send` with a new id. Resolves to the checkpoint that the reply names, or rejects with its error. */
+  async ask(send: (id: number) => unknown): Promise<string | undefined> {
+    if (this.#ended) throw new Error(DRIVER_GONE);
+    const { checkpoint, error } = await new Promise<DriverReply>((resolve) => {
+      const id = this.#nextId++;
+      this.#waiting.set(id, resolve);
+      send(id);
+    });
+    if (error !== undefined) throw new Error(error);
+    return checkpoint;
+  }
+
+  settle(reply: DriverReply): void {
+    this.#waiting.get(reply.id)?.(reply);
+    this.#waiting.delete(reply.id);
+  }
+
+  /** Fails every request, now and later: a rank that stayed blocked in `report()` could not handle its SIGTERM. */
+  end(): void {
+    this.#ended = true;
+    for (const id of this.#waiting.keys()) this.settle({ id, error: DRIVER_GONE });
+  }
+}
