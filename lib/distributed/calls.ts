@@ -3,9 +3,10 @@
 import { type CallExtras, Kind, type Membership, type Operand, reduceOps } from "../addon/distributed-api.js";
 import type { TypedArray } from "../torch/dtype.js";
 import { handleOf, isTensor, type Tensor } from "../torch/tensor.js";
-import { checkInteger, checkOneOf, invalidArgument } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
-import { checkTimeout } from "./waiting.js";
+import { invalidArgument } from "../support/validation/arguments.js";
+import { choiceOf, integerFrom } from "../support/validation/checks.js";
+import { readOptions } from "../support/validation/options.js";
+import { TIMEOUT_CHECKS } from "./waiting.js";
 
 /** What collectives work on, without a copy. */
 export type Data = Tensor | TypedArray;
@@ -51,16 +52,17 @@ function operand(parameter: string, data: Data): Operand {
   throw invalidArgument(parameter, "a Tensor or a typed array", data);
 }
 
+const REDUCE_CHECKS = { op: choiceOf(reduceOps) };
+const MESSAGE_CHECKS = { tag: integerFrom(0, 2 ** 31 - 1) };
+
 function reduction(kind: Kind, owner: string, options: ReduceOptions | undefined): number {
   if (options === undefined) return kind;
-  checkOptions(owner, options, ["op"]);
-  const { op = "sum" } = options;
-  checkOneOf("op", op, reduceOps);
+  const { op = "sum" } = readOptions(owner, options, REDUCE_CHECKS);
   return kind | (reduceOps.indexOf(op) << 8);
 }
 
 function checkSplits(parameter: string, splits: unknown): void {
-  if (splits === undefined || (Array.isArray(splits) && splits.every(Number.isSafeInteger))) return;
+  if (Array.isArray(splits) && splits.every(Number.isSafeInteger)) return;
   throw invalidArgument(parameter, "an array of integers", splits);
 }
 
@@ -124,10 +126,10 @@ export class Calls {
   }
 
   allToAll(output: Data, input: Data, options: AllToAllOptions = {}): Call {
-    checkOptions("allToAll()", options, ["outputSplits", "inputSplits"]);
-    const { outputSplits, inputSplits } = options;
-    checkSplits("outputSplits", outputSplits);
-    checkSplits("inputSplits", inputSplits);
+    const { outputSplits, inputSplits } = readOptions("allToAll()", options, {
+      outputSplits: checkSplits,
+      inputSplits: checkSplits,
+    });
     return call(Kind.AllToAll, 0, operand("output", output), operand("input", input), {
       outputSplits,
       inputSplits,
@@ -139,9 +141,7 @@ export class Calls {
   }
 
   monitoredBarrier(options: MonitoredBarrierOptions = {}): Call {
-    checkOptions("monitoredBarrier()", options, ["timeoutMs"]);
-    const { timeoutMs } = options;
-    if (timeoutMs !== undefined) checkTimeout(timeoutMs);
+    const { timeoutMs } = readOptions("monitoredBarrier()", options, TIMEOUT_CHECKS);
     return call(Kind.MonitoredBarrier, 0, undefined, undefined, { timeoutMs });
   }
 
@@ -155,9 +155,7 @@ export class Calls {
 
   #message(kind: Kind, data: Data, globalRank: number, options: MessageOptions = {}): Call {
     const [owner, parameter] = kind === Kind.Send ? ["send()", "dst"] : ["recv()", "src"];
-    checkOptions(owner, options, ["tag"]);
-    const { tag = 0 } = options;
-    checkInteger("tag", tag, 0, 2 ** 31 - 1);
+    const { tag = 0 } = readOptions(owner, options, MESSAGE_CHECKS);
     const peer = this.member(parameter, globalRank);
     if (this.isOurs(peer)) throw invalidArgument(parameter, "another rank", globalRank, RangeError);
     return call(kind, peer, operand("data", data), undefined, { tag });

@@ -4,8 +4,9 @@ import { isGradEnabled } from "../torch/grad-mode.js";
 import { checkModule, Module } from "../torch/nn/module.js";
 import { callSynchronous } from "../torch/synchronous.js";
 import { handleOf, internal, isTensor, Tensor } from "../torch/tensor.js";
-import { checkType, invalidArgument } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
+import { invalidArgument } from "../support/validation/arguments.js";
+import { type Check, checkBoolean } from "../support/validation/checks.js";
+import { readOptions } from "../support/validation/options.js";
 import { getDefaultGroup } from "./init.js";
 import { checkSameModel } from "./model-check.js";
 import { nativeGroupOf, ProcessGroup } from "./process-group.js";
@@ -23,27 +24,27 @@ export interface DistributedDataParallelOptions {
   gradientAsBucketView?: boolean;
 }
 
-function settingsFrom(options: DistributedDataParallelOptions) {
-  const known = [
-    "processGroup",
-    "broadcastBuffers",
-    "bucketCapMb",
-    "findUnusedParameters",
-    "gradientAsBucketView",
-  ];
-  checkOptions("DistributedDataParallel", options, known);
+const WRAPPER_CHECKS: Record<keyof DistributedDataParallelOptions, Check> = {
+  processGroup(name, value) {
+    if (!(value instanceof ProcessGroup)) throw invalidArgument(name, "a process group", value);
+  },
+  broadcastBuffers: checkBoolean,
+  bucketCapMb(name, value) {
+    if (!(Number.isFinite(value) && (value as number) > 0))
+      throw invalidArgument(name, "a positive number", value);
+  },
+  findUnusedParameters: checkBoolean,
+  gradientAsBucketView: checkBoolean,
+};
+
+function settingsFrom(given: DistributedDataParallelOptions) {
+  const options = readOptions("DistributedDataParallel", given, WRAPPER_CHECKS);
   const { processGroup = getDefaultGroup(), bucketCapMb = 25 } = options;
   const { broadcastBuffers = true, findUnusedParameters = false, gradientAsBucketView = false } = options;
   if (processGroup === undefined) {
     throw new Error("DistributedDataParallel needs a process group. Await initProcessGroup() first.");
   }
-  if (!(processGroup instanceof ProcessGroup))
-    throw invalidArgument("processGroup", "a process group", processGroup);
-  if (!(Number.isFinite(bucketCapMb) && bucketCapMb > 0)) {
-    throw invalidArgument("bucketCapMb", "a positive number", bucketCapMb);
-  }
   const flags = { broadcastBuffers, findUnusedParameters, gradientAsBucketView };
-  for (const [name, value] of Object.entries(flags)) checkType(name, value, "boolean");
   return { processGroup, bucketBytes: Math.ceil(bucketCapMb * 2 ** 20), ...flags };
 }
 

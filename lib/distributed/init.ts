@@ -1,8 +1,9 @@
 import { isLoopback, LOOPBACK } from "../support/system/addresses.js";
 import { addon } from "../addon/addon.js";
 import { setDefaultWorld } from "../torch/data/distributed-sampler.js";
-import { checkInteger, checkOneOf, checkType } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
+import { checkInteger } from "../support/validation/arguments.js";
+import { type Check, checkBoolean, checkedLater, choiceOf } from "../support/validation/checks.js";
+import { readOptions } from "../support/validation/options.js";
 import { type Backend, connect, type Plan } from "./connect.js";
 import { watchForEarlyExits } from "./early-exits.js";
 import {
@@ -15,7 +16,7 @@ import { ProcessGroup } from "./process-group.js";
 import { outwardAddress } from "./stores/route.js";
 import { HashStore, PrefixStore } from "./stores/simple-stores.js";
 import { checkStore, stateOf, type Store } from "./stores/store.js";
-import { checkTimeout } from "./waiting.js";
+import { TIMEOUT_CHECKS } from "./waiting.js";
 
 export interface ProcessGroupOptions {
   /** The default is "auto". */
@@ -32,6 +33,15 @@ export interface ProcessGroupOptions {
    */
   checkCollectives?: boolean;
 }
+
+const GROUP_CHECKS: Record<keyof ProcessGroupOptions, Check> = {
+  backend: choiceOf(["auto", "shm", "gloo", "nccl"]),
+  ...TIMEOUT_CHECKS,
+  store: (_, value) => checkStore(value),
+  rank: checkedLater,
+  worldSize: checkedLater,
+  checkCollectives: checkBoolean,
+};
 
 const defaultTimeoutMs = 30 * 60_000;
 
@@ -94,10 +104,6 @@ async function createDefaultGroup(options: ProcessGroupOptions): Promise<Process
   const { rank, worldSize, allNode } = placement;
   const allNodeOnOneHost = allNode && placement.localWorldSize === worldSize;
   const { backend = "auto", timeoutMs = defaultTimeoutMs, checkCollectives = allNodeOnOneHost } = options;
-  checkOneOf("backend", backend, ["auto", "shm", "gloo", "nccl"] as const);
-  checkTimeout(timeoutMs);
-  checkType("checkCollectives", checkCollectives, "boolean");
-  if (options.store !== undefined) checkStore(options.store);
 
   const nodeOnly = allNode || backend === "shm" || checkCollectives;
   if (!nodeOnly && process.env.TORCH_DISTRIBUTED_DEBUG?.toUpperCase() === "DETAIL") {
@@ -142,8 +148,7 @@ async function createDefaultGroup(options: ProcessGroupOptions): Promise<Process
  * launcher, the group has one rank.
  */
 export async function initProcessGroup(options: ProcessGroupOptions = {}): Promise<ProcessGroup> {
-  const known = ["backend", "timeoutMs", "store", "rank", "worldSize", "checkCollectives"];
-  checkOptions("initProcessGroup()", options, known);
+  const checked = readOptions("initProcessGroup()", options, GROUP_CHECKS);
   if (defaultGroup !== undefined) {
     throw new Error(
       "This process already has a group. Use it, call its newGroup(), or await its destroy() first.",
@@ -151,7 +156,7 @@ export async function initProcessGroup(options: ProcessGroupOptions = {}): Promi
   }
   defaultGroup = "connecting";
   try {
-    defaultGroup = await createDefaultGroup(options);
+    defaultGroup = await createDefaultGroup(checked);
   } catch (error) {
     defaultGroup = undefined;
     throw error;

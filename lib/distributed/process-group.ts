@@ -1,13 +1,13 @@
 import { addon } from "../addon/addon.js";
 import type { Membership, NativeGroup } from "../addon/distributed-api.js";
 import { invalidArgument } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
+import { readOptions } from "../support/validation/options.js";
 import { Calls } from "./calls.js";
 import { Collectives } from "./collectives.js";
 import { type Backend, connect, type Connected, type Plan } from "./connect.js";
 import { PrefixStore } from "./stores/simple-stores.js";
 import type { Store } from "./stores/store.js";
-import { checkTimeout, codedError } from "./waiting.js";
+import { TIMEOUT_CHECKS, codedError } from "./waiting.js";
 
 interface GroupState extends Connected {
   plan: Plan;
@@ -60,9 +60,7 @@ export class ProcessGroup extends Collectives {
    * member or not, and in the same order.
    */
   async newGroup(ranks: readonly number[], options: NewGroupOptions = {}): Promise<ProcessGroup | undefined> {
-    checkOptions("newGroup()", options, ["timeoutMs"]);
-    const { timeoutMs = this.#state.plan.timeoutMs } = options;
-    checkTimeout(timeoutMs);
+    const { timeoutMs = this.#state.plan.timeoutMs } = readOptions("newGroup()", options, TIMEOUT_CHECKS);
     if (!Array.isArray(ranks) || ranks.length === 0 || new Set(ranks).size !== ranks.length) {
       throw invalidArgument("ranks", "an array of one or more different ranks", ranks);
     }

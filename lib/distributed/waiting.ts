@@ -1,12 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { checkInteger } from "../support/validation/arguments.js";
-import { MAX_DURATION_MS } from "../support/validation/checks.js";
+import { integerFrom, MAX_DURATION_MS } from "../support/validation/checks.js";
 
 const longestPauseMs = 20;
 
-export function checkTimeout(timeoutMs: unknown): asserts timeoutMs is number {
-  checkInteger("timeoutMs", timeoutMs, 1, MAX_DURATION_MS);
-}
+export const TIMEOUT_CHECKS = { timeoutMs: integerFrom(1, MAX_DURATION_MS) };
 
 export function codedError(code: string, message: string, cause?: unknown): Error {
   return Object.assign(new Error(message, cause === undefined ? {} : { cause }), { code });

@@ -1,13 +1,13 @@
 import { statSync } from "node:fs";
 import { relative, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import type { DistributorOptions } from "../jobs/launcher/options.js";
 import { isNodeFile } from "../jobs/launcher/target.js";
 import { importModule } from "../payload/decode/modules.js";
-import { checkOneOf, checkType, invalidArgument } from "../support/validation/arguments.js";
-import { checkPath } from "../support/validation/checks.js";
-import { checkOptions } from "../support/validation/options.js";
-import { isRecord } from "../support/validation/records.js";
+import { invalidArgument } from "../support/validation/arguments.js";
+import { checkFunction, choiceOf } from "../support/validation/checks.js";
+import { type Checked, readOptions, required, type Rule } from "../support/validation/options.js";
+import { checkPath, checkPathOrEmpty } from "../support/validation/path.js";
+import { isObject, isRecord } from "../support/validation/records.js";
 import { type ConfigText, toYaml } from "./config/source.js";
 import { readText } from "./data/text.js";
 import type { Backend, Recipe } from "./experiment.js";
@@ -23,9 +23,9 @@ export interface FederatedOptions {
   /** A built-in task's name, a module whose default export is a task, or the task itself. */
   task: BuiltInTask | (string & {}) | URL | FederatedTask | TaskFactory;
   /** What the config's paths are relative to. The default is the working directory. */
-  dataPath?: string;
+  dataPath?: string | URL;
   /** Where the models, metrics and checkpoints go. Without it, nothing is kept. */
-  outputPath?: string;
+  outputPath?: string | URL;
   /** The default is `"auto"`. */
   backend?: Backend;
   /** How many processes, and where. */
@@ -38,32 +38,43 @@ export interface FederatedOptions {
 
 export const BACKENDS: Backend[] = ["auto", "shm", "gloo", "nccl"];
 
-const NAMES = [
-  "config",
-  "overrides",
-  "task",
-  "dataPath",
-  "outputPath",
-  "backend",
-  "distributor",
-  "onRound",
-  "onWarning",
-];
+const isPath = (value: unknown) => typeof value === "string" || value instanceof URL;
 
-const toPath = (file: string | URL) => (file instanceof URL ? fileURLToPath(file) : file);
+const FEDERATED_CHECKS: Record<keyof FederatedOptions, Rule> = {
+  config: required((name, value) => {
+    if (isPath(value)) return checkPath(name, value);
+    if (isRecord(value)) return value;
+    throw invalidArgument(name, "a YAML file's path, or an object", value);
+  }),
+  overrides(name, value) {
+    if (!isObject(value)) throw invalidArgument(name, "an object with dotted keys", value);
+  },
+  task: (name, value) => (isPath(value) ? checkPathOrEmpty(name, value) : undefined),
+  dataPath: checkPathOrEmpty,
+  outputPath: checkPath,
+  backend: choiceOf(BACKENDS),
+  distributor(name, value) {
+    if (!isObject(value)) throw invalidArgument(name, "TorchDistributor's options", value);
+    for (const [theirs, ours] of Object.entries({ storagePath: "outputPath", cwd: "dataPath" })) {
+      if (theirs in value)
+        throw new TypeError(`A federated run takes ${ours}, not the distributor's ${theirs}.`);
+    }
+  },
+  onRound: checkFunction,
+  onWarning: checkFunction,
+};
 
-function readConfig({ config, overrides = {} }: FederatedOptions): ConfigText {
-  if (!isRecord(overrides)) throw invalidArgument("overrides", "an object with dotted keys", overrides);
-  if (typeof config === "string" || config instanceof URL) {
-    return { file: toPath(config), text: readText(toPath(config)), overrides };
-  }
-  if (!isRecord(config)) throw invalidArgument("config", "a YAML file's path, or an object", config);
+export function readFederatedOptions(options: FederatedOptions): Checked<FederatedOptions> {
+  return readOptions("runFederated()", options, FEDERATED_CHECKS);
+}
+
+function readConfig({ config, overrides = {} }: Checked<FederatedOptions>): ConfigText {
+  if (typeof config === "string") return { file: config, text: readText(config), overrides };
   return { text: toYaml(config), overrides };
 }
 
-async function findTask(task: FederatedOptions["task"]): Promise<Recipe["task"]> {
-  if (typeof task !== "string" && !(task instanceof URL)) return { default: task };
-  const name = toPath(task);
+async function findTask(name: Checked<FederatedOptions>["task"]): Promise<Recipe["task"]> {
+  if (typeof name !== "string") return { default: name };
   if (Object.hasOwn(BUILT_IN_TASKS, name)) return name as BuiltInTask;
   if (!isNodeFile(name) || !statSync(name, { throwIfNoEntry: false })?.isFile()) {
     const builtIn = Object.keys(BUILT_IN_TASKS).join(", ");
@@ -80,20 +91,8 @@ async function findTask(task: FederatedOptions["task"]): Promise<Recipe["task"]>
   return module;
 }
 
-export async function toRecipe(options: FederatedOptions): Promise<Recipe> {
-  checkOptions("runFederated()", options, NAMES);
-  const { dataPath = ".", outputPath, backend = "auto", distributor = {} } = options;
-  checkType("dataPath", dataPath, "string");
-  if (outputPath !== undefined) checkPath("outputPath", outputPath);
-  checkOneOf("backend", backend, BACKENDS);
-  for (const name of ["onRound", "onWarning"] as const) {
-    if (options[name] !== undefined) checkType(name, options[name], "function");
-  }
-  if (!isRecord(distributor)) throw invalidArgument("distributor", "TorchDistributor's options", distributor);
-  for (const [name, ours] of Object.entries({ storagePath: "outputPath", cwd: "dataPath" })) {
-    if (name in distributor)
-      throw new TypeError(`A federated run takes ${ours}, not the distributor's ${name}.`);
-  }
+export async function toRecipe(options: Checked<FederatedOptions>): Promise<Recipe> {
+  const { dataPath = ".", backend = "auto" } = options;
   return {
     config: readConfig(options),
     task: await findTask(options.task),

@@ -4,8 +4,9 @@ import { TorchDistributor } from "../jobs/launcher/distributor.js";
 import { hasAgent } from "../rank/agent-link.js";
 import { getContext } from "../rank/context.js";
 import { getCheckpoint, report } from "../rank/report.js";
+import { warn } from "../support/validation/warnings.js";
 import { type Experiment, readExperiment, type Recipe } from "./experiment.js";
-import { type FederatedOptions, toRecipe } from "./options.js";
+import { type FederatedOptions, readFederatedOptions, toRecipe } from "./options.js";
 import { OutputFolder } from "./output.js";
 import { type Outcome, type RoundMetrics, train, trainInJob } from "./training/rank.js";
 
@@ -19,8 +20,6 @@ interface Run extends FederatedOptions {
   experiment: Experiment;
   output: OutputFolder | undefined;
 }
-
-const printWarning = (message: string) => console.error(`torch-distributor: warning: ${message}`);
 
 /** Whether this process is already a rank: of a tuning trial, of another job of ours, or of torchrun's. */
 function isRank(): boolean {
@@ -75,10 +74,11 @@ function joinIn({ recipe, experiment, output, distributor, onRound }: Run): Prom
  * Trains a task's model on simulated clients, as a FLUTE config describes. It starts a job, unless it is called in
  * one, such as a tuning trial: then it trains on that job's ranks, which must all call it.
  */
-export async function runFederated(options: FederatedOptions): Promise<FederatedResult> {
+export async function runFederated(given: FederatedOptions): Promise<FederatedResult> {
+  const options = readFederatedOptions(given);
   const recipe = await toRecipe(options);
   const experiment = await readExperiment(recipe);
-  const { outputPath, onWarning = printWarning } = options;
+  const { outputPath, onWarning = warn } = options;
   const leads = !isRank() || getContext().rank === 0;
   if (leads) for (const warning of experiment.warnings) onWarning(warning);
 

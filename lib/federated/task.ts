@@ -1,6 +1,7 @@
 import type { nn, Tensor } from "../torch/index.js";
-import { checkType, invalidArgument } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
+import { invalidArgument } from "../support/validation/arguments.js";
+import { checkedLater, checkFunction } from "../support/validation/checks.js";
+import { readOptions, required, type Rule } from "../support/validation/options.js";
 import type { ConfigSection } from "./config/section.js";
 import type { User, UserData } from "./data/user.js";
 
@@ -42,17 +43,22 @@ export interface TaskConfig {
 /** Makes a task from the config. It runs before any process starts and again on each rank, so keep it quick. */
 export type TaskFactory = (config: TaskConfig) => FederatedTask | Promise<FederatedTask>;
 
-const METHODS = ["model", "loss", "metrics", "dataset", "size"] as const;
+const TASK_CHECKS: Record<keyof FederatedTask, Rule> = {
+  model: required(checkFunction),
+  loss: required(checkFunction),
+  metrics: checkFunction,
+  dataset: checkFunction,
+  size: checkFunction,
+  goals: checkedLater,
+  users: checkedLater,
+};
 
 export function checkTask(task: unknown): asserts task is FederatedTask {
   if (typeof task !== "object" || task === null) {
     throw invalidArgument("the task", "a FederatedTask, or a function that makes one", task);
   }
   // An instance of a class may have fields of its own.
-  if (task.constructor === Object) checkOptions("a task", task, [...METHODS, "goals", "users"]);
-  for (const name of METHODS) {
-    const method: unknown = (task as Record<string, unknown>)[name];
-    const isRequired = name === "model" || name === "loss";
-    if (isRequired || method !== undefined) checkType(`the task's ${name}`, method, "function");
-  }
+  const known = Object.keys(TASK_CHECKS).map((name) => [name, (task as Record<string, unknown>)[name]]);
+  const fields: unknown = task.constructor === Object ? task : Object.fromEntries(known);
+  readOptions("a task", fields, TASK_CHECKS, (name) => `the task's ${name}`);
 }

@@ -1,13 +1,15 @@
 import { resolve } from "node:path";
 import { encodeMetrics, type Metrics } from "../protocol/metrics.js";
-import { checkType, invalidArgument } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
+import { invalidArgument } from "../support/validation/arguments.js";
+import { readOptions } from "../support/validation/options.js";
+import { checkPathOrEmpty } from "../support/validation/path.js";
+import { isObject } from "../support/validation/records.js";
 import { askAgent, hasAgent } from "./agent-link.js";
 import { getPlace } from "./context.js";
 
 export interface ReportOptions {
   /** A folder to copy as the job's latest checkpoint. Only rank 0 may pass one. */
-  checkpoint?: string;
+  checkpoint?: string | URL;
 }
 
 /**
@@ -15,12 +17,8 @@ export interface ReportOptions {
  * need not be awaited, and the checkpoint's folder may be reused at once. Outside a job it does nothing.
  */
 export async function report(metrics: Metrics, options: ReportOptions = {}): Promise<void> {
-  if (typeof metrics !== "object" || metrics === null || Array.isArray(metrics)) {
-    throw invalidArgument("metrics", "an object such as { loss: 0.25 }", metrics);
-  }
-  checkOptions("report()", options, ["checkpoint"]);
-  const { checkpoint } = options;
-  if (checkpoint !== undefined) checkType("checkpoint", checkpoint, "string");
+  if (!isObject(metrics)) throw invalidArgument("metrics", "an object such as { loss: 0.25 }", metrics);
+  const { checkpoint } = readOptions("report()", options, { checkpoint: checkPathOrEmpty });
   if (!hasAgent()) return;
   askAgent({
     type: "report",

@@ -3,13 +3,18 @@ import { randomUUID } from "node:crypto";
 import type { Cluster, ClusterRequest } from "../jobs/clusters/cluster.js";
 import { signalExitCode } from "../support/system/signals.js";
 import type { FrameworkWrapper } from "../jobs/frameworks/wrapper.js";
-import { toEnvChanges } from "../jobs/launcher/environment.js";
+import { checkEnv, toEnvChanges } from "../jobs/launcher/environment.js";
 import { Job } from "../jobs/launcher/job.js";
 import { DEFAULT_ROLE, type Staging } from "../jobs/launcher/plan.js";
 import { TrainingError } from "../jobs/launcher/training-error.js";
 import { DEFAULT_SHUTDOWN_TIMEOUT_MS, type StreamName } from "../protocol/messages.js";
-import { checkOneOf, checkType } from "../support/validation/arguments.js";
-import { type Check, checkDuration, checkSignal } from "../support/validation/checks.js";
+import {
+  type Check,
+  checkDuration,
+  checkFunction,
+  checkSignal,
+  choiceOf,
+} from "../support/validation/checks.js";
 
 export interface LogLine {
   stream: StreamName;
@@ -31,12 +36,12 @@ export interface CommandOptions {
 }
 
 export const COMMAND_CHECKS: Record<keyof CommandOptions, Check> = {
-  env: toEnvChanges,
+  env: checkEnv,
   signal: checkSignal,
   timeoutMs: checkDuration,
   shutdownTimeoutMs: checkDuration,
-  stdio: (name, value) => checkOneOf(name, value, ["inherit", "silent"]),
-  onLog: (name, value) => checkType(name, value, "function"),
+  stdio: choiceOf(["inherit", "silent"]),
+  onLog: checkFunction,
 };
 
 export interface CommandExit {

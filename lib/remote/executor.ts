@@ -5,8 +5,10 @@ import { openCluster } from "../jobs/clusters/kinds.js";
 import { checkOneToken, REMOTE_CHECKS, type ServerAccess } from "../jobs/clusters/remote/options.js";
 import { TrainingError } from "../jobs/launcher/training-error.js";
 import { type FileEntry, listFiles } from "../jobs/link/transfer/index.js";
-import { checkInteger, checkType, invalidArgument } from "../support/validation/arguments.js";
-import { type Check, checkBoolean, checkEach, checkPath, checkWords } from "../support/validation/checks.js";
+import { invalidArgument } from "../support/validation/arguments.js";
+import { checkBoolean, checkFunction, checkWords, integerFrom } from "../support/validation/checks.js";
+import { type Checked, readOptions, required, type Rule } from "../support/validation/options.js";
+import { checkPath } from "../support/validation/path.js";
 import {
   COMMAND_CHECKS,
   type CommandExit,
@@ -21,13 +23,13 @@ import { LogFile } from "./log-file.js";
 
 export interface ExecuteOptions extends CommandOptions, TransferOptions {
   /** Its copy is the command's working directory and `INPUT_WORKSPACE`. Left out, that is empty. */
-  inputDir?: string;
+  inputDir?: string | URL;
   /** A program on the server and its arguments. No shell reads them. */
   command: readonly string[];
   /** Gets what the command wrote to `OUTPUT_WORKSPACE`. It must be absent or empty. */
-  outputDir: string;
+  outputDir: string | URL;
   /** Gets each line as it comes. By default the log arrives with the output, as `remote.log` in `outputDir`. */
-  logFile?: string;
+  logFile?: string | URL;
   /** Sends what a link leads to even if that is outside `inputDir`. By default such a link is an error. */
   followLinks?: boolean;
 }
@@ -36,35 +38,35 @@ export interface ExecuteResult extends CommandExit, Download {
   logFile: string;
 }
 
-const EXECUTE_CHECKS: Record<keyof ExecuteOptions, Check> = {
+const EXECUTE_CHECKS: Record<keyof ExecuteOptions, Rule> = {
   ...COMMAND_CHECKS,
   inputDir(name, value) {
-    checkPath(name, value);
-    if (!statSync(value as string, { throwIfNoEntry: false })?.isDirectory())
-      throw invalidArgument(name, "a folder that exists", value);
+    const path = checkPath(name, value);
+    if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return path;
+    throw invalidArgument(name, "a folder that exists", path);
   },
-  command(name, value) {
+  command: required((name, value) => {
     if (!Array.isArray(value) || !value[0])
       throw invalidArgument(name, 'a program and its arguments, such as ["python3", "train.py"]', value);
     checkWords(name, value);
-  },
-  outputDir: checkPath,
+  }),
+  outputDir: required(checkPath),
   logFile: checkPath,
   followLinks: checkBoolean,
-  onProgress: (name, value) => checkType(name, value, "function"),
-  maxOutputBytes: (name, value) => checkInteger(name, value, 0),
-  maxOutputFiles: (name, value) => checkInteger(name, value, 0),
+  onProgress: checkFunction,
+  maxOutputBytes: integerFrom(0),
+  maxOutputFiles: integerFrom(0),
 };
 
-function checkExecuteOptions(options: ExecuteOptions): void {
-  checkEach("execute()", options, EXECUTE_CHECKS);
-  for (const name of ["command", "outputDir"] as const) EXECUTE_CHECKS[name](name, options[name]);
+function readExecuteOptions(given: ExecuteOptions): Checked<ExecuteOptions> {
+  const options = readOptions("execute()", given, EXECUTE_CHECKS);
   const { logFile, outputDir } = options;
   if (logFile && resolve(logFile).startsWith(resolve(outputDir) + sep))
     throw invalidArgument("logFile", "outside outputDir, which appears only when it is whole", logFile);
+  return options;
 }
 
-async function listInput({ inputDir, followLinks }: ExecuteOptions): Promise<FileEntry[]> {
+async function listInput({ inputDir, followLinks }: Checked<ExecuteOptions>): Promise<FileEntry[]> {
   if (inputDir === undefined) return [];
   return listFiles(inputDir, {
     confined: !followLinks,
@@ -93,18 +95,16 @@ export class RemoteExecutor {
   readonly #access: ServerAccess;
 
   constructor(options: ServerAccess) {
-    checkEach("RemoteExecutor", options, REMOTE_CHECKS);
-    REMOTE_CHECKS.address("address", options.address);
-    checkOneToken(options);
-    this.#access = { ...options };
+    this.#access = readOptions("RemoteExecutor", options, REMOTE_CHECKS);
+    checkOneToken(this.#access);
   }
 
   /**
    * Sends `inputDir`, runs `command` in the copy, and brings back the output folder and the log, whatever the exit
    * code. Rejects if the server refuses or is lost, a transfer fails, time runs out, or `signal` aborts.
    */
-  async execute(options: ExecuteOptions): Promise<ExecuteResult> {
-    checkExecuteOptions(options);
+  async execute(given: ExecuteOptions): Promise<ExecuteResult> {
+    const options = readExecuteOptions(given);
     const input = await listInput(options);
     const draft = new Draft(options.outputDir);
     const { run, download, logFile } = await this.#fill(draft, input, options).catch(
@@ -120,7 +120,7 @@ export class RemoteExecutor {
   }
 
   /** Rejects unless the draft holds the whole output. */
-  async #fill(draft: Draft, input: FileEntry[], options: ExecuteOptions) {
+  async #fill(draft: Draft, input: FileEntry[], options: Checked<ExecuteOptions>) {
     const folders = new Folders(input, draft.path, options);
     const site: Site = {
       cluster: (request) => openCluster({ kind: "remote", ...this.#access }, request),

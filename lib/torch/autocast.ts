@@ -1,6 +1,7 @@
 import { addon } from "../addon/addon.js";
-import { checkOneOf, checkType } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
+import { checkOneOf } from "../support/validation/arguments.js";
+import { checkBoolean, choiceOf } from "../support/validation/checks.js";
+import { readOptions } from "../support/validation/options.js";
 import { dtypes } from "./dtype.js";
 import { callSynchronous } from "./synchronous.js";
 
@@ -23,10 +24,14 @@ export function autocast<Result>(
 ): Result {
   const [options, fn] = rest.length === 2 ? rest : [{}, rest[0]];
   checkOneOf("the device type", deviceType, ["cpu", "cuda"] as const);
-  checkOptions("autocast()", options, ["dtype", "enabled"]);
-  const { dtype = defaultDTypes[deviceType], enabled = true } = options;
-  checkOneOf("dtype", dtype, ["bfloat16", "float16"] as const);
-  checkType("enabled", enabled, "boolean");
+  const { dtype = defaultDTypes[deviceType], enabled = true } = readOptions<AutocastOptions>(
+    "autocast()",
+    options,
+    {
+      dtype: choiceOf(["bfloat16", "float16"]),
+      enabled: checkBoolean,
+    },
+  );
 
   const previous = addon.getAutocast(deviceType);
   addon.setAutocast(deviceType, enabled ? dtypes[dtype].code : null);

@@ -1,8 +1,17 @@
 import { addon } from "../addon/addon.js";
-import { checkType, invalidArgument } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
+import { invalidArgument } from "../support/validation/arguments.js";
+import { checkBoolean, checkedLater } from "../support/validation/checks.js";
+import { readOptions } from "../support/validation/options.js";
 import { makeRoom } from "./memory.js";
-import { type BackwardOptions, handleOf, internal, isTensor, optionalHandle, Tensor } from "./tensor.js";
+import {
+  BACKWARD_CHECKS,
+  type BackwardOptions,
+  handleOf,
+  internal,
+  isTensor,
+  optionalHandle,
+  Tensor,
+} from "./tensor.js";
 
 type Tensors = Tensor | Iterable<Tensor>;
 
@@ -27,11 +36,16 @@ export function grad(
 ): Tensor[];
 export function grad(outputs: Tensors, inputs: Tensors, options: GradOptions): (Tensor | null)[];
 export function grad(outputs: Tensors, inputs: Tensors, options: GradOptions = {}): (Tensor | null)[] {
-  checkOptions("grad()", options, ["gradOutputs", "retainGraph", "createGraph", "allowUnused"]);
-  const { gradOutputs = [], createGraph = false, retainGraph = createGraph, allowUnused = false } = options;
-  for (const [name, flag] of Object.entries({ createGraph, retainGraph, allowUnused })) {
-    checkType(name, flag, "boolean");
-  }
+  const {
+    gradOutputs = [],
+    createGraph = false,
+    retainGraph = createGraph,
+    allowUnused = false,
+  } = readOptions("grad()", options, {
+    gradOutputs: checkedLater,
+    ...BACKWARD_CHECKS,
+    allowUnused: checkBoolean,
+  });
   const [from, to] = [listOf("outputs", outputs), listOf("inputs", inputs)];
   makeRoom();
   const seeds = [gradOutputs].flat().map((seed) => optionalHandle("each of gradOutputs", seed));

@@ -1,7 +1,8 @@
 // torch.tensor(): JavaScript's values into a tensor.
 
-import { checkInteger, checkType, invalidArgument } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
+import { checkInteger, invalidArgument } from "../support/validation/arguments.js";
+import { checkBoolean, checkedLater } from "../support/validation/checks.js";
+import { readOptions } from "../support/validation/options.js";
 import { tensorFromBytes } from "./bytes.js";
 import { bytesOfArray, checkDType, type Device, type DType, dtypeOfArray, type TypedArray } from "./dtype.js";
 import { isTensor, type Tensor } from "./tensor.js";
@@ -109,12 +110,16 @@ function fitShape(shape: readonly number[], count: number): number[] {
   throw invalidArgument("shape", `one that holds ${count} elements`, shape, RangeError);
 }
 
+const TENSOR_CHECKS = {
+  shape: checkedLater,
+  dtype: checkDType,
+  device: checkedLater,
+  requiresGrad: checkBoolean,
+};
+
 /** Copies a scalar, nested arrays or a typed array into a new tensor. */
 export function tensor(data: TensorData, options: TensorOptions = {}): Tensor {
-  checkOptions("tensor()", options, ["shape", "dtype", "device", "requiresGrad"]);
-  const { device, requiresGrad = false } = options;
-  if (options.dtype !== undefined) checkDType("dtype", options.dtype);
-  checkType("requiresGrad", requiresGrad, "boolean");
+  const { device, requiresGrad = false } = readOptions("tensor()", options, TENSOR_CHECKS);
 
   const found = survey(data);
   const elements = dtypeOfArray(data) ? (data as TypedArray) : flatten(data, found.shape);

@@ -1,8 +1,10 @@
 // The functions that Python writes on top of ATen, and those whose dtype hangs on JavaScript's one number type.
 
 import { checkInteger } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
-import { isPlainObject, operator, publicOperator } from "./dispatch/operator.js";
+import { allCheckedLater, checkedLater } from "../support/validation/checks.js";
+import { readOptions } from "../support/validation/options.js";
+import { isRecord } from "../support/validation/records.js";
+import { operator, publicOperator } from "./dispatch/operator.js";
 import { defaultDType } from "./from-js.js";
 import { full as atenFull } from "./generated/functions.js";
 import { checkTensor, type Tensor } from "./tensor.js";
@@ -20,7 +22,7 @@ const uniqueSlices = operator("unique_dim");
 
 /** As in `tensor()`, a number gives float32, a bigint int64 and a boolean bool. */
 export function full(size: Ints, fillValue: Scalar, options: Factory = {}): Tensor {
-  if (!isPlainObject(options as unknown)) return atenFull(size, fillValue, options);
+  if (!isRecord(options as unknown)) return atenFull(size, fillValue, options);
   return atenFull(size, fillValue, { ...options, dtype: options.dtype ?? defaultDType([fillValue]) });
 }
 
@@ -35,8 +37,8 @@ export function where(...args: unknown[]): Tensor | Tensor[] {
 export function nonzero(input: Tensor, options?: { asTuple?: false }): Tensor;
 export function nonzero(input: Tensor, options: { asTuple: true }): Tensor[];
 export function nonzero(input: Tensor, options: { asTuple?: boolean } = {}): Tensor | Tensor[] {
-  checkOptions("nonzero()", options, ["asTuple"]);
-  return options.asTuple ? where(input) : atenNonzero(input);
+  const { asTuple } = readOptions("nonzero()", options, { asTuple: checkedLater });
+  return asTuple ? where(input) : atenNonzero(input);
 }
 
 interface NormOptions {
@@ -46,17 +48,21 @@ interface NormOptions {
   dtype?: DType;
 }
 
+const NORM_CHECKS = allCheckedLater("p", "dim", "keepdim", "dtype");
+
 export type NormArgs = Args<NormOptions, ["p", "dim", "keepdim"]>;
 
 /** The 2-norm of all the elements, unless told otherwise. */
 export function norm(input: Tensor, ...args: NormArgs): Tensor {
   const positional: unknown[] = [...args];
-  const options = (isPlainObject(positional.at(-1)) ? positional.pop() : {}) as NormOptions;
-  checkOptions("norm()", options, ["p", "dim", "keepdim", "dtype"]);
+  const options = (isRecord(positional.at(-1)) ? positional.pop() : {}) as NormOptions;
+  readOptions("norm()", options, NORM_CHECKS);
   const [p = options.p ?? "fro", dim = options.dim, keepdim = options.keepdim] = positional;
   const keywords = { dim: dim ?? undefined, keepdim, dtype: options.dtype };
   return p === "nuc" ? matrixNorm(input, p, keywords) : vectorNorm(input, p === "fro" ? 2 : p, keywords);
 }
+
+const UNIQUE_CHECKS = allCheckedLater("sorted", "returnInverse", "returnCounts", "dim");
 
 export interface UniqueOptions {
   sorted?: boolean;
@@ -74,7 +80,7 @@ export function unique<const Options extends UniqueOptions>(
   input: Tensor,
   options?: Options,
 ): NoInfer<Unique<Options>> {
-  checkOptions("unique()", options ?? {}, ["sorted", "returnInverse", "returnCounts", "dim"]);
+  readOptions<UniqueOptions>("unique()", options ?? {}, UNIQUE_CHECKS);
   const find = options?.dim === undefined ? uniqueElements : uniqueSlices;
   const [values, inverse, counts] = find(input, options) as Tensor[];
   const extras = [...(options?.returnInverse ? [inverse] : []), ...(options?.returnCounts ? [counts] : [])];

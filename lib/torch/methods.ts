@@ -2,7 +2,8 @@
 
 import { inspect } from "node:util";
 import { checkInteger, checkType } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
+import { allCheckedLater } from "../support/validation/checks.js";
+import { readOptions } from "../support/validation/options.js";
 import { operator, publicOperator } from "./dispatch/operator.js";
 import { camelCase } from "./dispatch/signature.js";
 import { checkDType, dtypes, isDevice, type TypedArray } from "./dtype.js";
@@ -30,12 +31,11 @@ const variableData = operator("data");
 const view = (name: string) => publicOperator<(tensor: Tensor) => Tensor>(name);
 const [reversed, transposed, real, imag] = [view("numpy_T"), view("mT"), view("real"), view("imag")];
 
+const TO_CHECKS = allCheckedLater("dtype", "device", "nonBlocking", "copy", "memoryFormat");
+
 function targetOf(value: unknown): ToOptions {
   if (isTensor(value)) return { dtype: value.dtype, device: value.device };
-  if (typeof value !== "string") {
-    checkOptions("to()", value, ["dtype", "device", "nonBlocking", "copy", "memoryFormat"]);
-    return value as ToOptions;
-  }
+  if (typeof value !== "string") return readOptions("to()", value as ToOptions, TO_CHECKS);
   if (isDevice(value as unknown)) return { device: value };
   checkDType("the argument of to(), unless it is a device,", value);
   return { dtype: value };

@@ -1,7 +1,7 @@
 import { addon } from "../addon/addon.js";
 import type { Opaque } from "../addon/tensor-api.js";
 import { invalidArgument } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
+import { readOptions } from "../support/validation/options.js";
 import { checkDevice, type Device } from "./dtype.js";
 import { makeRoom } from "./memory.js";
 import { checkTensor, handleOf, internal, Tensor } from "./tensor.js";
@@ -56,9 +56,7 @@ export class Generator {
   }
 
   constructor(options: { device?: Device } = {}) {
-    checkOptions("Generator", options, ["device"]);
-    const { device = "cpu" } = options;
-    checkDevice("device", device);
+    const { device = "cpu" } = readOptions("Generator", options, { device: checkDevice });
     this.#native = addon.createGenerator(device);
   }
 

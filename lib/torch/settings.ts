@@ -1,17 +1,19 @@
 // The arguments of a layer, a loss or an optimizer, declared once: their order, defaults, checks and types.
 
-import { checkInteger, checkOneOf, checkType, invalidArgument } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
-import { isPlainObject } from "./dispatch/operator.js";
+import { checkInteger, checkType, invalidArgument } from "../support/validation/arguments.js";
+import { type Check, checkBoolean, checkString, choiceOf, orNull } from "../support/validation/checks.js";
+import { readOptions } from "../support/validation/options.js";
+import { isObject, isRecord } from "../support/validation/records.js";
 import { checkDType, type Device, type DType } from "./dtype.js";
 import { Generator } from "./random.js";
 import { checkTensor, type Tensor } from "./tensor.js";
 import type { Args } from "./types.js";
 
+/** A rule for `readOptions` that has a default, from which the option's type follows. */
 export interface Setting<Value> {
   readonly fallback: Value;
   readonly required?: true;
-  readonly check: (name: string, value: unknown) => void;
+  readonly check: Check;
 }
 
 /** Listed in the order of PyTorch's positional parameters. */
@@ -24,35 +26,39 @@ export type Options<S extends Settings> = Partial<Values<S>> & {
 /** As many of the `Order` settings as the caller likes by position, then the rest in one object. */
 export type Trailing<S extends Settings, Order extends (keyof S)[] = []> = Args<Options<S>, Order>;
 
-/** Checks the arguments of a call to `owner`, and fills in the defaults. */
+/** A tensor or a module is a positional value. An instance of a class is options if it has only their names. */
+function isOptions(value: unknown, settings: Settings): value is Record<string, unknown> {
+  if (isRecord(value)) return true;
+  const names = isObject(value) ? Object.keys(value) : [];
+  return names.length > 0 && names.every((name) => Object.hasOwn(settings, name));
+}
+
+/** `readOptions` for a call that may also give its first options by position, as Python can. */
 export function readSettings<S extends Settings>(
   owner: string,
   settings: S,
   args: readonly unknown[],
 ): Values<S> {
-  const names = Object.keys(settings);
-  const positional = args.slice(0, args.findLastIndex((value) => value !== undefined) + 1);
-  const options = isPlainObject(positional.at(-1)) ? (positional.pop() as Record<string, unknown>) : {};
-  checkOptions(owner, options, names);
-  if (positional.length > names.length) {
-    throw invalidArgument(`the last argument of ${owner}`, "an object of options", positional.at(-1));
-  }
+  const end = args.findLastIndex((value) => value !== undefined) + 1;
+  const last = args[end - 1];
+  const [count, named] = isOptions(last, settings) ? [end - 1, last] : [end, {}];
+  const options: Record<string, unknown> = count > 0 ? { ...named } : named;
+  const names = count > 0 ? Object.keys(settings) : [];
+  if (count > names.length)
+    throw invalidArgument(`the last argument of ${owner}`, "an object of options", args[count - 1]);
 
-  const values: Record<string, unknown> = {};
-  for (const [index, name] of names.entries()) {
-    if (positional[index] !== undefined && options[name] !== undefined) {
+  for (let index = 0; index < count; index++) {
+    const name = names[index]!;
+    if (args[index] === undefined) continue;
+    if (options[name] !== undefined)
       throw new TypeError(`${owner} received ${name} twice: by position and as an option.`);
-    }
-    const { fallback, required, check } = settings[name]!;
-    const given = positional[index] === undefined ? options[name] : positional[index];
-    if (given !== undefined || required) check(`${name} of ${owner}`, given);
-    values[name] = given === undefined ? fallback : given;
+    options[name] = args[index];
   }
-  return values as Values<S>;
+  return readOptions(owner, options, settings, (name) => `${name} of ${owner}`) as Values<S>;
 }
 
 export function flag(fallback: boolean): Setting<boolean> {
-  return { fallback, check: (name, value) => checkType(name, value, "boolean") };
+  return { fallback, check: checkBoolean };
 }
 
 export function integer(fallback: number, min = Number.MIN_SAFE_INTEGER): Setting<number> {
@@ -76,15 +82,12 @@ export function real(fallback: number, min?: number, max?: number): Setting<numb
 
 /** The first choice is the default. */
 export function oneOf<const Choice extends string>(...choices: [Choice, ...Choice[]]): Setting<Choice> {
-  return { fallback: choices[0], check: (name, value) => checkOneOf(name, value, choices) };
+  return { fallback: choices[0], check: choiceOf(choices) };
 }
 
 /** A setting that may be `null`, Python's `None`. */
-export function optional<Value>(
-  check: Setting<Value>["check"],
-  fallback: Value | null = null,
-): Setting<Value | null> {
-  return { fallback, check: (name, value) => value === null || check(name, value) };
+export function optional<Value>(check: Check, fallback: Value | null = null): Setting<Value | null> {
+  return { fallback, check: orNull(check) };
 }
 
 export function required<Value>(setting: Setting<Value>): Setting<Value> & { required: true } {
@@ -102,6 +105,6 @@ export const optionalGenerator = optional<Generator>((name, value) => {
 
 /** Where a layer keeps its parameters, and as what. */
 export const placement = {
-  device: optional<Device>((name, value) => checkType(name, value, "string")),
+  device: optional<Device>(checkString),
   dtype: optional<DType>(checkDType),
 };

@@ -1,7 +1,8 @@
 import { addon } from "../addon/addon.js";
 import type { Handle } from "../addon/tensor-api.js";
 import { checkType, invalidArgument } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
+import { checkBoolean } from "../support/validation/checks.js";
+import { readOptions } from "../support/validation/options.js";
 import { type Device, type DType, dtypeOfCode } from "./dtype.js";
 import { makeRoom, watch } from "./memory.js";
 
@@ -23,6 +24,8 @@ export function recordNewTensors(list: Tensor[] | undefined): Tensor[] | undefin
   newTensors = list;
   return previous;
 }
+
+export const BACKWARD_CHECKS = { retainGraph: checkBoolean, createGraph: checkBoolean };
 
 export interface BackwardOptions {
   retainGraph?: boolean;
@@ -90,10 +93,11 @@ export class Tensor {
   backward(gradient: Tensor | null | undefined, options?: BackwardOptions): void;
   backward(first?: Tensor | BackwardOptions | null, second: BackwardOptions = {}): void {
     const [gradient, options] = first && !isTensor(first) ? [null, first] : [first, second];
-    checkOptions("backward()", options, ["retainGraph", "createGraph"]);
-    const { createGraph = false, retainGraph = createGraph } = options;
-    checkType("createGraph", createGraph, "boolean");
-    checkType("retainGraph", retainGraph, "boolean");
+    const { createGraph = false, retainGraph = createGraph } = readOptions(
+      "backward()",
+      options,
+      BACKWARD_CHECKS,
+    );
     addon.backward(this.#handle, optionalHandle("gradient", gradient), retainGraph, createGraph);
   }
 

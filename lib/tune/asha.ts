@@ -1,8 +1,10 @@
 /** Asynchronous successive halving (Li et al., 2018), with Ray Tune's rules. */
 import { numberAt } from "../support/records/values.js";
-import { checkInteger, checkOneOf, checkType, invalidArgument } from "../support/validation/arguments.js";
-import { checkOptions } from "../support/validation/options.js";
-import { type Mode, MODES } from "./results/scores.js";
+import { invalidArgument } from "../support/validation/arguments.js";
+import { checkedLater, checkString, integerFrom, orNull } from "../support/validation/checks.js";
+import { readOptions } from "../support/validation/options.js";
+import { GOAL_CHECKS } from "./results/goal.js";
+import type { Mode } from "./results/scores.js";
 import { randomStream } from "./space/random.js";
 
 export interface ASHAOptions {
@@ -34,19 +36,22 @@ export class ASHAScheduler {
   readonly brackets: number;
 
   constructor(options: ASHAOptions = {}) {
-    this.timeAttr = options?.timeAttr ?? "training_iteration";
-    this.metric = options?.metric;
-    this.mode = options?.mode;
-    this.maxT = options?.maxT ?? 100;
-    this.gracePeriod = options?.gracePeriod ?? 1;
-    this.reductionFactor = options?.reductionFactor ?? 4;
-    this.brackets = options?.brackets ?? 1;
+    const given = readOptions("ASHAScheduler", options, {
+      timeAttr: orNull(checkString),
+      ...GOAL_CHECKS,
+      maxT: checkedLater,
+      gracePeriod: checkedLater,
+      reductionFactor: checkedLater,
+      brackets: orNull(integerFrom(1, MAX_RUNGS)),
+    });
+    this.timeAttr = given.timeAttr ?? "training_iteration";
+    this.metric = given.metric;
+    this.mode = given.mode;
+    this.maxT = given.maxT ?? 100;
+    this.gracePeriod = given.gracePeriod ?? 1;
+    this.reductionFactor = given.reductionFactor ?? 4;
+    this.brackets = given.brackets ?? 1;
 
-    checkOptions("ASHAScheduler", options, Object.keys(this));
-    checkType("timeAttr", this.timeAttr, "string");
-    if (this.metric !== undefined) checkType("metric", this.metric, "string");
-    if (this.mode !== undefined) checkOneOf("mode", this.mode, MODES);
-    checkInteger("brackets", this.brackets, 1, MAX_RUNGS);
     const { maxT, gracePeriod, reductionFactor } = this;
     const check = (name: string, value: number, expected: string, holds: boolean) => {
       if (!Number.isFinite(value) || !holds) throw invalidArgument(name, expected, value, RangeError);

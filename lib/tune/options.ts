@@ -1,8 +1,16 @@
-import { checkDistributorOptions, type DistributorOptions } from "../jobs/launcher/options.js";
+import { type DistributorOptions, readDistributorOptions } from "../jobs/launcher/options.js";
 import { asNumber, type Config, flatten } from "../support/records/values.js";
-import { checkInteger, checkOneOf, checkType, invalidArgument } from "../support/validation/arguments.js";
-import { type Check, checkBoolean, checkEach, checkSignal } from "../support/validation/checks.js";
-import { toPath } from "../support/validation/path.js";
+import { checkInteger, invalidArgument } from "../support/validation/arguments.js";
+import {
+  type Check,
+  checkBoolean,
+  checkSignal,
+  checkString,
+  choiceOf,
+  integerFrom,
+} from "../support/validation/checks.js";
+import { readOptions } from "../support/validation/options.js";
+import { checkPath } from "../support/validation/path.js";
 import { isRecord } from "../support/validation/records.js";
 import { ASHAScheduler } from "./asha.js";
 import type { Goal } from "./results/goal.js";
@@ -48,12 +56,10 @@ export interface RestoreOptions<Space = Config> extends TunerOptions<Space> {
   restartErrored?: boolean;
 }
 
-const checkString: Check = (name, value) => checkType(name, value, "string");
-
 const CHECKPOINT_CHECKS: Record<keyof CheckpointConfig, Check> = {
-  numToKeep: (name, value) => checkInteger(name, value, 1),
+  numToKeep: integerFrom(1),
   checkpointScoreAttribute: checkString,
-  checkpointScoreOrder: (name, value) => checkOneOf(name, value, MODES),
+  checkpointScoreOrder: choiceOf(MODES),
 };
 
 const TUNER_CHECKS: Record<keyof TunerOptions, Check> = {
@@ -61,9 +67,9 @@ const TUNER_CHECKS: Record<keyof TunerOptions, Check> = {
     if (!isRecord(value)) throw invalidArgument(name, "an object such as { lr: uniform(0, 1) }", value);
   },
   metric: checkString,
-  mode: (name, value) => checkOneOf(name, value, MODES),
-  numSamples: (name, value) => checkInteger(name, value, 1, MAX_TRIALS),
-  seed: (name, value) => checkInteger(name, value, 0),
+  mode: choiceOf(MODES),
+  numSamples: integerFrom(1, MAX_TRIALS),
+  seed: integerFrom(0),
   scheduler(name, value) {
     if (!(value instanceof ASHAScheduler)) throw invalidArgument(name, "an ASHAScheduler", value);
   },
@@ -76,19 +82,20 @@ const TUNER_CHECKS: Record<keyof TunerOptions, Check> = {
       return;
     throw invalidArgument(name, "a function, or numbers such as { training_iteration: 10 }", value);
   },
-  maxFailures: (name, value) => value === Infinity || checkInteger(name, value, -1),
-  maxConcurrentTrials: (name, value) => checkInteger(name, value, 1),
-  checkpointConfig: (name, value) => checkEach(name, value as object, CHECKPOINT_CHECKS),
-  storagePath: toPath,
+  maxFailures: (name, value) => (value === Infinity ? undefined : checkInteger(name, value, -1)),
+  maxConcurrentTrials: integerFrom(1),
+  checkpointConfig: (name, value) => readOptions(name, value, CHECKPOINT_CHECKS),
+  storagePath: checkPath,
   name(name, value) {
     if (!isFolderName(value)) throw invalidArgument(name, "the name of a folder, without a slash", value);
   },
   distributor(_, value) {
-    checkDistributorOptions(value as DistributorOptions);
-    if ((value as DistributorOptions).storagePath !== undefined)
+    const options = readDistributorOptions(value as DistributorOptions);
+    if (options.storagePath !== undefined)
       throw new TypeError(
         "Each trial keeps its checkpoints in its own folder. Give storagePath to the Tuner itself.",
       );
+    return options;
   },
   verbose: checkBoolean,
   signal: checkSignal,
@@ -101,6 +108,7 @@ const RESTORE_CHECKS: Record<keyof RestoreOptions, Check> = {
   restartErrored: checkBoolean,
 };
 
-export const checkTunerOptions = (options: object): void => checkEach("Tuner", options, TUNER_CHECKS);
-export const checkRestoreOptions = (options: object): void =>
-  checkEach("Tuner.restore()", options, RESTORE_CHECKS);
+export const readTunerOptions = (options: object): TunerOptions =>
+  readOptions("Tuner", options, TUNER_CHECKS);
+export const readRestoreOptions = (options: object): RestoreOptions =>
+  readOptions("Tuner.restore()", options, RESTORE_CHECKS);

@@ -3,7 +3,7 @@ import { randomBytes, randomInt } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { parseJson, stringifyJson } from "../support/records/json.js";
 import { ASHAScheduler } from "./asha.js";
-import { checkRestoreOptions, type RestoreOptions, type TunerOptions } from "./options.js";
+import { readRestoreOptions, type RestoreOptions, type TunerOptions } from "./options.js";
 import { expandSpace } from "./space/expand.js";
 import { dateLabel, trialFolderName, variedKeys } from "./storage/names.js";
 import type { Settings, State, TrialState } from "./storage/state.js";
@@ -87,6 +87,5 @@ export function restoreOptions(state: State, given: RestoreOptions): RestoreOpti
     scheduler: scheduler && new ASHAScheduler(scheduler),
     ...Object.fromEntries(definedEntries(given)),
   };
-  checkRestoreOptions(options);
-  return options;
+  return readRestoreOptions(options);
 }

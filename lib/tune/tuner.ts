@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { lockFolder } from "../support/records/lock.js";
 import type { Config } from "../support/records/values.js";
 import { toPath } from "../support/validation/path.js";
-import { checkRestoreOptions, checkTunerOptions, type RestoreOptions, type TunerOptions } from "./options.js";
+import { readRestoreOptions, readTunerOptions, type RestoreOptions, type TunerOptions } from "./options.js";
 import { requireGoal } from "./results/goal.js";
 import { ResultGrid } from "./results/grid.js";
 import { type LoadedSweep, noSweepAt } from "./results/load.js";
@@ -58,10 +58,9 @@ export class Tuner<Space extends object = Config> {
   #restorePath?: string;
 
   constructor(trainable: Trainable<NoInfer<Sampled<Space>>>, options: TunerOptions<Space> = {}) {
-    checkTunerOptions(options);
+    this.#options = readTunerOptions(options);
     if (options.scheduler) requireGoal("ASHAScheduler", options.scheduler, options);
     this.#trainable = trainable as Trainable;
-    this.#options = { ...options } as TunerOptions;
   }
 
   /** Whether a folder holds a sweep of ours, finished or not. */
@@ -76,10 +75,10 @@ export class Tuner<Space extends object = Config> {
     options: RestoreOptions<object> = {},
   ): Tuner<TrialConfig> {
     const folder = toPath("path", path);
-    checkRestoreOptions(options);
+    const checked = readRestoreOptions(options);
     if (!hasState(folder)) throw noSweepAt(folder);
     const tuner = new Tuner<TrialConfig>(trainable as Trainable<never> as Trainable<Sampled<TrialConfig>>);
-    tuner.#options = { ...options } as RestoreOptions;
+    tuner.#options = checked;
     tuner.#restorePath = folder;
     return tuner;
   }

@@ -1,5 +1,7 @@
 /** `--cluster` and the flags that go with it. */
 import { readFileSync } from "node:fs";
+import { readOptions } from "../../support/validation/options.js";
+import { isObject } from "../../support/validation/records.js";
 import { checkCluster, type ClusterKind, type ClusterOptions, KINDS } from "../../jobs/clusters/kinds.js";
 import { decodeText } from "../../support/system/text.js";
 import { refuse } from "../values.js";
@@ -25,7 +27,7 @@ async function readConfig(path: string): Promise<Settings> {
   } catch (error) {
     refuse(`--cluster-config ${path} cannot be read: ${(error as Error).message}`);
   }
-  if (typeof settings === "object" && !Array.isArray(settings)) return settings as Settings;
+  if (isObject(settings)) return settings;
   return refuse(`--cluster-config ${path} must hold the cluster's options by name, in YAML or JSON.`);
 }
 
@@ -34,7 +36,7 @@ function readValue(kind: ClusterKind, name: string, text: string): unknown {
   const readings = [() => text, (): unknown => JSON.parse(text), () => text.split(",")];
   for (const read of readings) {
     try {
-      KINDS[kind].checks[name]!(name, read());
+      readOptions(kind, { [name]: read() }, { [name]: KINDS[kind].checks[name]! });
       return read();
     } catch {
       // If none fits, the check of the whole cluster says what is wrong.
@@ -64,8 +66,7 @@ export async function readCluster(flags: Partial<RunFlags>): Promise<ClusterOpti
   for (const option of clusterOption) settings = withOption(kind, settings, option);
   const cluster = { ...settings, kind };
   try {
-    checkCluster(cluster);
-    return cluster;
+    return checkCluster(cluster);
   } catch (error) {
     return refuse((error as Error).message);
   }

@@ -3,8 +3,8 @@ import { dirname, resolve } from "node:path";
 import { LOOPBACK } from "../../support/system/addresses.js";
 import { addon } from "../../addon/addon.js";
 import { checkInteger, checkType } from "../../support/validation/arguments.js";
-import { checkOptions } from "../../support/validation/options.js";
-import { checkTimeout } from "../waiting.js";
+import { readOptions } from "../../support/validation/options.js";
+import { TIMEOUT_CHECKS } from "../waiting.js";
 import {
   checkStore,
   type Connection,
@@ -15,10 +15,7 @@ import {
 } from "./store.js";
 
 function timeoutOf(owner: string, options: StoreOptions): number {
-  checkOptions(owner, options, ["timeoutMs"]);
-  const { timeoutMs = defaultStoreTimeoutMs } = options;
-  checkTimeout(timeoutMs);
-  return timeoutMs;
+  return readOptions(owner, options, TIMEOUT_CHECKS).timeoutMs ?? defaultStoreTimeoutMs;
 }
 
 async function openFile(path: string, users: number): Promise<Connection> {

@@ -1,8 +1,8 @@
 import { addon } from "../../addon/addon.js";
 import type { NativeStore } from "../../addon/distributed-api.js";
 import { checkInteger, checkType, invalidArgument } from "../../support/validation/arguments.js";
-import { checkOptions } from "../../support/validation/options.js";
-import { checkTimeout, poll, timeoutError } from "../waiting.js";
+import { readOptions } from "../../support/validation/options.js";
+import { TIMEOUT_CHECKS, poll, timeoutError } from "../waiting.js";
 
 export type StoreValue = string | Uint8Array;
 
@@ -88,9 +88,7 @@ export abstract class Store {
 
   /** Waits until all the keys are set. It polls: c10d's own wait would hold up every other call on the store. */
   async wait(keys: readonly string[], options: StoreOptions = {}): Promise<void> {
-    checkOptions("wait()", options, ["timeoutMs"]);
-    const { timeoutMs = this.#state.timeoutMs } = options;
-    checkTimeout(timeoutMs);
+    const { timeoutMs = this.#state.timeoutMs } = readOptions("wait()", options, TIMEOUT_CHECKS);
     if (await poll(timeoutMs, () => this.check(keys))) return;
     throw timeoutError(timeoutMs, `the store to have ${keys.map((key) => JSON.stringify(key)).join(", ")}`);
   }

@@ -1,8 +1,9 @@
 import { isLoopback, LOOPBACK } from "../../support/system/addresses.js";
 import { addon } from "../../addon/addon.js";
 import { checkInteger, checkType } from "../../support/validation/arguments.js";
-import { checkOptions } from "../../support/validation/options.js";
-import { checkTimeout } from "../waiting.js";
+import { checkBoolean, integerFrom, orNull } from "../../support/validation/checks.js";
+import { readOptions } from "../../support/validation/options.js";
+import { TIMEOUT_CHECKS } from "../waiting.js";
 import { findRoute } from "./route.js";
 import { type Connection, defaultStoreTimeoutMs, Store, type StoreOptions } from "./store.js";
 
@@ -62,14 +63,18 @@ export class TCPStore extends Store {
   ) {
     const options =
       typeof third === "object" && third ? third : { worldSize: third, isMaster: fourth, ...fifth };
-    checkOptions("TCPStore", options, ["isMaster", "worldSize", "timeoutMs"]);
-    const { isMaster = false, timeoutMs = defaultStoreTimeoutMs } = options;
-    const users = options.worldSize ?? 1;
+    const {
+      isMaster = false,
+      worldSize,
+      timeoutMs = defaultStoreTimeoutMs,
+    } = readOptions("TCPStore", options, {
+      isMaster: checkBoolean,
+      worldSize: orNull(integerFrom(1, 2 ** 31 - 1)),
+      ...TIMEOUT_CHECKS,
+    });
+    const users = worldSize ?? 1;
     checkType("host", host, "string");
-    checkType("isMaster", isMaster, "boolean");
     checkInteger("port", port, isMaster ? 0 : 1, 65_535);
-    checkInteger("worldSize", users, 1, 2 ** 31 - 1);
-    checkTimeout(timeoutMs);
 
     const bareHost = host.replace(/^\[(.*)\]$/, "$1");
     const server = isMaster ? listen(bareHost, port) : undefined;

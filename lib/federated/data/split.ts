@@ -1,7 +1,8 @@
 /** Deals a plain data set out to clients. The same seed gives the same clients, on every rank. */
 import { cat, Generator, isTensor, randperm, type Tensor } from "../../torch/index.js";
 import { checkInteger, invalidArgument } from "../../support/validation/arguments.js";
-import { checkOptions } from "../../support/validation/options.js";
+import { checkedLater, integerFrom } from "../../support/validation/checks.js";
+import { readOptions, required } from "../../support/validation/options.js";
 import { type Samples, toLabels, type User, type UserData } from "./user.js";
 
 function countRows(data: UserData): number {
@@ -31,10 +32,11 @@ function toUsers({ x, y }: UserData, shares: Tensor[]): User[] {
 
 /** Gives each client an equal share of the samples, at random. */
 export function splitIid(data: UserData, options: { numClients: number; seed?: number }): User[] {
-  checkOptions("splitIid()", options, ["numClients", "seed"]);
-  const { numClients, seed = 0 } = options;
   const rows = countRows(data);
-  checkInteger("numClients", numClients, 1, rows);
+  const { numClients, seed = 0 } = readOptions("splitIid()", options, {
+    numClients: required(integerFrom(1, rows)),
+    seed: checkedLater,
+  });
   return toUsers(data, shuffled(rows, seed).tensorSplit(numClients));
 }
 
@@ -43,10 +45,16 @@ export function splitByLabel(
   data: Required<UserData>,
   options: { numClients: number; shardsPerClient?: number; seed?: number },
 ): User[] {
-  checkOptions("splitByLabel()", options, ["numClients", "shardsPerClient", "seed"]);
-  const { numClients, shardsPerClient = 2, seed = 0 } = options;
   const rows = countRows(data);
-  checkInteger("numClients", numClients, 1, rows);
+  const {
+    numClients,
+    shardsPerClient = 2,
+    seed = 0,
+  } = readOptions("splitByLabel()", options, {
+    numClients: required(integerFrom(1, rows)),
+    shardsPerClient: checkedLater,
+    seed: checkedLater,
+  });
   checkInteger("shardsPerClient", shardsPerClient, 1, Math.floor(rows / numClients));
   if (data.y === undefined) throw invalidArgument("the data's y", "the labels to split by", data.y);
 

@@ -1,5 +1,6 @@
 import { checkOneOf, invalidArgument } from "../../support/validation/arguments.js";
-import { type Check, checkEach } from "../../support/validation/checks.js";
+import { readOptions, type Rule } from "../../support/validation/options.js";
+import { isObject } from "../../support/validation/records.js";
 import type { Cluster, ClusterRequest } from "./cluster.js";
 import { KUBERNETES_CHECKS, type KubernetesOptions } from "./kubernetes/options.js";
 import { MPI_CHECKS, type MpiOptions } from "./mpi/options.js";
@@ -12,9 +13,7 @@ export type ClusterKind = ClusterOptions["kind"];
 
 interface Kind<Options> {
   /** One for each option. They are in a module of their own, so that checking loads no engine. */
-  checks: Record<string, Check>;
-  /** Options that must be given. */
-  required?: string[];
+  checks: Record<string, Rule>;
   load(): Promise<{ default: (options: Options, request: ClusterRequest) => Cluster | Promise<Cluster> }>;
 }
 
@@ -22,20 +21,18 @@ export const KINDS: { [Name in ClusterKind]: Kind<Extract<ClusterOptions, { kind
   spark: { checks: SPARK_CHECKS, load: () => import("./spark/index.js") },
   slurm: { checks: SLURM_CHECKS, load: () => import("./slurm/index.js") },
   mpi: { checks: MPI_CHECKS, load: () => import("./mpi/index.js") },
-  remote: { checks: REMOTE_CHECKS, required: ["address"], load: () => import("./remote/index.js") },
-  kubernetes: { checks: KUBERNETES_CHECKS, required: ["image"], load: () => import("./kubernetes/index.js") },
+  remote: { checks: REMOTE_CHECKS, load: () => import("./remote/index.js") },
+  kubernetes: { checks: KUBERNETES_CHECKS, load: () => import("./kubernetes/index.js") },
 };
 
 export const CLUSTER_KINDS = Object.keys(KINDS) as ClusterKind[];
 
-export function checkCluster(cluster: unknown): asserts cluster is ClusterOptions {
-  if (typeof cluster !== "object" || cluster === null)
-    throw invalidArgument("cluster", 'an object such as { kind: "slurm" }', cluster);
-  const { kind, ...options } = cluster as Record<string, unknown>;
+export function checkCluster(cluster: unknown): ClusterOptions {
+  if (!isObject(cluster)) throw invalidArgument("cluster", 'an object such as { kind: "slurm" }', cluster);
+  const { kind, ...given } = cluster;
   checkOneOf("cluster.kind", kind, CLUSTER_KINDS);
-  const { checks, required = [] } = KINDS[kind];
-  checkEach(`a ${kind} cluster`, options, checks, "cluster.");
-  for (const name of required) checks[name]!(`cluster.${name}`, options[name]);
+  const options = readOptions(`a ${kind} cluster`, given, KINDS[kind].checks, (name) => `cluster.${name}`);
+  return { kind, ...options } as ClusterOptions;
 }
 
 /** Its engine, and gRPC with it, is loaded when it is first used. */

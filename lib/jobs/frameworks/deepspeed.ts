@@ -2,21 +2,24 @@ import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { decodeText } from "../../support/system/text.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
-import { type Check, checkEach, checkPath } from "../../support/validation/checks.js";
+import type { Check } from "../../support/validation/checks.js";
+import { readOptions } from "../../support/validation/options.js";
+import { checkPath } from "../../support/validation/path.js";
+import { isObject } from "../../support/validation/records.js";
 import { pytorch } from "./pytorch.js";
 import type { FrameworkWrapper } from "./wrapper.js";
 
 export interface DeepspeedOptions {
   /** DeepSpeed's config, or the path of a file on the driver that holds it. Each host gets a copy. */
-  config?: Record<string, unknown> | string;
+  config?: Record<string, unknown> | string | URL;
 }
 
 const CONFIG_NAME = "deepspeed.json";
 
 const checkConfig: Check = (name, value) => {
-  if (typeof value === "string") return checkPath(name, value);
-  if (typeof value !== "object" || value === null || value instanceof URL || Symbol.iterator in value)
-    throw invalidArgument(name, "an object or a path", value);
+  if (typeof value === "string" || value instanceof URL) return checkPath(name, value);
+  if (isObject(value)) return value;
+  throw invalidArgument(name, "an object or a path", value);
 };
 
 function readConfig(path: string): string {
@@ -30,8 +33,7 @@ function readConfig(path: string): string {
 
 /** As `pytorch()`, with the flags that PySpark puts after the script's own: `--deepspeed --deepspeed_config FILE`. */
 export function deepspeed(options: DeepspeedOptions = {}): FrameworkWrapper {
-  checkEach("deepspeed()", options, { config: checkConfig });
-  const { config } = options;
+  const { config } = readOptions("deepspeed()", options, { config: checkConfig });
   return {
     name: "deepspeed",
     ...(config !== undefined && {

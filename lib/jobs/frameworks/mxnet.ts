@@ -1,5 +1,5 @@
-import { checkInteger } from "../../support/validation/arguments.js";
-import { checkEach } from "../../support/validation/checks.js";
+import { integerFrom } from "../../support/validation/checks.js";
+import { readOptions } from "../../support/validation/options.js";
 import type { FrameworkWrapper, Place } from "./wrapper.js";
 
 export interface MxnetOptions {
@@ -25,7 +25,7 @@ function dmlcVariables({ peers, rank, role, roleRank }: Place): Record<string, s
 
 /** Gives each process its DMLC variables. The workers come first, then the servers, and last the scheduler. */
 export function mxnet(options: MxnetOptions = {}): FrameworkWrapper {
-  checkEach("mxnet()", options, { numServers: (name, value) => checkInteger(name, value, 1) });
+  readOptions("mxnet()", options, { numServers: integerFrom(1) });
   const { numServers = 1 } = options;
   return {
     name: "mxnet",

@@ -1,6 +1,6 @@
 import { joinAddress } from "../../support/system/addresses.js";
-import { checkInteger, checkOneOf } from "../../support/validation/arguments.js";
-import { checkEach } from "../../support/validation/checks.js";
+import { choiceOf, integerFrom } from "../../support/validation/checks.js";
+import { readOptions } from "../../support/validation/options.js";
 import type { FrameworkWrapper, Place } from "./wrapper.js";
 
 export interface TensorflowOptions {
@@ -18,9 +18,9 @@ function tfConfig({ peers, role, roleRank }: Place): string {
 
 /** Gives each process its TF_CONFIG. Rank 0 is the chief, and then come the workers and the parameter servers. */
 export function tensorflow(options: TensorflowOptions = {}): FrameworkWrapper {
-  checkEach("tensorflow()", options, {
-    numPs: (name, value) => checkInteger(name, value, 0),
-    endsWith: (name, value) => checkOneOf(name, value, ["workers", "chief"]),
+  readOptions("tensorflow()", options, {
+    numPs: integerFrom(0),
+    endsWith: choiceOf(["workers", "chief"]),
   });
   const { numPs = 0, endsWith } = options;
   return {

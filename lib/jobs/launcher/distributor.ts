@@ -8,11 +8,12 @@ import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../../protocol/messages.js";
 import { encodeConfig } from "../../protocol/metrics.js";
 import { Variable } from "../../protocol/rank.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
+import type { Checked } from "../../support/validation/options.js";
 import { toEnvChanges } from "./environment.js";
 import type { JobEvents } from "./events.js";
 import { Job } from "./job.js";
 import {
-  checkDistributorOptions,
+  readDistributorOptions,
   checkStartOptions,
   type DistributorOptions,
   type StartOptions,
@@ -34,12 +35,11 @@ function nextDepth(): string {
 
 /** Runs a function or a file on several processes. It emits the events of all its jobs. */
 export class TorchDistributor extends EventEmitter<JobEvents> {
-  readonly #options: DistributorOptions;
+  readonly #options: Checked<DistributorOptions>;
 
   constructor(options: DistributorOptions = {}) {
     super();
-    checkDistributorOptions(options);
-    this.#options = { ...options };
+    this.#options = readDistributorOptions(options);
   }
 
   /**

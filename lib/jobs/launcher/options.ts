@@ -1,17 +1,22 @@
 import { checkCluster, type ClusterOptions } from "../clusters/kinds.js";
 import { resolveFramework, type FrameworkName } from "../frameworks/index.js";
 import type { FrameworkWrapper } from "../frameworks/wrapper.js";
-import { checkInteger, checkOneOf, checkType, invalidArgument } from "../../support/validation/arguments.js";
+import { checkInteger } from "../../support/validation/arguments.js";
 import {
+  arrayOf,
   type Check,
   checkArray,
   checkBoolean,
   checkDuration,
-  checkEach,
-  checkPath,
+  checkFunction,
+  checkObject,
   checkSignal,
+  choiceOf,
+  integerFrom,
 } from "../../support/validation/checks.js";
-import { toEnvChanges } from "./environment.js";
+import { type Checked, readOptions } from "../../support/validation/options.js";
+import { checkPath } from "../../support/validation/path.js";
+import { checkEnv } from "./environment.js";
 import type { ReportEvent } from "./events.js";
 import { MAX_PROCESSES, MAX_PROCESSES_PER_HOST } from "./plan.js";
 
@@ -37,18 +42,18 @@ export interface DistributorOptions {
   /** `"inherit"` prints each line with its rank. `"silent"` prints nothing, and events still fire. */
   stdio?: "inherit" | "silent";
   /** More files and folders that the ranks need. Local ranks find them where they are. */
-  files?: readonly string[];
+  files?: readonly (string | URL)[];
   /** Added to the ranks' environment. `undefined` removes a variable. */
   env?: Record<string, string | undefined>;
   /** The ranks' working directory, from which a file to run is also found. */
-  cwd?: string;
+  cwd?: string | URL;
   /** Keeps each rank's output and error file, in torchrun's layout. */
-  logDir?: string;
+  logDir?: string | URL;
   /** Keeps checkpoints. A later job with the same path resumes from the latest. */
-  storagePath?: string;
-  nodePath?: string;
+  storagePath?: string | URL;
+  nodePath?: string | URL;
   /** The default is `PYTHON_EXEC`, or else `python3`. */
-  pythonPath?: string;
+  pythonPath?: string | URL;
 }
 
 export interface StartOptions<Args extends readonly unknown[] = unknown[]> {
@@ -64,22 +69,19 @@ export interface StartOptions<Args extends readonly unknown[] = unknown[]> {
 }
 
 const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions, Check> = {
-  numProcesses: (name, value) => checkInteger(name, value, 1, MAX_PROCESSES),
+  numProcesses: integerFrom(1, MAX_PROCESSES),
   localMode: checkBoolean,
   useGpu: checkBoolean,
   cluster: (_, value) => checkCluster(value),
-  processesPerNode: (name, value) => checkInteger(name, value, 1, MAX_PROCESSES_PER_HOST),
-  framework: (_, value) => resolveFramework(value as FrameworkWrapper),
-  maxRestarts: (name, value) => checkInteger(name, value, 0),
+  processesPerNode: integerFrom(1, MAX_PROCESSES_PER_HOST),
+  framework: (_, value) => void resolveFramework(value as FrameworkWrapper),
+  maxRestarts: integerFrom(0),
   timeoutMs: checkDuration,
   signal: checkSignal,
   shutdownTimeoutMs: checkDuration,
-  stdio: (name, value) => checkOneOf(name, value, ["inherit", "silent"]),
-  files(name, value) {
-    checkArray(name, value);
-    (value as unknown[]).forEach((file, index) => checkPath(`${name}[${index}]`, file));
-  },
-  env: toEnvChanges,
+  stdio: choiceOf(["inherit", "silent"]),
+  files: arrayOf(checkPath),
+  env: checkEnv,
   cwd: checkPath,
   logDir: checkPath,
   storagePath: checkPath,
@@ -89,21 +91,19 @@ const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions, Check> = {
 
 const START_CHECKS: Record<keyof StartOptions, Check> = {
   args: checkArray,
-  config(name, value) {
-    if (typeof value !== "object" || value === null || Array.isArray(value))
-      throw invalidArgument(name, "an object", value);
-  },
-  onReport: (name, value) => checkType(name, value, "function"),
+  config: checkObject,
+  onReport: checkFunction,
   signal: checkSignal,
   timeoutMs: checkDuration,
 };
 
-export function checkDistributorOptions(options: DistributorOptions): void {
-  checkEach("TorchDistributor", options, DISTRIBUTOR_CHECKS);
+export function readDistributorOptions(given: DistributorOptions): Checked<DistributorOptions> {
+  const options = readOptions("TorchDistributor", given, DISTRIBUTOR_CHECKS);
   const { cluster, localMode = !cluster, numProcesses = 1 } = options;
   if (localMode) checkInteger("numProcesses", numProcesses, 1, MAX_PROCESSES_PER_HOST);
+  return options;
 }
 
 export function checkStartOptions(options: StartOptions<readonly unknown[]>): void {
-  checkEach("start()", options, START_CHECKS);
+  readOptions("start()", options, START_CHECKS);
 }

@@ -1,11 +1,13 @@
 import { realpathSync, statSync } from "node:fs";
 import { extname, relative, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { requireUnpacked } from "../../support/system/asar.js";
 import { findProjectRoot, pack, type Packed } from "../../payload/index.js";
 import type { Call } from "../../protocol/rank.js";
-import { checkType, invalidArgument } from "../../support/validation/arguments.js";
-import { checkOptions } from "../../support/validation/options.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
+import { checkString } from "../../support/validation/checks.js";
+import { readOptions, required } from "../../support/validation/options.js";
+import { checkPath } from "../../support/validation/path.js";
+import { isObject } from "../../support/validation/records.js";
 
 /** A function named by its module and export, for bundled apps and others whose closures cannot be read. */
 export interface ModuleExport {
@@ -27,8 +29,7 @@ const NODE_EXTENSIONS = [".js", ".mjs", ".cjs", ".ts", ".mts"];
 export const isNodeFile = (path: string): boolean => NODE_EXTENSIONS.includes(extname(path));
 
 export function findFile(file: string | URL, cwd: string): string {
-  const isUrl = file instanceof URL || file.startsWith("file://");
-  const path = requireUnpacked(isUrl ? fileURLToPath(file) : resolve(cwd, file));
+  const path = requireUnpacked(resolve(cwd, checkPath("the file to run", file)));
   if (statSync(path, { throwIfNoEntry: false })?.isFile()) return path;
   throw Object.assign(new Error(`There is no file to run at ${path}.`), { code: "ENOENT", path });
 }
@@ -59,10 +60,12 @@ function callTarget(call: Call, module?: string): Target {
 }
 
 function exportTarget(target: ModuleExport, args: unknown[], cwd: string): Target {
-  checkOptions("a { module, export } target", target, ["module", "export"]);
-  const { module, export: exportName = "default" } = target;
-  if (!(module instanceof URL)) checkType("module", module, "string");
-  checkType("export", exportName, "string");
+  const checks = { module: required(checkPath), export: checkString };
+  const { module, export: exportName = "default" } = readOptions(
+    "a { module, export } target",
+    target,
+    checks,
+  );
   const path = realpathSync(findFile(module, cwd));
   return callTarget({ modulePath: relative(findProjectRoot(), path), exportName, args }, path);
 }
@@ -71,8 +74,8 @@ function exportTarget(target: ModuleExport, args: unknown[], cwd: string): Targe
 export function resolveTarget(target: unknown, args: unknown[], cwd: string): Target {
   if (typeof target === "function") return callTarget({ callable: target as () => unknown, args });
   if (typeof target === "string" || target instanceof URL) return fileTarget(target, args, cwd);
-  if (typeof target === "object" && target !== null && "module" in target) {
-    return exportTarget(target as ModuleExport, args, cwd);
+  if (isObject(target) && "module" in target) {
+    return exportTarget(target as object as ModuleExport, args, cwd);
   }
   throw invalidArgument("what to run", "a function, a file's path or { module, export }", target);
 }

@@ -5,24 +5,20 @@ import { basename, join, resolve } from "node:path";
 import { localCluster } from "../../jobs/clusters/local.js";
 import { packageRoot } from "../../support/system/package.js";
 import { checkInteger, invalidArgument } from "../../support/validation/arguments.js";
-import {
-  type Check,
-  checkArray,
-  checkBoolean,
-  checkEach,
-  checkPath,
-} from "../../support/validation/checks.js";
+import { checkArray, checkBoolean } from "../../support/validation/checks.js";
+import { type Checked, readOptions, required, type Rule } from "../../support/validation/options.js";
+import { checkPath } from "../../support/validation/path.js";
 import { COMMAND_CHECKS, type CommandOptions, type LogLine, runCommand } from "../command.js";
 import { Draft } from "../draft.js";
 import { RemoteExecutor } from "../executor.js";
 
 export interface DecomposeOptions extends CommandOptions {
   /** A sample folder in GraphNet's layout. Its Python files are run. */
-  modelPath: string;
+  modelPath: string | URL;
   /** In rising order. Position n lies after the first n operations. */
   splitPositions: readonly number[];
   /** The pieces go to `<sample's name>/_decomposed/` in it, and replace those that are there. */
-  outputDir: string;
+  outputDir: string | URL;
   /** What lies before the first position and after the last becomes a piece too. */
   groupHeadAndTail?: boolean;
   /** Each piece returns exactly the next one's arguments. */
@@ -32,7 +28,7 @@ export interface DecomposeOptions extends CommandOptions {
   /** Does the work on its server. */
   executor?: RemoteExecutor;
   /** A Python with PyTorch, where the work is done. The default is `python3`, or on this machine `PYTHON_EXEC`. */
-  pythonPath?: string;
+  pythonPath?: string | URL;
 }
 
 export interface GraphPiece {
@@ -53,11 +49,11 @@ const REQUIRED_FILES = ["model.py", "weight_meta.py"];
 const SAMPLE_FILES = [...REQUIRED_FILES, "input_meta.py", "graph_net.json"];
 const LINES_IN_MESSAGE = 15;
 
-const DECOMPOSE_CHECKS: Record<keyof DecomposeOptions, Check> = {
+const DECOMPOSE_CHECKS: Record<keyof DecomposeOptions, Rule> = {
   ...COMMAND_CHECKS,
-  modelPath: checkPath,
-  splitPositions: checkArray,
-  outputDir: checkPath,
+  modelPath: required(checkPath),
+  splitPositions: required(checkArray),
+  outputDir: required(checkPath),
   groupHeadAndTail: checkBoolean,
   chainStyle: checkBoolean,
   useAllInputs: checkBoolean,
@@ -81,16 +77,15 @@ export function checkPositions(positions: readonly number[], groupHeadAndTail = 
     );
 }
 
-function checkDecomposeOptions(options: DecomposeOptions): void {
-  checkEach("decomposeGraph()", options, DECOMPOSE_CHECKS);
-  for (const name of ["modelPath", "splitPositions", "outputDir"] as const)
-    DECOMPOSE_CHECKS[name](name, options[name]);
+function readDecomposeOptions(given: DecomposeOptions): Checked<DecomposeOptions> {
+  const options = readOptions("decomposeGraph()", given, DECOMPOSE_CHECKS);
   const { modelPath, splitPositions, groupHeadAndTail } = options;
   checkPositions(splitPositions, groupHeadAndTail);
   if (!statSync(modelPath, { throwIfNoEntry: false })?.isDirectory())
     throw new Error(`${modelPath} is no folder. Give the folder that holds the sample's model.py.`);
   const missing = REQUIRED_FILES.find((name) => !existsSync(join(modelPath, name)));
   if (missing) throw new Error(`${modelPath} is no GraphNet sample: it has no ${missing}.`);
+  return options;
 }
 
 async function copyFiles(from: string, to: string, isWanted: (name: string) => boolean): Promise<void> {
@@ -99,7 +94,7 @@ async function copyFiles(from: string, to: string, isWanted: (name: string) => b
     if (isWanted(name)) await copyFile(join(from, name), join(to, name));
 }
 
-function commandFor(name: string, options: DecomposeOptions): string[] {
+function commandFor(name: string, options: Checked<DecomposeOptions>): string[] {
   const {
     executor,
     pythonPath,
@@ -121,7 +116,7 @@ function commandFor(name: string, options: DecomposeOptions): string[] {
 }
 
 /** Runs the Python entry, here or on the server, with `output` as its output folder. */
-async function split(command: string[], scratch: string, output: string, options: DecomposeOptions) {
+async function split(command: string[], scratch: string, output: string, options: Checked<DecomposeOptions>) {
   const { executor, modelPath, env, signal, timeoutMs, shutdownTimeoutMs, stdio } = options;
   const input = join(scratch, "input");
   const entry = join(packageRoot, "python/torch_distributor/decompose");
@@ -151,8 +146,8 @@ async function split(command: string[], scratch: string, output: string, options
  * Splits a GraphNet sample into smaller samples. It resolves, and they appear, only once they have been run together
  * and have given the whole model's output.
  */
-export async function decomposeGraph(options: DecomposeOptions): Promise<{ pieces: GraphPiece[] }> {
-  checkDecomposeOptions(options);
+export async function decomposeGraph(given: DecomposeOptions): Promise<{ pieces: GraphPiece[] }> {
+  const options = readDecomposeOptions(given);
   const name = basename(resolve(options.modelPath));
   const draft = new Draft(join(options.outputDir, name, "_decomposed"), { replaces: true });
   const scratch = await mkdtemp(join(tmpdir(), "torch-distributor-"));

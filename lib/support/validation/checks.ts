@@ -1,22 +1,50 @@
-/** Checks that fit in a table with one for each option. */
-import { checkType, invalidArgument } from "./arguments.js";
-import { checkOptions } from "./options.js";
+/** Checks for the tables that `readOptions` takes. */
+import { checkInteger, checkOneOf, checkType, invalidArgument } from "./arguments.js";
+import { isObject } from "./records.js";
 
 /** The longest that a Node timer can wait: 24 days. */
 export const MAX_DURATION_MS = 2 ** 31 - 1;
 
-export type Check = (name: string, value: unknown) => void;
+/** Throws for a bad value. What it returns, if anything, takes the value's place, as a path does a file URL's. */
+export type Check = (name: string, value: unknown) => string | object | void;
 
-export const checkPath: Check = (name, value) => {
-  if (typeof value !== "string" || value === "" || value.includes("\0"))
-    throw invalidArgument(name, "a path", value);
-};
+/** For a value that is checked where it is used: by an operator, or against another option. */
+export const checkedLater: Check = () => {};
+
+export function allCheckedLater<Name extends string>(...names: Name[]): Record<Name, Check> {
+  return Object.fromEntries(names.map((name) => [name, checkedLater])) as Record<Name, Check>;
+}
+
+export const checkBoolean: Check = (name, value) => checkType(name, value, "boolean");
+export const checkString: Check = (name, value) => checkType(name, value, "string");
+export const checkFunction: Check = (name, value) => checkType(name, value, "function");
 
 export const checkArray: Check = (name, value) => {
   if (!Array.isArray(value)) throw invalidArgument(name, "an array", value);
 };
 
-export const checkBoolean: Check = (name, value) => checkType(name, value, "boolean");
+export const checkObject: Check = (name, value) => {
+  if (!isObject(value)) throw invalidArgument(name, "an object", value);
+};
+
+export function integerFrom(min: number, max?: number): Check {
+  return (name, value) => checkInteger(name, value, min, max);
+}
+
+export function choiceOf(choices: readonly unknown[]): Check {
+  return (name, value) => checkOneOf(name, value, choices);
+}
+
+export function arrayOf(check: Check): Check {
+  return (name, value) => {
+    checkArray(name, value);
+    return Array.from(value as unknown[], (item, index) => check(`${name}[${index}]`, item) ?? item);
+  };
+}
+
+export function orNull(check: Check): Check {
+  return (name, value) => (value === null ? undefined : check(name, value));
+}
 
 /** Something that can be an argument of a command. */
 export const checkWord: Check = (name, value) => {
@@ -24,16 +52,12 @@ export const checkWord: Check = (name, value) => {
     throw invalidArgument(name, "a string without NUL", value);
 };
 
-export const checkWords: Check = (name, value) => {
-  checkArray(name, value);
-  for (const [index, word] of (value as unknown[]).entries()) checkWord(`${name}[${index}]`, word);
-};
+export const checkWords = arrayOf(checkWord);
 
 /** An object whose values are strings, numbers or booleans. */
 export const checkSettings: Check = (name, value) => {
-  if (typeof value !== "object" || value === null || Symbol.iterator in value)
-    throw invalidArgument(name, "an object", value);
-  for (const [key, setting] of Object.entries(value)) {
+  checkObject(name, value);
+  for (const [key, setting] of Object.entries(value as object)) {
     checkWord(`each key of ${name}`, key);
     if (typeof setting !== "number" && typeof setting !== "boolean") checkWord(`${key} in ${name}`, setting);
   }
@@ -48,9 +72,3 @@ export const checkDuration: Check = (name, value) => {
 export const checkSignal: Check = (name, value) => {
   if (!(value instanceof AbortSignal)) throw invalidArgument(name, "an AbortSignal", value);
 };
-
-export function checkEach(owner: string, options: object, checks: Record<string, Check>, prefix = ""): void {
-  checkOptions(owner, options, Object.keys(checks));
-  for (const [name, value] of Object.entries(options))
-    if (value !== undefined) checks[name]!(prefix + name, value);
-}

@@ -1,8 +1,8 @@
 import { invalidArgument } from "../../support/validation/arguments.js";
+import { isRecord } from "../../support/validation/records.js";
 import { dtypeOfArray, type TypedArray } from "../dtype.js";
 import { tensor } from "../from-js.js";
 import { stack } from "../generated/functions.js";
-import { isPlainObject } from "../dispatch/operator.js";
 import { isTensor, type Tensor } from "../tensor.js";
 
 /** A sample's batch: the same structure, with each value joined along a new first dimension. */
@@ -18,7 +18,7 @@ function collate(samples: readonly unknown[], path: string): unknown {
   if (dtypeOfArray(first)) return stack(samples.map((sample) => tensor(sample as TypedArray)));
   if (["number", "bigint", "boolean"].includes(typeof first)) return tensor(samples as number[]);
   if (typeof first === "string") return [...samples];
-  if (!Array.isArray(first) && !isPlainObject(first)) {
+  if (!Array.isArray(first) && !isRecord(first)) {
     throw invalidArgument(
       path,
       "made of tensors, numbers, strings, arrays and objects (or pass collateFn)",

@@ -12,16 +12,12 @@ export type Operator = (...args: unknown[]) => unknown;
 /** Takes a call's arguments by name, once their types are known to fit, and throws if it must not be made. */
 export type Guard = (args: Keywords) => void;
 
-export function isPlainObject(value: unknown): value is Keywords {
-  return !isTensor(value) && isRecord(value);
-}
-
 function callOf(args: unknown[]): Call {
   let count = args.length;
   let keywords: Keywords | undefined;
   for (; count > 0; count--) {
     const last = args[count - 1];
-    if (keywords === undefined && isPlainObject(last)) keywords = last;
+    if (keywords === undefined && !isTensor(last) && isRecord(last)) keywords = last;
     else if (last !== undefined) break;
   }
   return { args, count, keywords };

@@ -1,7 +1,7 @@
 // What a failed call says.
 
 import { describe, invalidArgument } from "../../support/validation/arguments.js";
-import { checkOptions, nearest } from "../../support/validation/options.js";
+import { nearest, unknownOption } from "../../support/validation/options.js";
 import { dtypes } from "../dtype.js";
 import { isDisposed, isTensor } from "../tensor.js";
 import { memoryFormats } from "./codecs.js";
@@ -71,7 +71,8 @@ export function noOverloadFits(name: string, overloads: Overload[], call: Call):
     ...parameters.map(({ keyword }) => keyword).filter(Boolean),
     ...(isFactory ? ["requiresGrad"] : []),
   ]);
-  checkOptions(label, call.keywords ?? {}, known);
+  for (const keyword in call.keywords)
+    if (!known.includes(keyword)) return unknownOption(label, keyword, known);
 
   const faults = overloads.flatMap((overload) => {
     const index = overload.encode(call);

@@ -3,7 +3,8 @@ import { bind, type Operator } from "./bind.js";
 import { guards } from "./guards.js";
 import { publicSignatures, signaturesOf } from "./signature.js";
 
-export { isPlainObject, type Operator } from "./bind.js";
+export { isRecord as isPlainObject } from "../../support/validation/records.js";
+export type { Operator } from "./bind.js";
 
 /**
  * The ATen operator `name` (`add`, `log_softmax`) as a function of PyTorch's positional arguments and then an

@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { addon } from "../../addon/addon.js";
-import { checkOptions } from "../../support/validation/options.js";
+import { orNull } from "../../support/validation/checks.js";
+import { readOptions } from "../../support/validation/options.js";
 import { toPath } from "../../support/validation/path.js";
 import { checkDevice, type Device } from "../dtype.js";
 import { makeRoom } from "../memory.js";
@@ -11,9 +12,7 @@ export type { ScriptModule };
 /** Opens what Python's `torch.jit.save` wrote. Such a file is a program: load only one that you trust. */
 export function load(path: string | URL, options: { mapLocation?: Device } = {}): ScriptModule {
   const file = toPath("path", path);
-  checkOptions("jit.load()", options, ["mapLocation"]);
-  const { mapLocation = null } = options;
-  if (mapLocation !== null) checkDevice("mapLocation", mapLocation);
+  const { mapLocation = null } = readOptions("jit.load()", options, { mapLocation: orNull(checkDevice) });
   if (!statSync(file).isFile()) throw new Error(`${file} is not a file.`);
   makeRoom();
   try {

@@ -1,5 +1,5 @@
+import { isRecord } from "../../support/validation/records.js";
 import { inspect } from "node:util";
-import { isPlainObject } from "../dispatch/operator.js";
 
 interface Printable {
   namedChildren(): [string, Printable][];
@@ -18,7 +18,7 @@ export function printModule(module: Printable): string {
 
   const settings = Object.entries(module)
     .flatMap(([key, value]): [string, unknown][] =>
-      key === "options" && isPlainObject(value) ? Object.entries(value) : [[key, value]],
+      key === "options" && isRecord(value) ? Object.entries(value) : [[key, value]],
     )
     .filter(([key, value]) => key !== "training" && isSetting(value))
     .map(([key, value]) => `${key}=${inspect(value, { maxStringLength: 40, compact: true })}`);

@@ -1,6 +1,7 @@
 // Loading a state dictionary: every key and shape is checked before any value is written.
 
 import { invalidArgument } from "../../support/validation/arguments.js";
+import { isObject } from "../../support/validation/records.js";
 import { noGrad } from "../grad-mode.js";
 import { checkTensor, type Tensor } from "../tensor.js";
 
@@ -12,7 +13,7 @@ export interface IncompatibleKeys {
 }
 
 export function checkStateDict(state: unknown): asserts state is StateDict {
-  if (typeof state !== "object" || state === null || Symbol.iterator in state || "then" in state) {
+  if (!isObject(state) || "then" in state) {
     throw invalidArgument("the state", "an object of tensors, as stateDict() gives", state);
   }
   for (const [key, value] of Object.entries(state)) checkTensor(`"${key}" in the state`, value);

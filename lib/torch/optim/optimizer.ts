@@ -1,11 +1,11 @@
 import { checkType, invalidArgument } from "../../support/validation/arguments.js";
+import { isRecord } from "../../support/validation/records.js";
 import { zeros } from "../generated/functions.js";
 import { enableGrad } from "../grad-mode.js";
 import { clearGradients, withGradients, type ZeroGradArguments } from "../nn/gradients.js";
 import { setData } from "../nn/parameter.js";
 import type { StateDict } from "../nn/state.js";
 import { outsideScope } from "../scope.js";
-import { isPlainObject } from "../dispatch/operator.js";
 import { readSettings, type Settings } from "../settings.js";
 import { checkTensor, isTensor, type Tensor } from "../tensor.js";
 import { checkVersion, misfit, readFields, saveFields, versioned } from "./saved.js";
@@ -31,7 +31,7 @@ export abstract class Optimizer<Options extends { lr: number } = { lr: number }>
     const items: unknown[] = [...params];
     if (items.length === 0) throw new RangeError(`${new.target.name} received no parameters to optimize.`);
     this.defaults = defaults;
-    const groups = isPlainObject(items[0]) ? items : [{ params: items }];
+    const groups = isRecord(items[0]) ? items : [{ params: items }];
     for (const group of groups) this.addParamGroup(group as GroupSpec<Options>);
   }
 
@@ -46,8 +46,7 @@ export abstract class Optimizer<Options extends { lr: number } = { lr: number }>
   }
 
   addParamGroup(group: GroupSpec<Options>): void {
-    if (!isPlainObject(group) || !group.params)
-      throw invalidArgument("a group", "{ params, ...options }", group);
+    if (!isRecord(group) || !group.params) throw invalidArgument("a group", "{ params, ...options }", group);
     const { params: given, name, ...overrides } = group;
     if (name !== undefined) checkType("a group's name", name, "string");
     const options = readSettings(this.constructor.name, this.settings, [{ ...this.defaults, ...overrides }]);

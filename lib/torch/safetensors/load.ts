@@ -1,7 +1,7 @@
 import { type FileHandle, open } from "node:fs/promises";
 import { addon } from "../../addon/addon.js";
 import { describe } from "../../support/validation/arguments.js";
-import { checkOptions } from "../../support/validation/options.js";
+import { readOptions } from "../../support/validation/options.js";
 import { toPath } from "../../support/validation/path.js";
 import { checkDevice, type Device } from "../dtype.js";
 import { empty } from "../generated/functions.js";
@@ -100,9 +100,7 @@ export async function loadSafetensors(
   path: string | URL,
   options: { device?: Device } = {},
 ): Promise<Record<string, Tensor>> {
-  checkOptions("loadSafetensors()", options, ["device"]);
-  const { device = "cpu" } = options;
-  checkDevice("device", device);
+  const { device = "cpu" } = readOptions("loadSafetensors()", options, { device: checkDevice });
   return withFile(path, async (file) => {
     const { entries, dataStart } = await readHeader(file);
     const buffer = Buffer.allocUnsafe(chunkBytes);

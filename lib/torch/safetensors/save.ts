@@ -5,9 +5,9 @@ import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { addon } from "../../addon/addon.js";
 import { describe, invalidArgument } from "../../support/validation/arguments.js";
-import { checkOptions } from "../../support/validation/options.js";
+import { readOptions } from "../../support/validation/options.js";
 import { toPath } from "../../support/validation/path.js";
-import { isPlainObject } from "../dispatch/operator.js";
+import { isRecord } from "../../support/validation/records.js";
 import { dtypes } from "../dtype.js";
 import { scope } from "../scope.js";
 import { checkTensor, handleOf, type Tensor } from "../tensor.js";
@@ -31,7 +31,7 @@ function checkText(parameter: string, text: string): void {
 }
 
 function place(tensors: Record<string, Tensor>): Placed[] {
-  if (!isPlainObject(tensors as unknown)) {
+  if (!isRecord(tensors as unknown)) {
     throw invalidArgument("tensors", "an object of Tensors, as stateDict() gives", tensors);
   }
   const entries = Object.entries(tensors).map(([name, tensor]) => {
@@ -81,6 +81,11 @@ async function writeAtomically(path: string, write: (descriptor: number) => void
   }
 }
 
+function checkMetadata(name: string, value: unknown): void {
+  if (!isMetadata(value)) throw invalidArgument(name, "an object of strings", value);
+  for (const text of Object.entries(value).flat()) checkText(name, text);
+}
+
 /**
  * Writes the values that the tensors have at the call, so training may go on before the promise settles.
  * Whatever happens, `path` holds either the whole of the old file or the whole of the new one.
@@ -91,10 +96,7 @@ export async function saveSafetensors(
   options: { metadata?: Metadata } = {},
 ): Promise<void> {
   const destination = toPath("path", path);
-  checkOptions("saveSafetensors()", options, ["metadata"]);
-  const { metadata = {} } = options;
-  if (!isMetadata(metadata)) throw invalidArgument("metadata", "an object of strings", metadata);
-  for (const text of Object.entries(metadata).flat()) checkText("metadata", text);
+  const { metadata = {} } = readOptions("saveSafetensors()", options, { metadata: checkMetadata });
   const entries = place(tensors);
   const header = serializeHeader({ entries, metadata });
 

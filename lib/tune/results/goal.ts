@@ -1,4 +1,4 @@
-import { checkOneOf, checkType } from "../../support/validation/arguments.js";
+import { type Check, checkString, choiceOf } from "../../support/validation/checks.js";
 import { type Mode, MODES } from "./scores.js";
 
 /** What makes one trial better than another. */
@@ -8,15 +8,11 @@ export interface Goal {
   mode?: Mode;
 }
 
-export function checkGoal({ metric, mode }: Goal): void {
-  if (metric !== undefined) checkType("metric", metric, "string");
-  if (mode !== undefined) checkOneOf("mode", mode, MODES);
-}
+export const GOAL_CHECKS: Record<keyof Goal, Check> = { metric: checkString, mode: choiceOf(MODES) };
 
 /** `owner` is what the user called. */
 export function requireGoal(owner: string, given: Goal, defaults: Goal): Required<Goal> {
   const { metric = defaults.metric, mode = defaults.mode } = given;
-  checkGoal({ metric, mode });
   if (metric !== undefined && mode !== undefined) return { metric, mode };
   const missing = [metric === undefined && "a metric", mode === undefined && "a mode"].filter(Boolean);
   throw new TypeError(

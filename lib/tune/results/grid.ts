@@ -1,10 +1,10 @@
 import { inspect } from "node:util";
 import { type Config as AnyConfig, flatten } from "../../support/records/values.js";
-import { checkOneOf, checkType } from "../../support/validation/arguments.js";
-import { checkOptions } from "../../support/validation/options.js";
+import { checkBoolean, checkString, choiceOf } from "../../support/validation/checks.js";
+import { readOptions } from "../../support/validation/options.js";
 import { toPath } from "../../support/validation/path.js";
 import { isRecord } from "../../support/validation/records.js";
-import { checkGoal, type Goal, requireGoal } from "./goal.js";
+import { type Goal, GOAL_CHECKS, requireGoal } from "./goal.js";
 import { type LoadedSweep, loadSweep } from "./load.js";
 import { countStatuses, overview } from "./overview.js";
 import type { Result } from "./result.js";
@@ -54,8 +54,7 @@ export class ResultGrid<Config = AnyConfig> implements Iterable<Result<Config>> 
 
   /** Opens a sweep's folder, ours or Ray Tune's, finished or not. `options` become the grid's defaults. */
   static async load<Config = AnyConfig>(path: string | URL, options: Goal = {}): Promise<ResultGrid<Config>> {
-    checkOptions("ResultGrid.load()", options, ["metric", "mode"]);
-    checkGoal(options);
+    readOptions("ResultGrid.load()", options, GOAL_CHECKS);
     return new ResultGrid(await loadSweep(toPath("path", path), options));
   }
 
@@ -86,12 +85,13 @@ export class ResultGrid<Config = AnyConfig> implements Iterable<Result<Config>> 
 
   /** As in Ray, the earliest trial wins a tie, a failed trial can win, and a single trial wins unexamined. */
   getBestResult(options: BestResultOptions = {}): Result<Config> {
-    checkOptions("getBestResult()", options, ["metric", "mode", "scope", "filterNanAndInf"]);
+    const { scope = "last", filterNanAndInf = true } = readOptions("getBestResult()", options, {
+      ...GOAL_CHECKS,
+      scope: choiceOf(SCOPES),
+      filterNanAndInf: checkBoolean,
+    });
     if (this.length === 1) return this.#results[0]!;
     const { metric, mode } = requireGoal("getBestResult()", options, this.#goal);
-    const { scope = "last", filterNanAndInf = true } = options;
-    checkOneOf("scope", scope, SCOPES);
-    checkType("filterNanAndInf", filterNanAndInf, "boolean");
 
     let wasReported = false;
     const best = bestOf(this.#results, mode, ({ history }) => {
@@ -117,10 +117,11 @@ export class ResultGrid<Config = AnyConfig> implements Iterable<Result<Config>> 
 
   /** A flat row for each trial that has reported, with keys such as "eval/loss" and "config/lr". */
   getDataframe(options: DataframeOptions = {}): Record<string, unknown>[] {
-    checkOptions("getDataframe()", options, ["filterMetric", "filterMode"]);
-    const { filterMetric, filterMode } = options;
-    if (filterMode !== undefined) checkOneOf("filterMode", filterMode, MODES);
-    if ((filterMetric ?? filterMode) !== undefined) checkType("filterMetric", filterMetric, "string");
+    const { filterMetric, filterMode } = readOptions("getDataframe()", options, {
+      filterMetric: checkString,
+      filterMode: choiceOf(MODES),
+    });
+    if (filterMode !== undefined) checkString("filterMetric", filterMetric);
 
     return this.#results.flatMap(({ history, config, trialId }) => {
       const best = filterMode && bestOf(history, filterMode, (report) => comparableAt(report, filterMetric!));

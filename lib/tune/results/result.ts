@@ -1,10 +1,10 @@
 import { inspect, type InspectOptions } from "node:util";
 import type { Config as AnyConfig } from "../../support/records/values.js";
-import { checkOptions } from "../../support/validation/options.js";
+import { readOptions } from "../../support/validation/options.js";
 import { type CheckpointAndMetrics, findCheckpoints } from "../storage/checkpoints.js";
 import { ownMetrics, type Report } from "../storage/reports.js";
 import type { TrialStatus } from "../storage/state.js";
-import { type Goal, requireGoal } from "./goal.js";
+import { type Goal, GOAL_CHECKS, requireGoal } from "./goal.js";
 import { bestOf, comparableAt, suggestMetric } from "./scores.js";
 
 type Facts<Config> = Pick<Result<Config>, "trialId" | "status" | "config" | "history" | "error" | "path">;
@@ -45,7 +45,7 @@ export class Result<Config = AnyConfig> {
 
   /** The folder of the kept checkpoint whose report is the best. The defaults are the Tuner's. */
   getBestCheckpoint(options: Goal = {}): string {
-    checkOptions("getBestCheckpoint()", options, ["metric", "mode"]);
+    readOptions("getBestCheckpoint()", options, GOAL_CHECKS);
     const { metric, mode } = requireGoal("getBestCheckpoint()", options, this.#goal);
     if (this.checkpoint === undefined)
       throw new Error(

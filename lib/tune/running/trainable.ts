@@ -1,4 +1,5 @@
-import { parse, resolve } from "node:path";
+import { parse } from "node:path";
+import { toPath } from "../../support/validation/path.js";
 import type { TorchDistributor } from "../../jobs/launcher/distributor.js";
 import type { Job } from "../../jobs/launcher/job.js";
 import type { StartOptions } from "../../jobs/launcher/options.js";
@@ -13,8 +14,8 @@ const isFile = (trainable: unknown): trainable is string | URL =>
   typeof trainable === "string" || trainable instanceof URL;
 
 /** Throws what every trial's job would, such as for a missing file or a closure that cannot travel. */
-export function checkTrainable(trainable: Trainable, cwd = "."): void {
-  resolveTarget(trainable, [], resolve(cwd));
+export function checkTrainable(trainable: Trainable, cwd: string | URL = "."): void {
+  resolveTarget(trainable, [], toPath("cwd", cwd));
 }
 
 /** For the names of folders. */

@@ -1,21 +1,24 @@
 import { expect, test } from "vitest";
 import { checkInteger, checkOneOf, describe } from "#lib/support/validation/arguments.js";
-import { checkOptions } from "#lib/support/validation/options.js";
+import { checkBoolean, checkedLater } from "#lib/support/validation/checks.js";
+import { readOptions } from "#lib/support/validation/options.js";
 
 test("an unknown option suggests the nearest known one, Python's spelling included", () => {
-  expect(() => checkOptions("SGD", { weight_decay: 1 }, ["lr", "weightDecay"])).toThrow(
-    'Unknown option "weight_decay" for SGD. Did you mean "weightDecay"?',
-  );
+  expect(() =>
+    readOptions("SGD", { weight_decay: 1 }, { lr: checkedLater, weightDecay: checkedLater }),
+  ).toThrow('Unknown option "weight_decay" for SGD. Did you mean "weightDecay"?');
 });
 
 test("an option that is like no known one gets them all", () => {
-  const check = (options) => () => checkOptions("Adam", options, ["lr", "amsgrad"]);
+  const check = (options) => () => readOptions("Adam", options, { lr: checkedLater, amsgrad: checkBoolean });
   expect(check({ learningRate: 1 })).toThrow(/It takes lr, amsgrad\.$/);
   expect(check({ amsgard: 1 })).toThrow(/Did you mean "amsgrad"\?$/);
 });
 
 test.each([null, 3, [1]])("options that are %j are refused", (options) => {
-  expect(() => checkOptions("SGD", options, ["lr"])).toThrow(/the options of SGD to be an object/);
+  expect(() => readOptions("SGD", options, { lr: checkedLater })).toThrow(
+    /the options of SGD to be an object/,
+  );
 });
 
 test("an integer out of range is a RangeError, and anything else a TypeError", () => {

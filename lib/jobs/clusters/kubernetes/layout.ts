@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { rolesOf } from "../../frameworks/roles.js";
-import { checkOptions } from "../../../support/validation/options.js";
+import { unknownOption } from "../../../support/validation/options.js";
 import type { ClusterRequest, Host } from "../cluster.js";
 import { ranksPerNode } from "../linked.js";
 import type { KubernetesOptions } from "./options.js";
@@ -68,7 +68,9 @@ export function layOut(options: KubernetesOptions, request: ClusterRequest): Lay
   const { framework } = request;
   const groups = framework.needsMpi || backend === "mpi" ? groupsUnderMpi(request) : groupsByRole(request);
   const roles = groups.map(({ role }) => role);
-  checkOptions(`cluster.roles, where this job has ${roles.join(", ")}`, options.roles ?? {}, roles);
+  const unknown = Object.keys(options.roles ?? {}).find((role) => !roles.includes(role));
+  if (unknown !== undefined)
+    throw unknownOption(`cluster.roles, where this job has ${roles.join(", ")}`, unknown, roles);
   const distributed = groups.flatMap(({ pods }) => pods).length > 1;
   const spawner = selectSpawner({ framework, backend, distributed });
   return {

@@ -1,12 +1,14 @@
-import { checkOneOf, invalidArgument } from "../../../support/validation/arguments.js";
+import { invalidArgument } from "../../../support/validation/arguments.js";
 import {
+  arrayOf,
   type Check,
-  checkArray,
   checkDuration,
-  checkEach,
-  checkPath,
+  checkObject,
   checkSettings,
+  choiceOf,
 } from "../../../support/validation/checks.js";
+import { readOptions, required, type Rule } from "../../../support/validation/options.js";
+import { checkPath } from "../../../support/validation/path.js";
 import { type Backend, checkBackend } from "./spawners.js";
 
 /** A part of a manifest, as Kubernetes spells it. The API server checks it. */
@@ -54,21 +56,13 @@ export interface KubernetesOptions extends PodOptions {
   startTimeoutMs?: number;
 }
 
-const checkFields: Check = (name, value) => {
-  if (typeof value !== "object" || value === null || Symbol.iterator in value)
-    throw invalidArgument(name, "an object", value);
-};
-
-const checkList: Check = (name, value) => {
-  checkArray(name, value);
-  for (const [index, item] of (value as unknown[]).entries()) checkFields(`${name}[${index}]`, item);
-};
+const checkList = arrayOf(checkObject);
 
 /** An object whose fields of these names, if it has them, are arrays of objects. */
 const fieldsWithLists =
   (...lists: string[]): Check =>
   (name, value) => {
-    checkFields(name, value);
+    checkObject(name, value);
     for (const list of lists) checkList(`${name}.${list}`, (value as Fields)[list] ?? []);
   };
 
@@ -81,7 +75,7 @@ const matching =
 const POD_CHECKS: Record<keyof PodOptions, Check> = {
   image: matching(/^\S+$/, "an image's name"),
   resources: (name, value) =>
-    checkEach(name, value as object, { requests: checkSettings, limits: checkSettings }, `${name}.`),
+    readOptions(name, value, { requests: checkSettings, limits: checkSettings }, (key) => `${name}.${key}`),
   nodeSelector: checkSettings,
   tolerations: checkList,
   labels: checkSettings,
@@ -90,20 +84,21 @@ const POD_CHECKS: Record<keyof PodOptions, Check> = {
   container: fieldsWithLists("env", "ports", "volumeMounts"),
 };
 
-export const KUBERNETES_CHECKS: Record<Exclude<keyof KubernetesOptions, "kind">, Check> = {
+export const KUBERNETES_CHECKS: Record<Exclude<keyof KubernetesOptions, "kind">, Rule> = {
   ...POD_CHECKS,
+  image: required(POD_CHECKS.image),
   namespace: matching(/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/, "up to 63 lower-case letters, digits and dashes"),
   backend: checkBackend,
   roles(name, value) {
-    checkFields(name, value);
+    checkObject(name, value);
     for (const [role, options] of Object.entries(value as Record<string, object>))
-      checkEach(`${name}.${role}`, options, POD_CHECKS, `${name}.${role}.`);
+      readOptions(`${name}.${role}`, options, POD_CHECKS, (key) => `${name}.${role}.${key}`);
   },
   name: matching(/^[a-z][a-z\d-]{0,23}$/, "up to 24 lower-case letters, digits and dashes, a letter first"),
   kubeconfig: checkPath,
   context: matching(/^[^\0]+$/, "a context's name"),
   program: checkPath,
   packagePath: checkPath,
-  mpiImplementation: (name, value) => checkOneOf(name, value, ["OpenMPI", "MPICH", "Intel"]),
+  mpiImplementation: choiceOf(["OpenMPI", "MPICH", "Intel"]),
   startTimeoutMs: checkDuration,
 };

@@ -1,11 +1,12 @@
 import type { FrameworkWrapper } from "../../frameworks/wrapper.js";
-import { checkOneOf, checkType } from "../../../support/validation/arguments.js";
-import { type Check, checkBoolean, checkEach } from "../../../support/validation/checks.js";
+import { checkType } from "../../../support/validation/arguments.js";
+import { type Check, checkBoolean, choiceOf } from "../../../support/validation/checks.js";
+import { readOptions } from "../../../support/validation/options.js";
 
 const BACKENDS = ["native", "kubeflow", "mpi"] as const;
 export type Backend = (typeof BACKENDS)[number];
 
-export const checkBackend: Check = (name, value) => checkOneOf(name, value, BACKENDS);
+export const checkBackend: Check = choiceOf(BACKENDS);
 
 const KINDS = {
   experiment: "Job",
@@ -51,7 +52,7 @@ function chooseName({ framework, backend = "native", distributed = true }: Spawn
 
 /** The spawner that a `kubernetes` cluster uses, by Polyaxon's rules. */
 export function selectSpawner(choice: SpawnerChoice = {}): Spawner {
-  checkEach("selectSpawner()", choice, {
+  readOptions("selectSpawner()", choice, {
     framework: (name, value) => checkType(name, (value as FrameworkWrapper | null)?.name ?? value, "string"),
     backend: checkBackend,
     distributed: checkBoolean,

@@ -1,5 +1,6 @@
 import { invalidArgument } from "../../../support/validation/arguments.js";
-import { type Check, checkPath, checkWords } from "../../../support/validation/checks.js";
+import { type Check, checkWords } from "../../../support/validation/checks.js";
+import { checkPath } from "../../../support/validation/path.js";
 import { ENGINE_CHECKS, type EngineOptions } from "../submitted/options.js";
 
 /** Runs Open MPI's or MPICH's `mpirun`. With no hosts, that uses its scheduler's allocation, or else this host. */

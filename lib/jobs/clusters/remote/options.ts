@@ -1,6 +1,8 @@
 import { checkAddress } from "../../../support/system/addresses.js";
-import { checkInteger, invalidArgument } from "../../../support/validation/arguments.js";
-import { type Check, checkPath, MAX_DURATION_MS } from "../../../support/validation/checks.js";
+import { invalidArgument } from "../../../support/validation/arguments.js";
+import { integerFrom, MAX_DURATION_MS } from "../../../support/validation/checks.js";
+import { required, type Rule } from "../../../support/validation/options.js";
+import { checkPath } from "../../../support/validation/path.js";
 
 /** How to reach a machine that runs `torch-distributor serve`. */
 export interface ServerAccess {
@@ -20,8 +22,8 @@ export interface RemoteOptions extends ServerAccess {
   kind: "remote";
 }
 
-export const REMOTE_CHECKS: Record<keyof ServerAccess, Check> = {
-  address: checkAddress,
+export const REMOTE_CHECKS: Record<keyof ServerAccess, Rule> = {
+  address: required(checkAddress),
   token(name, value) {
     // Unlike other bad arguments, this one is not shown.
     if (typeof value !== "string" || value.trim() === "")
@@ -32,7 +34,7 @@ export const REMOTE_CHECKS: Record<keyof ServerAccess, Check> = {
     if (!(value instanceof Uint8Array) && (typeof value !== "string" || value === ""))
       throw invalidArgument(name, "a certificate in PEM, or the path of one", value);
   },
-  serverTimeoutMs: (name, value) => checkInteger(name, value, 2000, MAX_DURATION_MS),
+  serverTimeoutMs: integerFrom(2000, MAX_DURATION_MS),
 };
 
 export function checkOneToken({ token, tokenFile }: ServerAccess): void {

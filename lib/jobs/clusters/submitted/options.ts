@@ -1,6 +1,6 @@
 import { checkAddress } from "../../../support/system/addresses.js";
-import { checkInteger } from "../../../support/validation/arguments.js";
-import { type Check, checkBoolean, checkPath, checkWords } from "../../../support/validation/checks.js";
+import { type Check, checkBoolean, checkWords, integerFrom } from "../../../support/validation/checks.js";
+import { checkPath } from "../../../support/validation/path.js";
 
 /** What the clusters have in common whose engine is a command that starts our agents, which then dial the driver. */
 export interface EngineOptions {
@@ -24,5 +24,5 @@ export const ENGINE_CHECKS: Record<keyof EngineOptions, Check> = {
   packagePath: checkPath,
   sharedFiles: checkBoolean,
   driverAddress: checkAddress,
-  driverPort: (name, value) => checkInteger(name, value, 0, 65535),
+  driverPort: integerFrom(0, 65535),
 };

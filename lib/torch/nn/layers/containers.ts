@@ -1,5 +1,5 @@
 import { checkInteger } from "../../../support/validation/arguments.js";
-import { isPlainObject } from "../../dispatch/operator.js";
+import { isRecord } from "../../../support/validation/records.js";
 import type { Tensor } from "../../tensor.js";
 import { checkModule, Module } from "../module.js";
 import type { Named } from "../names.js";
@@ -80,7 +80,7 @@ type Layer<Value> = Module & { forward(input: Value): Value };
 export class Sequential<Value = Tensor> extends ModuleList<Layer<Value>> {
   constructor(...layers: Layer<NoInfer<Value>>[] | [Record<string, Layer<NoInfer<Value>>>]) {
     super();
-    const named = layers.length === 1 && isPlainObject(layers[0]) ? layers[0] : layers;
+    const named = layers.length === 1 && isRecord(layers[0]) ? layers[0] : layers;
     for (const [key, layer] of Object.entries(named)) {
       checkModule(`layer ${key} of Sequential`, layer);
       this.addModule(key, layer);

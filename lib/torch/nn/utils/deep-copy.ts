@@ -1,5 +1,5 @@
+import { isRecord } from "../../../support/validation/records.js";
 import { outsideScope } from "../../scope.js";
-import { isPlainObject } from "../../dispatch/operator.js";
 import { isTensor } from "../../tensor.js";
 import { checkModule, Module } from "../module.js";
 import { Parameter } from "../parameter.js";
@@ -13,7 +13,7 @@ export function deepCopy<M extends Module>(module: M): M {
     if (isTensor(value)) {
       const data = value.detach().clone();
       copies.set(value, value instanceof Parameter ? new Parameter(data, value.requiresGrad) : data);
-    } else if (value instanceof Module || Array.isArray(value) || isPlainObject(value)) {
+    } else if (value instanceof Module || Array.isArray(value) || isRecord(value)) {
       const twin = (Array.isArray(value) ? [] : Object.create(Object.getPrototypeOf(value))) as Record<
         string,
         unknown
