@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { getBOMEncoding, TextDecoder } from "@exodus/bytes/encoding-lite.js";
 
 export interface Corpus {
   /** Each character that occurs, in order. */
@@ -8,9 +9,7 @@ export interface Corpus {
 }
 
 function decode(bytes: Buffer): string {
-  const mark = bytes.subarray(0, 2).toString("hex");
-  const encoding = mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8";
-  const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  const text = new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true }).decode(bytes);
   if (text.includes("\0")) throw new Error("It holds a zero byte.");
   return text;
 }

@@ -1,6 +1,9 @@
-import { mkdir, writeFile } from "node:fs/promises";
+import { writeFileSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { Command, Option } from "commander";
+import { writeLargeFileSync } from "../support/records/atomic.js";
+import { stringifyJson } from "../support/records/json.js";
 import { flatten } from "../support/records/values.js";
 import { renderPage } from "../tune/page/page.js";
 import type { Goal } from "../tune/results/goal.js";
@@ -10,7 +13,7 @@ import { countStatuses, overview } from "../tune/results/overview.js";
 import { rank } from "../tune/results/ranking.js";
 import { MODES, type Scope, SCOPES, scoreOf, suggestMetric } from "../tune/results/scores.js";
 import { printable, textTable } from "../tune/results/text.js";
-import { columnsOf, csvLine } from "../tune/storage/csv.js";
+import { csvTable } from "../tune/storage/csv.js";
 import { toPath } from "../support/validation/path.js";
 
 interface Flags extends Goal {
@@ -46,24 +49,10 @@ function toRows(sweep: LoadedSweep, scope: Scope): Map<string, unknown>[] {
   });
 }
 
-function toCsv(rows: Map<string, unknown>[]): string {
-  const columns = columnsOf(rows);
-  return [columns, ...rows.map((row) => columns.map((column) => row.get(column)))]
-    .map(csvLine)
-    .join("")
-    .slice(0, -1);
-}
-
-/** Strict JSON, which any program reads. It has no NaN, infinities or big integers, so those become strings. */
 function toJson(rows: Map<string, unknown>[]): string {
-  const spell = (_key: string, value: unknown) =>
-    typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))
-      ? String(value)
-      : value;
-  return JSON.stringify(
+  return stringifyJson(
     rows.map((row) => Object.fromEntries(row)),
-    spell,
-    2,
+    { indent: 2, strict: true },
   );
 }
 
@@ -82,10 +71,11 @@ async function showResults(folder: string, { metric, mode, scope, csv, json, htm
   if (html !== undefined) {
     const file = toPath("--html", html);
     await mkdir(dirname(file), { recursive: true });
-    await writeFile(file, renderPage(sweep, scope));
+    const page = renderPage(sweep, scope);
+    writeLargeFileSync(file, (descriptor) => writeFileSync(descriptor, page));
     console.error(`Wrote ${file}`);
   }
-  if (csv) console.log("%s", toCsv(toRows(sweep, scope)));
+  if (csv) console.log("%s", csvTable(toRows(sweep, scope)).slice(0, -1));
   else if (json) console.log("%s", toJson(toRows(sweep, scope)));
   else if (html === undefined) console.log("%s", toTable(sweep, scope));
 }

@@ -1,42 +1,49 @@
+/**
+ * Metrics and configs as text: a line of JSON as Python's json module has it, NaN included. Such JSON cannot tell 5n
+ * from 5, so a second line lists the paths of the bigints, if there are any. Python has one kind of integer, and
+ * neither writes nor reads that line.
+ */
+import { parseJson, stringifyJson } from "../support/records/json.js";
 import { isRecord } from "../support/validation/records.js";
 
 export type Metrics = Record<string, unknown>;
 
 const MAX_LENGTH = 16 * 2 ** 20;
 
-function encodeValue(key: string, value: unknown): unknown {
-  if (typeof value === "number" && !Number.isFinite(value)) return { $number: String(value) };
-  if (typeof value === "bigint") return { $bigint: String(value) };
-  if (typeof value !== "function" && typeof value !== "symbol") {
-    if (typeof value !== "object" || value === null) return value;
-    if (Array.isArray(value) || isRecord(value)) return value;
-    if (ArrayBuffer.isView(value)) return Array.from(value as Uint8Array);
-  }
-  throw new TypeError(
-    `The metric "${key}" cannot be reported. Use numbers, strings, booleans, one-element tensors, ` +
-      "and arrays or plain objects of those.",
-  );
+/** `given` is what the user passed, and `value` the same after `toJSON()`, which keeps a tensor's dimensions. */
+function toPlain(given: unknown, value: unknown): unknown {
+  const isTensor = typeof (given as Metrics | undefined)?.item === "function" && !isRecord(given);
+  if (isTensor) return (given as { item(): unknown }).item();
+  if (ArrayBuffer.isView(value)) return Array.from(value as Uint8Array);
+  if (Array.isArray(value) || isRecord(value) || Object(value) !== value) return value;
+  throw new TypeError("It is no plain data.");
 }
 
-/** Looks in the holder, since `value` has been through `toJSON()`, which keeps a tensor's dimensions. */
-function encodeField(this: Metrics, key: string, value: unknown): unknown {
-  const given = this[key] as { item?: unknown } | null | undefined;
-  const isTensor = typeof given?.item === "function" && !isRecord(given);
-  return encodeValue(key, isTensor ? (given as { item(): unknown }).item() : value);
-}
-
-function decodeValue(_key: string, value: unknown): unknown {
-  if (typeof value !== "object" || value === null) return value;
-  if ("$number" in value) return Number(value.$number);
-  if ("$bigint" in value) return BigInt(value.$bigint as string);
-  return value;
-}
-
-/** JSON, with tags for the numbers that it lacks: a loss of NaN is the report that matters most. */
 export function encodeMetrics(metrics: Metrics): string {
-  const text = JSON.stringify(metrics, encodeField);
-  if (text.length <= MAX_LENGTH) return text;
-  throw new RangeError("The metrics of one report are limited to 16 MiB. Put bulk data in a checkpoint.");
+  const paths = new Map<unknown, string[]>();
+  const bigints: string[][] = [];
+  const pathOf = (holder: unknown, key: string) => (paths.has(holder) ? [...paths.get(holder)!, key] : []);
+
+  const json = stringifyJson(metrics, {
+    replacer(key, value) {
+      try {
+        if (typeof value === "symbol") throw new TypeError("It is a symbol.");
+        const plain = toPlain(this[key], value);
+        if (typeof plain === "object") paths.set(plain, pathOf(this, key));
+        if (typeof plain === "bigint") bigints.push(pathOf(this, key));
+        return plain;
+      } catch (cause) {
+        throw new TypeError(
+          `The metric "${pathOf(this, key).join("/")}" cannot be reported. Use numbers, strings, booleans, ` +
+            "one-element tensors, and arrays or plain objects of those.",
+          { cause },
+        );
+      }
+    },
+  });
+  if (json.length > MAX_LENGTH)
+    throw new RangeError("The metrics of one report are limited to 16 MiB. Put bulk data in a checkpoint.");
+  return bigints.length === 0 ? json : `${json}\n${JSON.stringify(bigints)}`;
 }
 
 /** A job's config travels in the same form. */
@@ -52,5 +59,12 @@ export function encodeConfig(config: Record<string, unknown>): string {
 }
 
 export function decodeMetrics(text: string): Metrics {
-  return JSON.parse(text, decodeValue) as Metrics;
+  const [json, bigints = "[]"] = text.split("\n");
+  const metrics = parseJson(json!) as Metrics;
+  for (const path of JSON.parse(bigints) as string[][]) {
+    const key = path.pop()!;
+    const holder = path.reduce((outer, name) => outer[name] as Metrics, metrics);
+    holder[key] = BigInt(holder[key] as number);
+  }
+  return metrics;
 }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 import socket
 from collections.abc import Mapping
@@ -17,7 +16,6 @@ _CONTEXT_VARIABLE = "TORCH_DISTRIBUTOR_CONTEXT"
 _SOCKET_VARIABLE = "TORCH_DISTRIBUTOR_SOCKET"
 _WORKSPACE_VARIABLE = "TORCH_DISTRIBUTOR_WORKSPACE"
 _CONFIG_FILE = "config.json"
-_MAX_SAFE_INTEGER = 2**53 - 1
 _MAX_METRICS_LENGTH = 16 * 2**20
 
 
@@ -42,7 +40,7 @@ def get_context() -> Context:
     if not workspace or not os.path.exists(path := os.path.join(workspace, _CONFIG_FILE)):
         return _get_place()
     with open(path, encoding="utf-8") as file:
-        return replace(_get_place(), config=json.load(file, object_hook=_decode))
+        return replace(_get_place(), config=json.loads(file.readline()))
 
 
 def _get_place() -> Context:
@@ -91,10 +89,6 @@ def get_checkpoint() -> str | None:
 def _encode(key: str, value: Any) -> object:
     if hasattr(value, "tolist"):  # tensors, and NumPy's arrays and scalars
         value = value.tolist()
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"$number": json.dumps(value)}
-    if isinstance(value, int) and abs(value) > _MAX_SAFE_INTEGER:
-        return {"$bigint": str(value)}
     if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, Mapping):
@@ -105,12 +99,6 @@ def _encode(key: str, value: Any) -> object:
         f'The metric "{key}" cannot be reported. Use numbers, strings, booleans, tensors, '
         "and lists or dicts of those."
     )
-
-
-def _decode(value: dict[str, Any]) -> object:
-    if "$number" in value:
-        return float(value["$number"])
-    return int(value["$bigint"]) if "$bigint" in value else value
 
 
 def _ask_agent(request: Mapping[str, object]) -> dict[str, str]:

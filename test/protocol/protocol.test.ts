@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import fc from "fast-check";
+import { ones } from "torch-distributor/torch";
 import { expect, test } from "vitest";
 import { streamChannel } from "#lib/protocol/channel.js";
 import { fromErrorRecord, readErrorFile, toErrorRecord, writeErrorFile } from "#lib/protocol/error-file.js";
@@ -33,11 +34,12 @@ test("metrics make the round trip", () => {
   const leaf = fc.oneof(
     fc.double().map((x) => x + 0),
     fc.bigInt(),
+    fc.bigInt({ min: -9n, max: 9n }),
     fc.string(),
     fc.boolean(),
     fc.constant(null),
   );
-  const key = fc.stringMatching(/^[a-z/]+$/);
+  const key = fc.oneof(fc.string(), fc.constantFrom("$number", "$bigint", "__proto__"));
   const metrics = fc.dictionary(key, fc.oneof(leaf, fc.array(leaf), fc.dictionary(key, leaf)));
   fc.assert(
     fc.property(metrics, (given) => {
@@ -47,6 +49,22 @@ test("metrics make the round trip", () => {
   );
   expect(decodeMetrics(encodeMetrics({ curve: Float32Array.of(1, NaN) }))).toEqual({ curve: [1, NaN] });
   expect(() => encodeMetrics({ bulk: "x".repeat(2 ** 24) })).toThrow("16 MiB");
+});
+
+test("metrics are what Python's json module reads and writes", () => {
+  const metrics = { price: { $number: "12" }, loss: NaN, floor: -Infinity };
+  expect(encodeMetrics(metrics)).toBe('{"price":{"$number":"12"},"loss":NaN,"floor":-Infinity}');
+  expect(decodeMetrics('{"a": Infinity, "b": 18446744073709551616, "c": 1e+20}')).toEqual({
+    a: Infinity,
+    b: 2n ** 64n,
+    c: 1e20,
+  });
+});
+
+test("a value that cannot be reported is named by its whole key", () => {
+  expect(encodeMetrics({ eval: { loss: ones([1]) } })).toBe('{"eval":{"loss":1}}');
+  for (const value of [ones([2]), new Map(), () => {}, Symbol("s")])
+    expect(() => encodeMetrics({ eval: { b: [value] } })).toThrow('The metric "eval/b/0" cannot be reported');
 });
 
 test("an error keeps its name, stack, members and causes, even in a cycle", () => {

@@ -51,3 +51,15 @@ test("a misspelt metric is an error that names the right one", async () => {
     stderr: expect.stringContaining('Did you mean "eval/loss"?'),
   });
 });
+
+test("wide characters take two columns, and a long cell is cut between characters", async () => {
+  const trials = ["漢字", "e\u0301", "😀".repeat(30)].map((name) => ({ ...losses(1), config: { name } }));
+  await storeSweep(sandbox.path("sweep"), trials);
+  const cells = (await results()).stdout.split("\n", 4).map((line) => /^\S+ +\S+ +(\S+ +)/.exec(line)[1]);
+  expect(cells).toEqual([
+    `name${" ".repeat(37)}`,
+    `漢字${" ".repeat(40)}`,
+    `e\u0301${" ".repeat(43)}`,
+    `${"😀".repeat(19)}…${" ".repeat(5)}`,
+  ]);
+});

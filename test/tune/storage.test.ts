@@ -1,71 +1,21 @@
-import { appendFileSync, cpSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, readdirSync, utimesSync } from "node:fs";
 import { basename } from "node:path";
-import { LineWriter, readLines, toLine } from "#lib/support/records/json-files.js";
-import { parseJson, stringifyJson } from "#lib/support/records/json.js";
+import { toLine } from "#lib/support/records/json-files.js";
 import { lockFolder } from "#lib/support/records/lock.js";
-import fc from "fast-check";
 import { expect, test } from "vitest";
 import { selectCheckpoints } from "#lib/tune/storage/checkpoints.js";
-import { csvLine } from "#lib/tune/storage/csv.js";
+import { csvLines } from "#lib/tune/storage/csv.js";
 import { ResultGrid, Tuner } from "torch-distributor/tune";
 import { useSandbox } from "../helpers/sandbox.js";
 import { losses, storeSweep } from "./helpers/stored.js";
 
 const sandbox = useSandbox();
 
-async function linesOf(path) {
-  const entries = [];
-  await readLines(path, (entry) => entries.push(entry));
-  return entries;
-}
-
-test("JSON keeps NaN, infinities and big integers, and text that looks like them", () => {
-  const text = fc.string({
-    unit: fc.constantFrom("NaN", "-Infinity", '"', "\\", " ", ":", "9007199254740993", "é\n"),
-  });
-  const big = fc.bigInt({ min: 2n ** 53n, max: 2n ** 70n }).chain((n) => fc.constantFrom(n, -n));
-  const leaf = fc.oneof(
-    fc.double().map((x) => x + 0),
-    fc.constantFrom(NaN, Infinity, -Infinity, null),
-    big,
-    text,
-  );
-  const value = fc.dictionary(text, fc.oneof(leaf, fc.array(leaf)));
-  const holds = (data, indent) => {
-    expect(parseJson(stringifyJson(data, indent))).toEqual(data);
-  };
-  fc.assert(fc.property(value, fc.constantFrom(0, 2), holds), { seed: 1, numRuns: 300 });
-  expect(stringifyJson([NaN, -Infinity, 2n ** 64n])).toBe("[NaN,-Infinity,18446744073709551616]");
-});
-
-test("wherever a last line is torn, only it is lost, and the next is whole", async () => {
-  const [first, second] = [{ a: 1 }, { é: { b: NaN } }];
-  const bytes = Buffer.from(toLine(second));
-  const path = sandbox.path("lines");
-  for (let length = 0; length <= bytes.length; length++) {
-    writeFileSync(path, Buffer.concat([Buffer.from(toLine(first)), bytes.subarray(0, length)]));
-    const kept = length >= bytes.length - 1 ? [first, second] : [first];
-    expect(await linesOf(path)).toEqual(kept);
-    const writer = await LineWriter.open(path);
-    await writer.append({ c: 3 });
-    await writer.close();
-    expect(await linesOf(path)).toEqual([...kept, { c: 3 }]);
-  }
-});
-
-test("a file that an editor saved reads the same, and damage is named", async () => {
-  expect(await linesOf(sandbox.write("a", '\uFEFF{"a": NaN}\r\n\r\n {"a": 2}'))).toEqual([
-    { a: NaN },
-    { a: 2 },
-  ]);
-  await expect(linesOf(sandbox.write("b", '{}\n{"a"\n{}\n'))).rejects.toThrow(
-    `Line 2 of ${sandbox.path("b")}`,
-  );
-});
-
 test("text stays text in a CSV", () => {
-  const line = csvLine(["=1+1", " @x", "-2", -2, NaN, 'a,"b"\n', "a;=b", [1, 2], null]);
+  const line = csvLines([["=1+1", " @x", "-2", -2, NaN, 'a,"b"\n', "a;=b", [1, 2], null]]);
   expect(line).toBe(`'=1+1,' @x,'-2,-2,NaN,"a,""b""\n","a;=b","[1,2]",\n`);
+  const others = csvLines([["＝1", "\t=1", "a\rb", -Infinity, -(2n ** 64n), true, { a: NaN }]]);
+  expect(others).toBe(`'＝1,"'\t=1","a\rb",-Infinity,-18446744073709551616,true,"{""a"":NaN}"\n`);
 });
 
 test("the best checkpoints are kept, and the latest", () => {

@@ -23,7 +23,7 @@ async function readConfig(path: string): Promise<Settings> {
   const { parse } = await import("yaml");
   let settings: unknown;
   try {
-    settings = parse(decodeText(readFileSync(path))) ?? {};
+    settings = parse(decodeText(readFileSync(path), "It")) ?? {};
   } catch (error) {
     refuse(`--cluster-config ${path} cannot be read: ${(error as Error).message}`);
   }

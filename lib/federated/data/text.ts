@@ -1,4 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
+import { parseJson } from "../../support/records/json.js";
 import { decodeText } from "../../support/system/text.js";
 
 /** V8's strings end at 512 MiB. */
@@ -13,18 +14,14 @@ export function readText(file: string): string {
       `${file} is over the limit of 500 MiB for text. Use a folder of smaller files, or HDF5.`,
     );
   }
-  const bytes = readFileSync(file);
-  try {
-    return decodeText(bytes, { fatal: true }).replaceAll(/\r\n?/g, "\n");
-  } catch (cause) {
-    throw new TypeError(`${file} is not UTF-8 text. Save it as UTF-8.`, { cause });
-  }
+  return decodeText(readFileSync(file), file).replaceAll(/\r\n?/g, "\n");
 }
 
+/** With NaN and Infinity, as Python writes them. Every number is a `number`, however large. */
 export function readJson(file: string): unknown {
   const text = readText(file);
   try {
-    return JSON.parse(text);
+    return parseJson(text, { largeInteger: Number });
   } catch (cause) {
     const reason = (cause as Error).message.replaceAll(/\s+/g, " ");
     throw new SyntaxError(`${file} is not valid JSON: ${reason}`, { cause });

@@ -22,14 +22,16 @@ const checkConfig: Check = (name, value) => {
   throw invalidArgument(name, "an object or a path", value);
 };
 
-function readConfig(path: string): string {
+function readBytes(path: string): Buffer {
   try {
-    return decodeText(readFileSync(path));
+    return readFileSync(path);
   } catch (cause) {
     const { code } = cause as NodeJS.ErrnoException;
     throw new Error(`DeepSpeed's config ${path} cannot be read (${code}). Check its path.`, { cause });
   }
 }
+
+const readConfig = (path: string) => decodeText(readBytes(path), `DeepSpeed's config ${path}`);
 
 /** As `pytorch()`, with the flags that PySpark puts after the script's own: `--deepspeed --deepspeed_config FILE`. */
 export function deepspeed(options: DeepspeedOptions = {}): FrameworkWrapper {

@@ -4,11 +4,13 @@ import { decodeText } from "../../support/system/text.js";
 
 /** `what` names the file for a message. */
 export function readCredential(what: string, path: string): string {
+  let bytes: Buffer;
   try {
-    return decodeText(readFileSync(path)).trim();
+    bytes = readFileSync(path);
   } catch (error) {
     throw new Error(`The ${what} ${path} cannot be read (${(error as NodeJS.ErrnoException).code}).`);
   }
+  return decodeText(bytes, `The ${what} ${path}`).trim();
 }
 
 export function readToken(path: string): string {

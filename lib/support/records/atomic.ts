@@ -1,5 +1,4 @@
 /** Writing a file under another name and then renaming it, so that a reader finds all of the old one or all of the new. */
-import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { ownRequire } from "../system/package.js";
@@ -72,7 +71,7 @@ export function writeLargeFileSync(path: string, write: (descriptor: number) => 
     // A rename would destroy a pipe or a device, such as /dev/null.
     if (old && !old.isFile()) return withDescriptor(fs.openSync(path, "w"), write);
     const target = followLinks(path);
-    const name = join(fs.realpathSync.native(dirname(target)), `.${randomBytes(8).toString("hex")}.tmp`);
+    const name = join(fs.realpathSync.native(dirname(target)), `.${crypto.randomUUID()}.tmp`);
     withDescriptor(fs.openSync(name, "wx", old?.mode), (descriptor) => {
       draft = name;
       write(descriptor);

@@ -1,14 +1,17 @@
 /** Files of JSON objects, written so that a kill at any moment tears a last line at worst. */
 import { createReadStream, existsSync } from "node:fs";
 import { type FileHandle, open, readFile } from "node:fs/promises";
+import { chunkDecoder, decodeText } from "../system/text.js";
 import { isRecord } from "../validation/records.js";
 import { parseJson, stringifyJson } from "./json.js";
 
 type Entry = Record<string, unknown>;
 
 const MAX_LINE_LENGTH = 64 * 2 ** 20;
+/** A line ends in LF, CRLF or CR. This finds the last kind in text that was split at LF. */
+const LONE_CR = /\r(?!$)/;
 
-/** `trim` also takes away a byte-order mark and a carriage return. */
+/** `trim` also takes away a byte-order mark. */
 function parseEntry(text: string): Entry | undefined {
   try {
     const value = parseJson(text.trim());
@@ -19,12 +22,12 @@ function parseEntry(text: string): Entry | undefined {
 }
 
 function damaged(place: string): Error {
-  return new Error(`${place} is not a JSON object in UTF-8. Mend it or remove it.`);
+  return new Error(`${place} is not a JSON object. Mend it or remove it.`);
 }
 
 /** `undefined` if the file is missing, or was created and never filled. */
 export async function readObject(path: string): Promise<Entry | undefined> {
-  const text = existsSync(path) ? await readFile(path, "utf8") : "";
+  const text = existsSync(path) ? decodeText(await readFile(path), path) : "";
   const entry = parseEntry(text);
   if (!entry && text.trim() !== "") throw damaged(path);
   return entry;
@@ -33,23 +36,26 @@ export async function readObject(path: string): Promise<Entry | undefined> {
 /** Passes on the object of each line, leaving out a torn last one. A missing file has no lines. */
 export async function readLines(path: string, take: (entry: Entry) => void): Promise<void> {
   if (!existsSync(path)) return;
+  const decode = chunkDecoder(path);
   let [pending, number] = ["", 0];
-  for await (const chunk of createReadStream(path, "utf8") as AsyncIterable<string>) {
-    const lines = chunk.split("\n");
-    lines[0] = pending + lines[0];
-    pending = lines.pop()!;
-    for (const line of lines) {
-      number++;
-      const entry = parseEntry(line);
-      if (entry) take(entry);
-      else if (line.trim() !== "") throw damaged(`Line ${number} of ${path}`);
-    }
+  const takeLine = (line: string) => {
+    number++;
+    const entry = parseEntry(line);
+    if (entry) take(entry);
+    else if (line.trim() !== "") throw damaged(`Line ${number} of ${path}`);
+  };
+
+  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
+    const pieces = decode(chunk).split("\n");
+    pieces[0] = pending + pieces[0];
+    pending = pieces.pop()!;
+    for (const piece of pieces) piece.split(LONE_CR).forEach(takeLine);
     if (pending.length > MAX_LINE_LENGTH) throw new Error(`Line ${number + 1} of ${path} is over 64 MiB.`);
   }
-  const last = parseEntry(pending);
+  const lines = pending.split("\r");
+  const last = parseEntry(lines.pop()!);
+  lines.forEach(takeLine);
   if (last) take(last);
-  else if (/}\s*\r\s*{/.test(pending))
-    throw new Error(`The lines of ${path} end in CR. Save it with LF or CRLF.`);
 }
 
 export const toLine = (entry: object): string => `${stringifyJson(entry)}\n`;
@@ -59,7 +65,7 @@ async function readTail(file: FileHandle, size: number): Promise<Buffer> {
   for (let wanted = 4096; ; wanted *= 8) {
     const length = Math.min(wanted, size);
     const { buffer } = await file.read(Buffer.alloc(length), 0, length, size - length);
-    const lineBreak = buffer.lastIndexOf("\n");
+    const lineBreak = Math.max(buffer.lastIndexOf("\n"), buffer.lastIndexOf("\r"));
     if (lineBreak !== -1 || length === size) return buffer.subarray(lineBreak + 1);
   }
 }

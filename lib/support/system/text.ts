@@ -1,12 +1,34 @@
-function encodingOf(bytes: Uint8Array): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return "utf-16le";
-  return bytes[0] === 0xfe && bytes[1] === 0xff ? "utf-16be" : "utf-8";
+import { ownRequire } from "./package.js";
+
+// Loaded at the first use, since most jobs read no text and it would add to every launch.
+const encodings = () =>
+  ownRequire("@exodus/bytes/encoding-lite.js") as typeof import("@exodus/bytes/encoding-lite.js");
+
+function notText(name: string, cause: unknown): TypeError {
+  return new TypeError(`${name} is not UTF-8 text. Save it as UTF-8.`, { cause });
 }
 
 /**
  * A user's file as text, without its byte order mark: UTF-8, or the UTF-16 that Windows PowerShell's `>` writes.
- * What is neither is replaced, or with `fatal` is a TypeError.
+ * Any other bytes are an error, in which `name` stands for the file.
  */
-export function decodeText(bytes: Uint8Array, options?: { fatal: boolean }): string {
-  return new TextDecoder(encodingOf(bytes), options).decode(bytes);
+export function decodeText(bytes: Uint8Array, name: string): string {
+  const { getBOMEncoding, TextDecoder } = encodings();
+  try {
+    return new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true }).decode(bytes);
+  } catch (cause) {
+    throw notText(name, cause);
+  }
+}
+
+/** For a UTF-8 file that is read in chunks. A character whose last bytes never come is left out. */
+export function chunkDecoder(name: string): (chunk: Uint8Array) => string {
+  const decoder = new (encodings().TextDecoder)("utf-8", { fatal: true });
+  return (chunk) => {
+    try {
+      return decoder.decode(chunk, { stream: true });
+    } catch (cause) {
+      throw notText(name, cause);
+    }
+  };
 }

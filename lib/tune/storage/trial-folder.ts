@@ -12,7 +12,7 @@ import {
   findCheckpoints,
   selectCheckpoints,
 } from "./checkpoints.js";
-import { columnsOf, csvLine } from "./csv.js";
+import { columnsOf, csvLines, csvTable } from "./csv.js";
 import { dateLabel, TrialFile } from "./names.js";
 import { flatMetrics, ownMetrics, readReports, type Report } from "./reports.js";
 
@@ -34,7 +34,7 @@ export class TrialFolder {
 
   static async open(path: string, config: Config, retention: CheckpointConfig = {}): Promise<TrialFolder> {
     await mkdir(path, { recursive: true });
-    await writeSmallFile(join(path, TrialFile.config), `${stringifyJson(config, 2)}\n`);
+    await writeSmallFile(join(path, TrialFile.config), `${stringifyJson(config, { indent: 2 })}\n`);
     const history = await readReports(path);
     const folder = new TrialFolder(path, await LineWriter.open(join(path, TrialFile.reports)), retention);
     folder.#checkpoints = findCheckpoints(path, history);
@@ -85,19 +85,15 @@ export class TrialFolder {
     const isFirst = this.#columns.size === 0;
     if (isFirst) this.#columns = new Set(row.keys());
     this.#lacksColumns ||= [...row.keys()].some((key) => !this.#columns.has(key));
-    const header = isFirst ? csvLine([...this.#columns]) : "";
-    await appendFile(join(this.path, TrialFile.progress), header + this.#progressLine(row));
+    const columns = [...this.#columns];
+    const values = columns.map((column) => row.get(column));
+    await appendFile(join(this.path, TrialFile.progress), csvLines(isFirst ? [columns, values] : [values]));
   }
 
   async #rewriteProgress(history: Report[]): Promise<void> {
     if (history.length === 0) return;
     const rows = history.map(flatMetrics);
     this.#columns = new Set(columnsOf(rows));
-    const lines = [csvLine([...this.#columns]), ...rows.map((row) => this.#progressLine(row))];
-    await writeSmallFile(join(this.path, TrialFile.progress), lines.join(""));
-  }
-
-  #progressLine(row: Map<string, unknown>): string {
-    return csvLine(Array.from(this.#columns, (column) => row.get(column)));
+    await writeSmallFile(join(this.path, TrialFile.progress), csvTable(rows));
   }
 }

@@ -65,7 +65,11 @@ requires(fs.existsSync(tensorboard), "TensorBoard")("TensorBoard", () => {
     await runLocally();
     const reader = join(import.meta.dirname, "../tune/read_events.py");
     const { stdout } = await sandbox.spawn(tensorboard, [reader, "local"]).done;
-    const history = sandbox.read("local/log/metrics.jsonl").trimEnd().split("\n").map(parseJson);
+    const history = sandbox
+      .read("local/log/metrics.jsonl")
+      .trimEnd()
+      .split("\n")
+      .map((line) => parseJson(line));
     const losses = history.map((metrics) => [metrics["round"], Math.fround(metrics["val/loss"])]);
     expect(parseJson(stdout)).toMatchObject({
       log: {
