@@ -1,5 +1,5 @@
 /**
- * What a launcher and an agent say to each other:
+ * What a driver and an agent say to each other:
  *
  *     configure → ready
  *     prepare   → prepared                                ⎫ once for
@@ -12,7 +12,7 @@ import type { Channel } from "./channel.js";
 import type { ErrorRecord } from "./error-file.js";
 
 export type AgentChannel = Channel<AgentCommand, AgentEvent>;
-export type LauncherChannel = Channel<AgentEvent, AgentCommand>;
+export type DriverChannel = Channel<AgentEvent, AgentCommand>;
 
 export const DEFAULT_SHUTDOWN_TIMEOUT_MS = 30_000;
 
@@ -56,7 +56,7 @@ export type CheckpointRequest =
 export type AgentEvent =
   | { type: "ready"; host: HostInfo }
   | { type: "prepared"; port?: number; rankPorts: number[]; hasCheckpoint: boolean }
-  /** Whole lines, a character to a byte. Each ends in "\n", or in "\r" if the next one redraws it. */
+  /** Whole lines, as latin1 so that any bytes pass. Each ends in "\n", or in "\r" if the next one redraws it. */
   | { type: "output"; rank: number; stream: StreamName; text: string }
   /** `metrics` is the text that `encodeMetrics` makes. With an `id`, the rank waits for a `reply`. */
   | { type: "report"; id?: number; rank: number; metrics: string; checkpoint?: string }
@@ -74,8 +74,8 @@ export type EnvChanges = Record<string, string | null>;
 
 export type StreamName = "stdout" | "stderr";
 
-/** Where one of a rank's streams goes: to the launcher, to a file in the log folder, both or neither. */
-export interface Route {
+/** Where one of a rank's streams goes: to the driver, to a file in the log folder, both or neither. */
+export interface OutputTargets {
   relay: boolean;
   file: boolean;
 }
@@ -94,15 +94,16 @@ export interface HostSettings {
   checkpointsOnDriver?: boolean;
   /** For the ranks' context, as `encodeConfig` makes it. */
   config?: string;
+  /** A rank's `report()` waits for the driver's `reply`. */
   confirmReports?: boolean;
 }
 
 export interface HostInfo {
   /** A private folder that lasts as long as the agent. */
   workspace: string;
-  /** This host's Node executable, and its copy of our `worker` folder. */
+  /** This host's Node executable, and its copy of dist/rank, which has the scripts that Node ranks start with. */
   nodePath: string;
-  workerFolder: string;
+  rankScripts: string;
   /** The LD_PRELOAD for Node ranks, where this host's libtorch calls for one. */
   nodePreload?: string;
   /** Where the driver's files are copied to, each under its whole path. Absent if the host sees the originals. */
@@ -121,10 +122,10 @@ export interface ProcessSpec {
   env: EnvChanges;
   /** Variables to set only where the host has no value of its own. */
   envDefaults: Record<string, string>;
-  routes: Record<StreamName, Route>;
+  outputs: Record<StreamName, OutputTargets>;
   /** A file that the process must have written for an exit code of 0 to be a success. */
   resultFile?: string;
-  /** The launcher stops it when all the ranks that are no service have succeeded. */
+  /** The driver stops it when all the ranks that are no service have succeeded. */
   isService?: boolean;
 }
 

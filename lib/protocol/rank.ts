@@ -9,12 +9,13 @@ export const Variable = {
   workspace: "TORCH_DISTRIBUTOR_WORKSPACE",
   /** Where a callable's value goes. Unset where nobody wants it. */
   resultFile: "TORCH_DISTRIBUTOR_RESULT_FILE",
+  /** Set when every rank of the job runs Node, so that they may use the shared-memory backend. */
   allNode: "TORCH_DISTRIBUTOR_ALL_NODE",
   /** Carries NODE_OPTIONS past the agent, which has no use for the driver's loaders or debugger. */
   nodeOptions: "TORCH_DISTRIBUTOR_NODE_OPTIONS",
-  /** What an agent that an engine starts needs to find its driver, as JSON. It holds the token, and goes no further. */
+  /** What an agent that an engine starts needs to find its driver, as JSON. It holds the token, so ranks do not inherit it. */
   invitation: "TORCH_DISTRIBUTOR_INVITATION",
-  /** Set for an agent that stands in for one MPI process, which its rank is to be. */
+  /** Set when MPI started the agent and its one rank is to call MPI_Init, so that the rank needs the agent's PMI_FD. */
   mpiProcess: "TORCH_DISTRIBUTOR_MPI_PROCESS",
   /** How many jobs this process is inside. */
   depth: "TORCH_DISTRIBUTOR_DEPTH",
@@ -44,7 +45,7 @@ export type RankRequest =
   | { type: "get-checkpoint" }
   /** Which of this host's ranks have exited with 0. */
   | { type: "get-finished" }
-  /** The process has its outcome on disk, and only has to exit. */
+  /** The process has written its result or error. If it then hangs, the agent kills it and uses this exit code. */
   | { type: "exiting"; pid: number; exitCode: number };
 
 export interface RankReply {
@@ -54,6 +55,6 @@ export interface RankReply {
 }
 
 /** What the payload file of a callable holds. `modulePath` starts at the project's root. */
-export type Call = { args: unknown[] } & (
+export type Invocation = { args: unknown[] } & (
   { callable: (...args: unknown[]) => unknown } | { modulePath: string; exportName: string }
 );

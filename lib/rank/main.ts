@@ -5,10 +5,10 @@ import { pathToFileURL } from "node:url";
 import { enableTypeScriptImports } from "../payload/decode/typescript.js";
 import { isTypeScript } from "../payload/project.js";
 import { unpackFile } from "../payload/unpack.js";
-import { type Call, Variable } from "../protocol/rank.js";
+import { type Invocation, Variable } from "../protocol/rank.js";
 import { announceExit } from "./agent-link.js";
 
-async function findFunction(call: Call, projectRoot: string): Promise<(...args: unknown[]) => unknown> {
+async function findFunction(call: Invocation, projectRoot: string): Promise<(...args: unknown[]) => unknown> {
   if ("callable" in call) return call.callable;
   const { modulePath, exportName } = call;
   if (isTypeScript(modulePath)) await enableTypeScriptImports();
@@ -33,7 +33,7 @@ process.on("beforeExit", () => setImmediate(() => refuseToEndEarly()));
 
 // Most ranks send no result, and start sooner without the code that packs one.
 const packer = resultFile ? await import("../payload/pack.js") : undefined;
-const call = (await unpackFile(payloadFile, { projectRoot })) as Call;
+const call = (await unpackFile(payloadFile, { projectRoot })) as Invocation;
 const result = await (await findFunction(call, projectRoot))(...call.args);
 // One turn of the event loop brings out a rejection that the function did not await.
 await new Promise(setImmediate);

@@ -93,7 +93,7 @@ export async function runCommand(
     timeoutMs,
     signals: signal ? [signal] : [],
     allResults: false,
-    route: () => ({ relay: true, file: false }),
+    outputTargets: () => ({ relay: true, file: false }),
     prefix: prints ? () => "" : undefined,
   });
   job.on("log", ({ stream, line }) => onLog?.({ stream, line }));

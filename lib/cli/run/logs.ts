@@ -25,7 +25,7 @@ export class LogSettings {
     return Boolean(this.#flags.redirects ?? this.#flags.localRanksFilter?.length);
   }
 
-  readonly route: JobPlan["route"] = (localRank, stream) => {
+  readonly outputTargets: JobPlan["outputTargets"] = (localRank, stream) => {
     const { redirects, tee, localRanksFilter } = this.#flags;
     const [redirected, teed] = [redirects?.(localRank, stream), tee?.(localRank, stream)];
     const shown = !localRanksFilter?.length || localRanksFilter.includes(localRank);

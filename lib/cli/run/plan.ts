@@ -99,7 +99,7 @@ export async function planRun(
     threadsPerRank: 1,
     signals: [],
     allResults: false,
-    route: logs.route,
+    outputTargets: logs.outputTargets,
     prefix: logs.prefix,
   };
   return { plan, logs };

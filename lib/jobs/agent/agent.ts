@@ -2,9 +2,9 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { onAnyAbort } from "../../support/system/abort.js";
 import { MAX_DURATION_MS } from "../../support/validation/checks.js";
-import type { AgentCommand, AgentEvent, HostSettings, LauncherChannel } from "../../protocol/messages.js";
+import type { AgentCommand, AgentEvent, HostSettings, DriverChannel } from "../../protocol/messages.js";
 import { CONFIG_FILE, type RankReply, type RankRequest } from "../../protocol/rank.js";
-import { Attempt } from "./attempt.js";
+import { HostAttempt } from "./host-attempt.js";
 import { CheckpointClient } from "../checkpoints/client.js";
 import { type Checkpoints, type CheckpointStore, openCheckpoints } from "../checkpoints/store.js";
 import { DriverRequests } from "./driver-requests.js";
@@ -18,7 +18,7 @@ const DRIVER_WAIT_MS = 2000;
 
 /** Looks after one host's ranks, from `configure` until the channel closes. */
 class Agent {
-  readonly #launcher: LauncherChannel;
+  readonly #driver: DriverChannel;
   readonly #workspace: string;
   readonly #settings: HostSettings;
   readonly #driverRequests = new DriverRequests();
@@ -27,12 +27,12 @@ class Agent {
   readonly #checkpoints: Checkpoints;
   #requests?: RequestServer;
   #ports: PortReservation[] = [];
-  #attempt?: Attempt;
+  #attempt?: HostAttempt;
   #resumes = false;
   #isShuttingDown = false;
 
-  constructor(launcher: LauncherChannel, workspace: string, settings: HostSettings) {
-    this.#launcher = launcher;
+  constructor(driver: DriverChannel, workspace: string, settings: HostSettings) {
+    this.#driver = driver;
     this.#workspace = workspace;
     this.#settings = settings;
     if (!settings.checkpointsOnDriver)
@@ -40,7 +40,7 @@ class Agent {
     this.#checkpoints =
       this.#store ??
       new CheckpointClient(
-        (request) => this.#driverRequests.ask((id) => launcher.send({ type: "checkpoint", id, request })),
+        (request) => this.#driverRequests.ask((id) => driver.send({ type: "checkpoint", id, request })),
         workspace,
       );
   }
@@ -50,8 +50,8 @@ class Agent {
     if (config !== undefined) writeFileSync(join(this.#workspace, CONFIG_FILE), config);
     this.#requests = await serveRequests(this.#workspace, (...request) => this.#answer(...request));
     const hostEnv = hostEnvironment(env, this.#workspace, this.#requests.path);
-    void this.#launcher.send({ type: "ready", host: await describeHost(this.#workspace, hostEnv, findGpus) });
-    for (;;) await this.#obey(await this.#launcher.receive(), hostEnv);
+    void this.#driver.send({ type: "ready", host: await describeHost(this.#workspace, hostEnv, findGpus) });
+    for (;;) await this.#handleCommand(await this.#driver.receive(), hostEnv);
   }
 
   /** See the `shut-down` command. */
@@ -59,9 +59,9 @@ class Agent {
     this.#isShuttingDown = true;
     this.#attempt?.stop("SIGTERM");
     const limitMs = Math.min(this.#settings.shutdownTimeoutMs + DRIVER_WAIT_MS, MAX_DURATION_MS);
-    setTimeout(() => this.#launcher.close(), limitMs).unref();
+    setTimeout(() => this.#driver.close(), limitMs).unref();
     await this.#attempt?.finished;
-    this.#launcher.close();
+    this.#driver.close();
   }
 
   async close(): Promise<void> {
@@ -73,7 +73,7 @@ class Agent {
     for (const held of this.#ports) held.release();
   }
 
-  async #obey(command: AgentCommand, env: NodeJS.ProcessEnv): Promise<void> {
+  async #handleCommand(command: AgentCommand, env: NodeJS.ProcessEnv): Promise<void> {
     switch (command.type) {
       case "prepare": {
         const previous = this.#ports.length;
@@ -84,13 +84,13 @@ class Agent {
           rankPorts.push(await this.#holdPort(0, command.outward));
         for (const held of this.#ports.splice(0, previous)) held.release();
         const hasCheckpoint = (await this.#store?.latest()) !== undefined;
-        return void this.#launcher.send({ type: "prepared", port, rankPorts, hasCheckpoint });
+        return void this.#driver.send({ type: "prepared", port, rankPorts, hasCheckpoint });
       }
       case "start": {
         if (this.#isShuttingDown) return;
         const { cwd, shutdownTimeoutMs, logFolder = this.#workspace } = this.#settings;
         this.#resumes = command.resumes;
-        this.#attempt = new Attempt({
+        this.#attempt = new HostAttempt({
           cwd: resolve(this.#workspace, cwd),
           env,
           shutdownTimeoutMs,
@@ -115,7 +115,7 @@ class Agent {
 
   /** The driver is to learn that it lost the host, and not that the ranks we stopped have failed or succeeded. */
   async #sendAttemptEvent(event: AgentEvent): Promise<void> {
-    if (!this.#isShuttingDown || event.type === "output") await this.#launcher.send(event);
+    if (!this.#isShuttingDown || event.type === "output") await this.#driver.send(event);
   }
 
   async #holdPort(wanted: number, outward: boolean): Promise<number> {
@@ -134,7 +134,7 @@ class Agent {
             throw new Error(`Only rank 0 may report a checkpoint, but rank ${rank} passed one.`);
           checkpoint = await this.#checkpoints.commit(request.checkpoint, hungUp);
         }
-        const send = (id?: number) => this.#launcher.send({ type: "report", id, rank, metrics, checkpoint });
+        const send = (id?: number) => this.#driver.send({ type: "report", id, rank, metrics, checkpoint });
         if (this.#settings.confirmReports) await this.#driverRequests.ask(send);
         else await send();
         return {};
@@ -157,26 +157,22 @@ class Agent {
 }
 
 /**
- * Creates `workspace` and serves the launcher. However that ends, no process, port or temporary file is left.
+ * Creates `workspace` and serves the driver. However that ends, no process, port or temporary file is left.
  * `ending` does what the `shut-down` command does.
  */
-export async function runAgent(
-  launcher: LauncherChannel,
-  workspace: string,
-  ending: AbortSignal,
-): Promise<void> {
+export async function runAgent(driver: DriverChannel, workspace: string, ending: AbortSignal): Promise<void> {
   let agent: Agent | undefined;
-  using _ = onAnyAbort([ending], () => (agent ? void agent.shutDown() : launcher.close()));
+  using _ = onAnyAbort([ending], () => (agent ? void agent.shutDown() : driver.close()));
   try {
-    const first = await launcher.receive();
+    const first = await driver.receive();
     if (first.type === "shut-down") return;
     if (first.type !== "configure") throw new Error(`The agent did not expect the command "${first.type}".`);
     mkdirSync(workspace, { mode: 0o700 });
-    agent = new Agent(launcher, workspace, first.settings);
+    agent = new Agent(driver, workspace, first.settings);
     await agent.serve();
   } catch (error) {
-    // The usual way out is a closed channel, and then this goes nowhere.
-    await launcher.send({ type: "error", message: (error as Error).message });
+    // A job normally ends with the channel closing, which also lands here. Then this send does nothing.
+    await driver.send({ type: "error", message: (error as Error).message });
   } finally {
     await agent?.close();
     rmSync(workspace, { recursive: true, force: true, maxRetries: 3 });

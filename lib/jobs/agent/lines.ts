@@ -4,7 +4,7 @@ export const MAX_LINE_BYTES = 2 ** 20;
 const isContinuationByte = (text: string, index: number) => (text.charCodeAt(index) & 0xc0) === 0x80;
 
 /**
- * Cuts a stream into whole lines. Text here has a character to a byte (latin1), so any bytes pass unharmed.
+ * Cuts a stream into whole lines. Text here is latin1, one character for each byte, so any bytes pass unharmed.
  * What comes out is lines that end in "\n", and frames of a progress bar, which end in "\r".
  */
 export class LineSplitter {

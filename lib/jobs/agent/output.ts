@@ -5,7 +5,7 @@ import { LineSplitter } from "./lines.js";
 const FRAME_DELAY_MS = 100;
 /** A dead rank's pipe ends at once, unless a descendant holds it open. Then we wait no longer than this. */
 const CATCH_UP_MS = 200;
-/** More than a pipe holds. What comes after that is from a descendant, which can wait its turn. */
+/** After a rank's exit, this much is read without waiting for the driver. It is more than a pipe holds. */
 const CATCH_UP_BYTES = 2 * 2 ** 20;
 
 /** Reads one of a rank's streams into its log file and into `deliver`. While `deliver` is busy, the rank waits. */
@@ -36,8 +36,8 @@ export class OutputRelay {
     this.#source.resume();
     let timer;
     // After the timer, one more turn of the event loop: on a busy machine it may fire before the pipe is polled.
-    const patience = new Promise((resolve) => (timer = setTimeout(() => setImmediate(resolve), CATCH_UP_MS)));
-    await Promise.race([this.#ended, patience]);
+    const timeout = new Promise((resolve) => (timer = setTimeout(() => setImmediate(resolve), CATCH_UP_MS)));
+    await Promise.race([this.#ended, timeout]);
     clearTimeout(timer);
   }
 

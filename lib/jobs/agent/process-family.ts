@@ -38,12 +38,12 @@ export class ProcessFamily {
     this.#groups.add(leader);
   }
 
-  /** The id of an empty group may be given to a stranger. */
+  /** The kernel may reuse an empty group's id, and we must not signal an unrelated process. */
   forgetEmptyGroups(): void {
     for (const group of this.#groups) if (!sendSignal(-group, 0)) this.#groups.delete(group);
   }
 
-  /** Signals each member once, but for the groups of `spared`. */
+  /** Signals each member once, except those in the process groups `spared`. */
   signal(signal: NodeJS.Signals, spared: readonly number[] = []): void {
     const strays = this.#members().filter(({ group }) => !this.#groups.has(group));
     const groups = [...this.#groups].filter((group) => !spared.includes(group));

@@ -65,7 +65,7 @@ export class RankProcess {
     this.#child = child;
 
     this.#relays = (["stdout", "stderr"] as const).map((stream, index) => {
-      const { relay, file } = spec.routes[stream];
+      const { relay, file } = spec.outputs[stream];
       const source = child[stream] ?? new Socket({ fd: pipes[index]!.readFd, writable: false });
       return new OutputRelay(source, file ? join(rankFolder, `${stream}.log`) : undefined, async (text) => {
         this.#tail.add(stream, text);

@@ -13,9 +13,11 @@ export interface RequestServer {
   close(): void;
 }
 
+const SOCKET_NAME = "agent.sock";
+/** A longer path does not fit in a socket address, so the folder is named by its descriptor instead. */
 const MAX_SOCKET_PATH_BYTES = 100;
 
-async function converse(socket: Socket, answer: Answer): Promise<never> {
+async function answerRank(socket: Socket, answer: Answer): Promise<never> {
   const rank = streamChannel<RankReply, RankRequest>(socket);
   const hungUp = new AbortController();
   socket.on("close", () => hungUp.abort());
@@ -30,12 +32,12 @@ async function converse(socket: Socket, answer: Answer): Promise<never> {
  * when a shell script, `npx` or MPI stands between the agent and the rank.
  */
 export async function serveRequests(workspace: string, answer: Answer): Promise<RequestServer> {
-  const name = "agent.sock";
   const folder = openSync(workspace, "r");
-  let path = join(workspace, name);
-  if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES) path = `/proc/${process.pid}/fd/${folder}/${name}`;
+  let path = join(workspace, SOCKET_NAME);
+  if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES)
+    path = `/proc/${process.pid}/fd/${folder}/${SOCKET_NAME}`;
 
-  const server = createServer((socket) => void converse(socket, answer).catch(() => socket.destroy()));
+  const server = createServer((socket) => void answerRank(socket, answer).catch(() => socket.destroy()));
   await once(server.listen(path), "listening");
   return {
     path,

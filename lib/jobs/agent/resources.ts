@@ -15,7 +15,7 @@ export async function describeHost(
   return {
     workspace,
     nodePath: process.execPath,
-    workerFolder: join(packageRoot, "dist/rank"),
+    rankScripts: join(packageRoot, "dist/rank"),
     nodePreload: libtorch && preloadFor(libtorch, env),
     cpus: countCpus(),
     gpus,

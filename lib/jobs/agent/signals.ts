@@ -1,6 +1,6 @@
 import { ENDING_SIGNALS, WARNING_SIGNALS } from "../../support/system/signals.js";
 
-/** For a process whose only work is to serve a job: aborts when the process is told to end, and keeps it alive. */
+/** For a process whose only work is to serve a job: catches the signals that would end it, and aborts instead. */
 export function endingSignal(): AbortSignal {
   const ending = new AbortController();
   for (const name of ENDING_SIGNALS) process.on(name, () => ending.abort(new Error(`its agent got ${name}`)));

@@ -38,7 +38,7 @@ function agentEnvironment(): NodeJS.ProcessEnv {
   return { ...env, [Variable.nodeOptions]: NODE_OPTIONS };
 }
 
-/** What an agent does on its way out, for one that was killed first. */
+/** Kills the ranks and removes the workspace of an agent that was killed before it could. */
 async function cleanUpAfterAgent(workspace: string): Promise<void> {
   const now = performance.now();
   await new ProcessFamily(workspace).gone(() => now);

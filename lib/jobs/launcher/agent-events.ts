@@ -23,7 +23,7 @@ export async function expectEvent<Type extends AgentEvent["type"]>(
   type: Type,
 ): Promise<Extract<AgentEvent, { type: Type }>> {
   for (;;) {
-    // A report can trail its attempt, if the rank was killed while its checkpoint was being committed.
+    // Other events are skipped. A report can come after `finished`, if its rank was killed just as the commit ended.
     const event = await nextEvent(host);
     if (event.type === type) return event as Extract<AgentEvent, { type: Type }>;
   }

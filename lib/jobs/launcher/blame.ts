@@ -27,7 +27,7 @@ export function isBystander({ error, signal, logTail }: RankExit): boolean {
 }
 
 /** The ranks that failed, the likeliest cause first. */
-function suspects(exits: HostedExit[]): HostedExit[] {
+function failuresByCause(exits: HostedExit[]): HostedExit[] {
   const failed = exits.filter((exit) => !exit.succeeded).sort((a, b) => a.time - b.time);
   const own = failed.filter((exit) => !exit.stopped);
   const bystanders = own.filter(isBystander);
@@ -72,7 +72,7 @@ function hint(first: HostedExit, exits: HostedExit[]): string | undefined {
 
 /** The error for an attempt in which some rank did not succeed. */
 export function blame(exits: HostedExit[], numHosts: number): TrainingError {
-  const failed = suspects(exits);
+  const failed = failuresByCause(exits);
   const [first, ...others] = failed as [HostedExit, ...HostedExit[]];
   const lastLines = first.logTail.filter((line) => line.trim()).slice(-LINES_IN_MESSAGE);
   const paragraphs = [

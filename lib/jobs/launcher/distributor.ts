@@ -23,7 +23,7 @@ import { type FileArgument, type ModuleExport, resolveTarget } from "./target.js
 
 const MAX_DEPTH = 3;
 
-/** A script that launches itself would otherwise multiply until the host falls over. */
+/** A script that launches itself would otherwise start processes without end. */
 function nextDepth(): string {
   const depth = Number(process.env[Variable.depth] ?? 0) + 1;
   if (depth <= MAX_DEPTH) return String(depth);
@@ -115,7 +115,7 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
       signals: [options.signal, signal].filter((given) => given !== undefined),
       allResults: false,
       onReport,
-      route: () => ({ relay: true, file: logDir !== undefined }),
+      outputTargets: () => ({ relay: true, file: logDir !== undefined }),
       prefix: options.stdio === "silent" ? undefined : rankPrefix,
     };
   }

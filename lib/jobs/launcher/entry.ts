@@ -3,11 +3,11 @@ import { pathToFileURL } from "node:url";
 import type { Entry } from "../frameworks/wrapper.js";
 import { isTypeScript } from "../../payload/project.js";
 import type { HostInfo } from "../../protocol/messages.js";
-import { pathOn, payloadFile } from "./host-paths.js";
+import { pathOn, payloadFile } from "./files/paths.js";
 import type { JobPlan } from "./plan.js";
 
 const importFlag = (host: HostInfo, file: string) =>
-  `--import=${pathToFileURL(join(host.workerFolder, file)).href}`;
+  `--import=${pathToFileURL(join(host.rankScripts, file)).href}`;
 
 /** Whether a command, as a framework wrapper left it, still runs a Node entry. */
 export function runsNode(argv: readonly string[], host: HostInfo): boolean {
@@ -23,7 +23,7 @@ export function entryOn(host: HostInfo, plan: JobPlan): Entry {
     return { kind: "node", path, args, argv: [nodePath, ...flags, path, ...args] };
   };
   if (target.kind === "call") {
-    return nodeEntry(join(host.workerFolder, "main.js"), [
+    return nodeEntry(join(host.rankScripts, "main.js"), [
       payloadFile(host),
       pathOn(host, target.projectRoot),
     ]);

@@ -36,3 +36,5 @@ export interface JobEvents {
   restart: [RestartEvent];
   notice: [NoticeEvent];
 }
+
+export type Emit = <Name extends keyof JobEvents>(name: Name, event: JobEvents[Name][0]) => void;

@@ -2,9 +2,9 @@ import { EventEmitter } from "node:events";
 import { onAnyAbort } from "../../support/system/abort.js";
 import { isSignalName } from "../../support/system/signals.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
-import type { JobEvents } from "./events.js";
+import type { Emit, JobEvents } from "./events.js";
 import type { JobPlan } from "./plan.js";
-import { type Emit, Supervisor } from "./supervisor.js";
+import { Supervisor } from "./supervisor.js";
 import { TrainingError } from "./training-error.js";
 
 function checkSignalName(parameter: string, name: unknown): asserts name is NodeJS.Signals {
@@ -41,7 +41,7 @@ export class Job<Result = unknown> extends EventEmitter<JobEvents> {
   /** Sends a signal to each running rank, such as a scheduler's warning to save a checkpoint. */
   sendSignal(signal: NodeJS.Signals): void {
     checkSignalName("signal", signal);
-    this.#supervisor.tellAgents({ type: "signal", signal });
+    this.#supervisor.sendSignal(signal);
   }
 
   async #run({ signals, timeoutMs, allResults }: JobPlan): Promise<Result> {

@@ -1,15 +1,15 @@
 const SLICE_MS = 5;
 
 /**
- * Shares the driver's thread, which may also serve an app's windows. Events that have already arrived follow one
- * another without a turn of the event loop, so a flood of them would hold it for as long as the listeners take.
+ * Keeps a flood of events from blocking the driver's event loop, which may also serve an app's windows. Events that
+ * have already arrived are handled one after another, with no turn of the loop between them, unless we make one.
  */
 export class Pacer {
   #sliceEnd = Infinity;
   #nextTurn?: Promise<void>;
 
-  /** Whether this turn of the event loop has had its share. The first call in a turn starts the clock. */
-  get isDue(): boolean {
+  /** Whether events have taken SLICE_MS of this turn of the event loop. The first call in a turn starts the clock. */
+  get shouldYield(): boolean {
     if (this.#nextTurn) return performance.now() >= this.#sliceEnd;
     this.#sliceEnd = performance.now() + SLICE_MS;
     this.#nextTurn = new Promise((resolve) =>
@@ -21,7 +21,7 @@ export class Pacer {
     return false;
   }
 
-  async rest(): Promise<void> {
+  async nextTurn(): Promise<void> {
     await this.#nextTurn;
   }
 }

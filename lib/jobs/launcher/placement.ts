@@ -7,7 +7,7 @@ import { type Context, Variable } from "../../protocol/rank.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
 import { entryOn, runsNode } from "./entry.js";
 import { toEnvChanges } from "./environment.js";
-import { FRAMEWORK_FOLDER, resultFile } from "./host-paths.js";
+import { FRAMEWORK_FOLDER, resultFile } from "./files/paths.js";
 import type { JobPlan } from "./plan.js";
 
 /** A host whose agent has answered. */
@@ -23,28 +23,28 @@ export interface Ports {
 }
 
 /** A process's role, and where it runs. */
-interface Seat {
+interface Assignment {
   host: ReadyHost;
   role: Role;
   roleRank: number;
 }
 
-/** In rank order. */
-function seatRanks(plan: JobPlan, hosts: ReadyHost[]): Seat[] {
+/** Gives each rank its role and its host, in rank order. */
+function assignRanks(plan: JobPlan, hosts: ReadyHost[]): Assignment[] {
   const hostOf = hosts.flatMap((host) => Array<ReadyHost>(host.numProcesses).fill(host));
   const roles = rolesOf(plan.framework, hostOf.length) ?? [{ name: plan.role, count: hostOf.length }];
   return roles
     .flatMap((role) => Array.from({ length: role.count }, (_, roleRank) => ({ role, roleRank })))
-    .map((seat, rank) => ({ ...seat, host: hostOf[rank]! }));
+    .map((each, rank) => ({ ...each, host: hostOf[rank]! }));
 }
 
 const ranksOnNode = ({ numProcesses, slot }: Host) => slot?.localWorldSize ?? numProcesses;
 
 /** Why some rank cannot have a GPU of its own, if that is so. */
-function gpuShortage(host: ReadyHost, entry: Entry, seats: Seat[]): string | undefined {
+function gpuShortage(host: ReadyHost, entry: Entry, assignments: Assignment[]): string | undefined {
   const { name, info } = host;
   const numProcesses =
-    ranksOnNode(host) - seats.filter((seat) => seat.host === host && seat.role.cpuOnly).length;
+    ranksOnNode(host) - assignments.filter((each) => each.host === host && each.role.cpuOnly).length;
   if (numProcesses === 0) return undefined;
   if (info.gpus.length < numProcesses) {
     const found = `${name} has ${info.gpus.length} within CUDA_VISIBLE_DEVICES`;
@@ -56,8 +56,10 @@ function gpuShortage(host: ReadyHost, entry: Entry, seats: Seat[]): string | und
   return undefined;
 }
 
-function usesGpus(plan: JobPlan, hosts: ReadyHost[], seats: Seat[]): boolean {
-  const shortage = hosts.map((host) => gpuShortage(host, entryOn(host.info, plan), seats)).find(Boolean);
+function usesGpus(plan: JobPlan, hosts: ReadyHost[], assignments: Assignment[]): boolean {
+  const shortage = hosts
+    .map((host) => gpuShortage(host, entryOn(host.info, plan), assignments))
+    .find(Boolean);
   if (plan.useGpu && shortage) throw new Error(`useGpu is true, but ${shortage}, or set useGpu to false.`);
   return plan.useGpu ?? !shortage;
 }
@@ -100,8 +102,8 @@ export function placeRanks(
   ports: Ports,
 ): ProcessSpec[][] {
   const { runId, maxRestarts } = plan;
-  const seats = seatRanks(plan, hosts);
-  const peers = seats.map(({ host, role }, rank) => ({
+  const assignments = assignRanks(plan, hosts);
+  const peers = assignments.map(({ host, role }, rank) => ({
     role: role.name,
     rank,
     address: host.address,
@@ -115,14 +117,14 @@ export function placeRanks(
     masterAddr: hosts[0]!.address,
     masterPort: ports.master,
   };
-  const onGpus = usesGpus(plan, hosts, seats);
+  const onGpus = usesGpus(plan, hosts, assignments);
 
   let nextRank = 0;
   const specs = hosts.map((host, nodeRank) => {
     let nextGpu = host.slot?.localRank ?? 0;
     return Array.from({ length: host.numProcesses }, (_, localRank): ProcessSpec => {
       const rank = nextRank++;
-      const { role, roleRank } = seats[rank]!;
+      const { role, roleRank } = assignments[rank]!;
       const context: Context = {
         rank,
         localRank,
@@ -143,7 +145,10 @@ export function placeRanks(
         argv,
         env: { [Variable.context]: JSON.stringify(context), ...nodeEnv(argv, host.info), ...env },
         envDefaults: envDefaults(plan, host),
-        routes: { stdout: plan.route(localRank, "stdout"), stderr: plan.route(localRank, "stderr") },
+        outputs: {
+          stdout: plan.outputTargets(localRank, "stdout"),
+          stderr: plan.outputTargets(localRank, "stderr"),
+        },
         resultFile: wantsResult ? resultFile(host.info, restartCount, rank) : undefined,
         isService: role.isService,
       };

@@ -1,6 +1,6 @@
 import type { Cluster } from "../clusters/cluster.js";
 import type { FrameworkWrapper } from "../frameworks/wrapper.js";
-import type { HostSettings, Route, StreamName } from "../../protocol/messages.js";
+import type { HostSettings, OutputTargets, StreamName } from "../../protocol/messages.js";
 import type { RemoteHost } from "../hosts/driver/remote-host.js";
 import type { ReportEvent } from "./events.js";
 import type { Target } from "./target.js";
@@ -32,7 +32,7 @@ export interface JobPlan {
   allResults: boolean;
   /** A rank's `report()` returns only once this has settled. */
   onReport?: (report: ReportEvent) => unknown;
-  route(localRank: number, stream: StreamName): Route;
+  outputTargets(localRank: number, stream: StreamName): OutputTargets;
   /** What goes before each line that is printed. Left out, nothing is printed. */
   prefix?: (source: LineSource) => string;
 }
@@ -40,7 +40,7 @@ export interface JobPlan {
 /** Moves a job's files to and from a remote host's workspace, at which a relative `cwd` starts. */
 export interface Staging {
   stageIn(host: RemoteHost, workspace: string): Promise<void>;
-  /** Called however the job ended, while the workspace is still there. What it throws is ignored. */
+  /** Called however the job ended, while the workspace is still there. It keeps its own failure for its owner: what it throws is ignored. */
   stageOut(host: RemoteHost): Promise<void>;
 }
 

@@ -1,12 +1,13 @@
 import type { StreamName } from "../../protocol/messages.js";
 
-/** What a stream that nobody reads may hold once we have stopped waiting for it. */
+/** An interrupted job no longer waits for its lines to be written. Beyond this many unwritten bytes it drops them. */
 const MAX_BACKLOG_BYTES = 8 * 2 ** 20;
 const CLEAR_TO_END_OF_LINE = "\x1b[K";
 
 /** Writes the ranks' lines to our own stdout and stderr. */
 export class Printer {
   readonly #broken = new Set<StreamName>();
+  /** The stream on which the last thing printed was a frame of a progress bar. */
   #barOn?: StreamName;
 
   /** `text` is from an `output` event. Resolves once it is written, which slows the ranks to the reader's pace. */

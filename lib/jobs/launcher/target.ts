@@ -2,7 +2,7 @@ import { realpathSync, statSync } from "node:fs";
 import { extname, relative, resolve } from "node:path";
 import { requireUnpacked } from "../../support/system/asar.js";
 import { findProjectRoot, pack, type Packed } from "../../payload/index.js";
-import type { Call } from "../../protocol/rank.js";
+import type { Invocation } from "../../protocol/rank.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
 import { checkString } from "../../support/validation/checks.js";
 import { readOptions, required } from "../../support/validation/options.js";
@@ -18,7 +18,7 @@ export interface ModuleExport {
 
 export type FileArgument = string | number | bigint;
 
-/** What a job runs, checked and ready to travel. */
+/** What a job runs, checked, and with any callable serialized. */
 export type Target =
   /** `modules` are the user's own files that the call imports. */
   | { kind: "call"; payload: Packed; projectRoot: string; modules: string[] }
@@ -52,7 +52,7 @@ function fileTarget(file: string | URL, args: unknown[], cwd: string): Target {
   return { kind: isNodeFile(path) ? "node" : "python", path, args: Array.from(args, fileArgument) };
 }
 
-function callTarget(call: Call, module?: string): Target {
+function callTarget(call: Invocation, module?: string): Target {
   const projectRoot = findProjectRoot();
   const payload = pack(call, { projectRoot });
   const modules = module ? [module, ...payload.localFiles] : payload.localFiles;

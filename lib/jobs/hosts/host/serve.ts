@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename, join, relative } from "node:path";
 import { spawnAgent } from "../../agent/spawn.js";
-import type { AgentChannel, LauncherChannel } from "../../../protocol/messages.js";
+import type { AgentChannel, DriverChannel } from "../../../protocol/messages.js";
 import type { Link } from "../../link/link.js";
 import { readManifest } from "../../../support/system/package.js";
 import { answerRequests } from "../requests.js";
@@ -67,7 +67,7 @@ function answerDriver(link: Link, workspace: string): void {
   });
 }
 
-async function relayEvents(agent: AgentChannel, launcher: Promise<LauncherChannel>): Promise<never> {
+async function relayEvents(agent: AgentChannel, launcher: Promise<DriverChannel>): Promise<never> {
   for (;;) {
     const event = await agent.receive();
     await (await launcher).send(event);
@@ -81,7 +81,7 @@ async function relayEvents(agent: AgentChannel, launcher: Promise<LauncherChanne
 export async function serveJob(link: Link, options: ServeOptions = {}): Promise<Error> {
   const { agent: spawned, workspace, shutDown, release } = spawnAgent();
   const agent = options.oversee?.(spawned) ?? spawned;
-  const launcher: Promise<LauncherChannel> = link.accept("agent");
+  const launcher: Promise<DriverChannel> = link.accept("agent");
   let graceMs = 0;
   answerDriver(link, workspace);
   const stopUploads = acceptUploads(link, workspace, options);

@@ -1,9 +1,9 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { withLocalImports } from "../../payload/index.js";
-import { packageRoot } from "../../support/system/package.js";
-import { contentEntry, type FileEntry, listFiles } from "../link/transfer/index.js";
-import type { JobPlan } from "./plan.js";
+import { withLocalImports } from "../../../payload/index.js";
+import { packageRoot } from "../../../support/system/package.js";
+import { contentEntry, type FileEntry, listFiles } from "../../link/transfer/index.js";
+import type { JobPlan } from "../plan.js";
 
 function targetFiles({ target }: JobPlan, cwd: string): string[] {
   if (target.kind === "call") return withLocalImports(target.modules, cwd);
@@ -21,7 +21,8 @@ export async function listProjectFiles(plan: JobPlan, mirror: string): Promise<F
   const entries: FileEntry[] = [{ type: "folder", path: resolve("/", join(mirror, cwd)).slice(1) }];
   for (const file of [...targetFiles(plan, cwd), ...(plan.files ?? []).map((file) => resolve(cwd, file))]) {
     const as = join(mirror, file);
-    // In a checkout of this package, its own manifest would make "torch-distributor" mean the mirror's bare copy.
+    // A job run from a checkout of this package: with our manifest in the mirror, Node would resolve
+    // "torch-distributor" to the mirror, which has only the few files that were sent.
     if (file === join(packageRoot, "package.json"))
       entries.push(contentEntry(as, [Buffer.from('{"type":"module"}')]));
     else for (const entry of await listFiles(file, { as, except: ["node_modules"] })) entries.push(entry);

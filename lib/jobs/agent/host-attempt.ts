@@ -3,25 +3,25 @@ import { createPipes } from "./pipes.js";
 import { ProcessFamily, sendSignal } from "./process-family.js";
 import { RankProcess, type RankSettings } from "./rank-process.js";
 
-export interface AttemptSettings extends RankSettings {
+export interface HostAttemptSettings extends RankSettings {
   workspace: string;
   shutdownTimeoutMs: number;
 }
 
 /** One run of this host's ranks, from their start until the last of their descendants is gone. */
-export class Attempt {
+export class HostAttempt {
   /** Resolves once the `finished` event is sent. */
   finished: Promise<void> = Promise.resolve();
   /** The ranks that have exited with 0. */
   readonly finishedRanks: number[] = [];
 
-  readonly #settings: AttemptSettings;
+  readonly #settings: HostAttemptSettings;
   readonly #family: ProcessFamily;
   readonly #ranks: RankProcess[] = [];
   #killAt = Infinity;
   #killTimer?: NodeJS.Timeout;
 
-  constructor(settings: AttemptSettings) {
+  constructor(settings: HostAttemptSettings) {
     this.#settings = settings;
     this.#family = new ProcessFamily(settings.workspace);
   }
@@ -54,7 +54,7 @@ export class Attempt {
     clearTimeout(this.#killTimer);
     if (!kill) this.#killTimer = setTimeout(() => this.stop("SIGKILL"), graceMs);
 
-    // A rank that is on its way out keeps its own exit code, and its children are signalled after it.
+    // A rank that has announced its exit is not signalled, or it would lose its exit code. Its children are, afterwards.
     const spared = kill ? [] : this.#ranks.filter((rank) => rank.isExiting);
     for (const rank of this.#ranks) if (!spared.includes(rank)) rank.noteStopSignal(signal);
     const groups = spared.map((rank) => rank.pid!);

@@ -1,0 +1,79 @@
+import { realpathSync } from "node:fs";
+import { basename, join } from "node:path";
+import type { AgentChannel, HostInfo } from "../../../protocol/messages.js";
+import { serveCheckpoints } from "../../checkpoints/server.js";
+import type { Host } from "../../clusters/cluster.js";
+import type { RemoteHost } from "../../hosts/driver/remote-host.js";
+import { contentEntry, listFiles } from "../../link/transfer/index.js";
+import { hostLost } from "../agent-events.js";
+import type { JobPlan } from "../plan.js";
+import { TrainingError } from "../training-error.js";
+import type { HostFiles } from "./host-files.js";
+import type { JobFiles } from "./job-files.js";
+import { LOGS_FOLDER, MIRROR_FOLDER } from "./paths.js";
+
+/** For a host whose workspace the driver reaches only over a link. The driver keeps its checkpoints. */
+export class LinkedFiles implements HostFiles {
+  readonly agent: AgentChannel;
+  readonly #host: Host;
+  readonly #remote: RemoteHost;
+  readonly #job: JobFiles;
+
+  constructor(host: Host, remote: RemoteHost, job: JobFiles) {
+    this.#host = host;
+    this.#remote = remote;
+    this.#job = job;
+    this.agent = serveCheckpoints(host.agent, () => job.checkpoints, {
+      fromHost: (hostFolder, folder, signal) => remote.get(hostFolder, folder, { checkpoint: true, signal }),
+      toHost: async (folder, into, signal) =>
+        remote.put(await listFiles(folder), { checkpoint: true, into, signal }),
+    });
+  }
+
+  get settings(): JobPlan["host"] {
+    const { host: settings, staging } = this.#job.plan;
+    const isMirrored = !this.#host.sharesFiles && !staging;
+    return {
+      ...settings,
+      cwd: isMirrored ? join(MIRROR_FOLDER, realpathSync(settings.cwd)) : settings.cwd,
+      logFolder: settings.logFolder && LOGS_FOLDER,
+      storagePath: undefined,
+      checkpointsOnDriver: true,
+    };
+  }
+
+  async deliver(info: HostInfo): Promise<HostInfo> {
+    const { staging, host: settings } = this.#job.plan;
+    const { sharesFiles } = this.#host;
+    const generated = Array.from(this.#job.generated, ([path, content]) => contentEntry(path, content));
+    try {
+      if (staging) return await staging.stageIn(this.#remote, info.workspace).then(() => info);
+      await this.#remote.put([...generated, ...(sharesFiles ? [] : await this.#job.listProject())]);
+      if (sharesFiles) return info;
+      await this.#remote.linkPackages(settings.cwd);
+      return { ...info, mirror: join(info.workspace, MIRROR_FOLDER) };
+    } catch (error) {
+      throw this.#transferFailure(error as Error);
+    }
+  }
+
+  async fetch(file: string): Promise<string> {
+    const [name, folder] = [basename(file), this.#job.temporaryPath("results")];
+    await this.#remote.get(name, folder).catch((error: Error) => {
+      throw this.#transferFailure(error);
+    });
+    return join(folder, name);
+  }
+
+  async collect(nodeRank: number): Promise<void> {
+    const { staging, host: settings } = this.#job.plan;
+    await staging?.stageOut(this.#remote).catch(() => {});
+    if (settings.logFolder)
+      await this.#remote.get(LOGS_FOLDER, join(settings.logFolder, `node_${nodeRank}`)).catch(() => {});
+  }
+
+  #transferFailure({ message }: Error): Error {
+    if (this.#remote.loss) return hostLost(this.#host, this.#remote.loss);
+    return new TrainingError("failed", `Files could not be exchanged with ${this.#host.name}: ${message}.`);
+  }
+}
