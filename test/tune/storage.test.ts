@@ -62,24 +62,6 @@ test("a sweep that version 1 stored opens, and goes on", async () => {
   expect(after.getBestResult().config).toEqual(before[2].config);
 });
 
-test.each(["\n", "\r\n", "\r"])(
-  "the last failure is read from an error.txt whose lines end in %j",
-  async (end) => {
-    const failure = (number, last) => [
-      `Failure # ${number} (occurred at noon)`,
-      "Traceback (most recent call last):",
-      last,
-      "",
-    ];
-    sandbox.write("ray/trial/params.json", "{}");
-    sandbox.write(
-      "ray/trial/error.txt",
-      [...failure(1, "OSError: old"), ...failure(2, "ValueError: new")].join(end),
-    );
-    expect((await ResultGrid.load(sandbox.path("ray"))).errors.map(String)).toEqual(["ValueError: new"]);
-  },
-);
-
 test("a state of a later version, or one that points outside its folder, is refused", async () => {
   const { experimentPath } = await storeSweep(sandbox.path("sweep"), [losses(1)]);
   appendFileSync(sandbox.path("sweep/sweep.jsonl"), toLine({ id: "t0", folder: "../t0" }));

@@ -3,6 +3,7 @@ import { createReadStream, existsSync } from "node:fs";
 import { type FileHandle, open, readFile } from "node:fs/promises";
 import { chunkDecoder, decodeText } from "../system/text.js";
 import { isRecord } from "../validation/records.js";
+import { writeError } from "./atomic.js";
 import { parseJson, stringifyJson } from "./json.js";
 
 type Entry = Record<string, unknown>;
@@ -72,32 +73,49 @@ async function readTail(file: FileHandle, size: number): Promise<Buffer> {
 
 /** Adds lines to a file, in the order of the calls. */
 export class LineWriter {
+  readonly #path: string;
   readonly #file: FileHandle;
   #writes = Promise.resolve();
 
-  private constructor(file: FileHandle) {
+  private constructor(path: string, file: FileHandle) {
+    this.#path = path;
     this.#file = file;
   }
 
   /** Cuts off a torn last line, which would otherwise spoil the next. */
   static async open(path: string): Promise<LineWriter> {
     const file = await open(path, "a+");
-    const { size } = await file.stat();
-    const tail = await readTail(file, size);
-    if (parseEntry(tail.toString())) await file.appendFile("\n");
-    else if (tail.length > 0) await file.truncate(size - tail.length);
-    return new LineWriter(file);
+    try {
+      const { size } = await file.stat();
+      const tail = await readTail(file, size);
+      if (parseEntry(tail.toString())) await file.appendFile("\n");
+      else if (tail.length > 0) await file.truncate(size - tail.length);
+      return new LineWriter(path, file);
+    } catch (cause) {
+      await file.close();
+      throw writeError(path, cause);
+    }
   }
 
   /** Resolves once the line is on disk. After a write has failed, as on a full disk, all later ones do. */
   append(entry: object): Promise<void> {
     const line = toLine(entry);
-    this.#writes = this.#writes.then(() => this.#file.appendFile(line)).then(() => this.#file.datasync());
+    this.#writes = this.#writes.then(() => this.#write(line));
     return this.#writes;
   }
 
   async close(): Promise<void> {
+    // Whoever called append() has had the error.
     await this.#writes.catch(() => {});
     await this.#file.close();
+  }
+
+  async #write(line: string): Promise<void> {
+    try {
+      await this.#file.appendFile(line);
+      await this.#file.datasync();
+    } catch (cause) {
+      throw writeError(this.#path, cause);
+    }
   }
 }

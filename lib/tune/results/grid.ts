@@ -3,7 +3,7 @@ import { type Config as AnyConfig, flatten } from "../../support/records/values.
 import { checkBoolean, checkString, choiceOf } from "../../support/validation/checks.js";
 import { readOptions } from "../../support/validation/options.js";
 import { toPath } from "../../support/validation/path.js";
-import { isRecord } from "../../support/validation/records.js";
+import { configOf } from "../storage/reports.js";
 import { type Goal, GOAL_CHECKS, requireGoal } from "./goal.js";
 import { type LoadedSweep, loadSweep } from "./load.js";
 import { countStatuses, overview } from "./overview.js";
@@ -127,7 +127,7 @@ export class ResultGrid<Config = AnyConfig> implements Iterable<Result<Config>> 
       const best = filterMode && bestOf(history, filterMode, (report) => comparableAt(report, filterMetric!));
       const report = best ?? history.at(-1);
       if (!report) return [];
-      const parameters = isRecord(config) ? flatten(config, "config/") : [];
+      const parameters = flatten(configOf(report) ?? (config as AnyConfig), "config/");
       return [Object.fromEntries<unknown>([...flatten(report), ...parameters, ["logdir", trialId]])];
     });
   }

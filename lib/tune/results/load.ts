@@ -1,10 +1,9 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fromErrorRecord } from "../../protocol/error-file.js";
-import { isRecord } from "../../support/validation/records.js";
 import { TrialFile } from "../storage/names.js";
 import { findRayTrials, type FoundTrial, isRayExperiment } from "../storage/ray.js";
-import { readReports } from "../storage/reports.js";
+import { configOf, readReports } from "../storage/reports.js";
 import { hasState, readState } from "../storage/state.js";
 import type { Goal } from "./goal.js";
 import { Result } from "./result.js";
@@ -49,7 +48,7 @@ export async function loadResult(
   };
   const facts = {
     trialId: trial.id ?? (typeof last.trial_id === "string" ? last.trial_id : trial.folder),
-    config: trial.config ?? (isRecord(last.config) ? last.config : {}),
+    config: configOf(last) ?? trial.config ?? {},
     error: status === "ERROR" ? (error ?? fromErrorRecord(record)) : undefined,
   };
   return new Result({ ...facts, status, history, path }, goal);

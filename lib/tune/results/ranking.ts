@@ -1,7 +1,8 @@
 import { flatten } from "../../support/records/values.js";
+import { configOf } from "../storage/reports.js";
 import type { Goal } from "./goal.js";
 import type { Result } from "./result.js";
-import { bestOf, type Scope, scoreOf } from "./scores.js";
+import { bestOf, comparableAt, type Scope, scoreOf } from "./scores.js";
 import { formatPairs, formatValue, printable } from "./text.js";
 
 export interface Ranking {
@@ -22,9 +23,11 @@ export function rank(results: readonly Result[], { metric, mode }: Goal, scope: 
     mode && bestOf(scores.keys(), mode, (at) => (Number.isFinite(scores[at]) ? scores[at] : undefined));
   if (index === undefined) return { scores, best: undefined, verdict: undefined };
   const best = results[index]!;
+  const bestReport =
+    scope === "all" ? bestOf(best.history, mode!, (report) => comparableAt(report, metric!)) : undefined;
   const score = `${metric} = ${formatValue(scores[index])} (${mode}, ${scope})`;
   const verdict = printable(
-    `Best trial: ${best.trialId}, with ${score}. ${formatPairs(flatten(best.config))}`,
+    `Best trial: ${best.trialId}, with ${score}. ${formatPairs(flatten(configOf(bestReport) ?? best.config))}`,
   );
   return { scores, best, verdict: verdict.trimEnd() };
 }

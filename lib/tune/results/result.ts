@@ -1,7 +1,8 @@
 import { inspect, type InspectOptions } from "node:util";
+import { listCheckpoints } from "../../jobs/checkpoints/layout.js";
 import type { Config as AnyConfig } from "../../support/records/values.js";
 import { readOptions } from "../../support/validation/options.js";
-import { type CheckpointAndMetrics, findCheckpoints } from "../storage/checkpoints.js";
+import { type CheckpointAndMetrics, findCheckpoints, savesWithoutReports } from "../storage/checkpoints.js";
 import { ownMetrics, type Report } from "../storage/reports.js";
 import type { TrialStatus } from "../storage/state.js";
 import { type Goal, GOAL_CHECKS, requireGoal } from "./goal.js";
@@ -14,6 +15,7 @@ export class Result<Config = AnyConfig> {
   readonly trialId: string;
   /** A trial that was stopped early is `"TERMINATED"`, like one that returned. */
   readonly status: TrialStatus;
+  /** That of the last report. Under Ray's population based training, earlier reports may have others. */
   readonly config: Config;
   /** The last report, or `{}` if there was none. */
   readonly metrics: Report;
@@ -21,7 +23,7 @@ export class Result<Config = AnyConfig> {
   readonly history: readonly Report[];
   /** The folder of the latest checkpoint, which need not be the best. */
   readonly checkpoint: string | undefined;
-  /** Each checkpoint that was kept, with its report, the oldest first. */
+  /** Each checkpoint that was kept, with its report, the oldest first. For a class Trainable of Ray's that is `{}`. */
   readonly bestCheckpoints: readonly CheckpointAndMetrics[];
   /** Why it failed. A trial that failed, was retried and finished has none. */
   readonly error: Error | undefined;
@@ -36,7 +38,9 @@ export class Result<Config = AnyConfig> {
     this.config = config;
     this.metrics = last && status === "TERMINATED" ? { ...last, done: true } : { ...last };
     this.history = history;
-    this.bestCheckpoints = findCheckpoints(path, history);
+    this.bestCheckpoints = savesWithoutReports(history)
+      ? listCheckpoints(path).map((checkpoint) => [checkpoint, {}])
+      : findCheckpoints(path, history);
     this.checkpoint = this.bestCheckpoints.at(-1)?.[0];
     this.error = error;
     this.path = path;
@@ -50,6 +54,11 @@ export class Result<Config = AnyConfig> {
     if (this.checkpoint === undefined)
       throw new Error(
         `The trial ${this.trialId} has no checkpoint. Pass one with report(metrics, { checkpoint }).`,
+      );
+    if (savesWithoutReports(this.history))
+      throw new Error(
+        `The trial ${this.trialId} is of a class Trainable, whose checkpoints' scores Ray keeps only in a pickle. ` +
+          "Take the latest from checkpoint, or choose among bestCheckpoints.",
       );
     const best = bestOf(this.bestCheckpoints, mode, ([, report]) => comparableAt(report, metric));
     if (best) return best[0];

@@ -6,6 +6,8 @@ import type { RestoreOptions } from "../options.js";
 import { type LoadedSweep, loadResult } from "../results/load.js";
 import { readReports } from "../storage/reports.js";
 import { openState, type State, type TrialState } from "../storage/state.js";
+import { rewriteProgress } from "../storage/trial-folder.js";
+import { findFullDisk } from "./full-disk.js";
 import { Progress } from "./progress.js";
 import { planSlots } from "./slots.js";
 import { createStopping } from "./stopping.js";
@@ -29,13 +31,15 @@ function afterRestore(
   return trial.status === "RUNNING" ? { status: "PENDING" } : undefined;
 }
 
-async function catchUp(
+async function applyRestore(
   { path, options, state, stopping, progress }: SweepContext,
   trials: TrialState[],
 ): Promise<void> {
   for (const [index, trial] of trials.entries()) {
     const history = await readReports(join(path, trial.folder));
     const changes = afterRestore(trial, history.at(-1)?.done === true, options);
+    // The sweep may have ended between a trial's last report and that report's row in progress.csv.
+    if (changes?.status === "TERMINATED") await rewriteProgress(join(path, trial.folder), history);
     if (changes) await state.update(trial, changes);
     if (changes?.folder) continue;
     for (const report of history) {
@@ -75,10 +79,19 @@ async function runPending(
   return errors;
 }
 
+const howToRestore = (path: string) => `Tuner.restore(${JSON.stringify(path)}, …) goes on with it.`;
+
+function explainFullDisk(path: string, cause: unknown): unknown {
+  const line = findFullDisk(cause);
+  if (!line) return cause;
+  const message = `The sweep stopped because a disk is full. Make room, and ${howToRestore(path)}\n${line}`;
+  return Object.assign(new Error(message, { cause }), { code: /quota/i.test(line) ? "EDQUOT" : "ENOSPC" });
+}
+
 /** Makes the user's signals end the sweep, until the result is disposed of. */
 function followSignals({ path, options, ending }: SweepContext): Disposable {
   const signals = [options.signal, options.distributor?.signal].filter((signal) => signal !== undefined);
-  const message = `The sweep was aborted by its signal. Tuner.restore(${JSON.stringify(path)}, …) goes on with it.`;
+  const message = `The sweep was aborted by its signal. ${howToRestore(path)}`;
   return onAnyAbort(signals, (cause) => ending.abort(new TrainingError("aborted", message, { cause })));
 }
 
@@ -97,11 +110,13 @@ export async function runSweep(
   setMaxListeners(0, sweep.ending.signal);
   try {
     using _ = followSignals(sweep);
-    await catchUp(sweep, trials);
+    await applyRestore(sweep, trials);
     const errors = await runPending(sweep, trials);
     const [goal, results] = [{ metric, mode }, [] as LoadedSweep["results"]];
     for (const trial of trials) results.push(await loadResult(path, trial, goal, errors.get(trial)));
     return { path, goal, results };
+  } catch (error) {
+    throw explainFullDisk(path, error);
   } finally {
     progress.finish();
     await state.close();

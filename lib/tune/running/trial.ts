@@ -11,6 +11,7 @@ import type { Report } from "../storage/reports.js";
 import type { StateWriter, TrialState } from "../storage/state.js";
 import { TrialFolder } from "../storage/trial-folder.js";
 import { Counters } from "./counters.js";
+import { findFullDisk } from "./full-disk.js";
 import type { Progress } from "./progress.js";
 import type { Stopping } from "./stopping.js";
 import { startTrainable, type Trainable } from "./trainable.js";
@@ -96,6 +97,7 @@ export class Trial {
     await folder.pruneCheckpoints();
     if (this.#isDone) return undefined;
     if (outcome instanceof Error) {
+      if (findFullDisk(outcome)) ending.abort(outcome);
       ending.signal.throwIfAborted();
       return outcome;
     }

@@ -16,6 +16,10 @@ export interface CheckpointConfig {
 
 export type CheckpointAndMetrics = [checkpoint: string, metrics: Report];
 
+/** Ray's class Trainables save apart from their reports, and only a pickle says which belongs to which. */
+export const savesWithoutReports = (history: readonly Report[]): boolean =>
+  history.length > 0 && history.every((report) => report.checkpoint_dir_name === undefined);
+
 /** The checkpoints that are on disk and have a report, the oldest first. */
 export function findCheckpoints(folder: string, history: readonly Report[]): CheckpointAndMetrics[] {
   const missing = new Set<unknown>(listCheckpoints(folder).map((path) => basename(path)));

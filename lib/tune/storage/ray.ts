@@ -2,9 +2,10 @@
 import { existsSync, readdirSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { type ErrorRecord, parseErrorSummary } from "../../protocol/error-file.js";
+import { type ErrorRecord, parseErrorSummary, toErrorRecord } from "../../protocol/error-file.js";
 import { readObject } from "../../support/records/json-files.js";
 import { parseJson } from "../../support/records/json.js";
+import { decodeText } from "../../support/system/text.js";
 import { isRecord } from "../../support/validation/records.js";
 import { TrialFile } from "./names.js";
 import { isFolderName, STATUSES, type TrialState } from "./state.js";
@@ -14,7 +15,8 @@ export type FoundTrial = Pick<TrialState, "folder" | "error"> & Partial<TrialSta
 
 const STATE_FILE = /^experiment_state-.*\.json$/;
 const FAILURE_HEADING = /^Failure # \d+ \(occurred at .*\)$/m;
-const EXCEPTION_LINE = /^[A-Za-z_][\w.]*(: .*)?$/;
+const EXCEPTION_LINE = /^[A-Za-z_][\w.<>]*(:( .*)?)?$/;
+const CHAINED = /^(?:The above exception was the direct cause|During handling of the above exception).*:$/m;
 // oxlint-disable-next-line no-control-regex -- Ray colours the tracebacks that it stores
 const COLOUR = /\x1b\[[\d;]*m/g;
 
@@ -48,15 +50,31 @@ async function listedTrials(path: string): Promise<FoundTrial[]> {
   );
 }
 
+/** The first line of that form after the frames, since a message may go on with lines such as "hint: …". */
+function parseTraceback(traceback: string): ErrorRecord {
+  const lines = traceback.split(CHAINED).at(-1)!.trim().split("\n");
+  const start = lines.findIndex((line) => EXCEPTION_LINE.test(line));
+  return parseErrorSummary(lines.slice(Math.max(start, 0)).join("\n"), traceback);
+}
+
 async function lastFailure(folder: string): Promise<ErrorRecord | undefined> {
   const path = join(folder, TrialFile.errors);
   if (!existsSync(path)) return undefined;
-  const text = (await readFile(path, "utf8")).replaceAll(COLOUR, "").replaceAll(/\r\n?/g, "\n");
-  const failure = text.split(FAILURE_HEADING).at(-1)!.trim();
-  if (failure === "") return undefined;
-  const lines = failure.split("\n");
-  const start = lines.findLastIndex((line) => EXCEPTION_LINE.test(line));
-  return parseErrorSummary(lines.slice(Math.max(start, 0)).join("\n"), failure);
+  const bytes = await readFile(path);
+  let text: string;
+  try {
+    text = decodeText(bytes, path);
+  } catch (error) {
+    // The trial's error then says why its own is unknown, and the experiment still opens.
+    return toErrorRecord(error);
+  }
+  const failure = text
+    .replaceAll(COLOUR, "")
+    .replaceAll(/\r\n?/g, "\n")
+    .split(FAILURE_HEADING)
+    .at(-1)!
+    .trim();
+  return failure === "" ? undefined : parseTraceback(failure);
 }
 
 /** Ray saves its list only now and then, so a folder that the list lacks is a trial too. */

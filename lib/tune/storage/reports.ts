@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { readLines } from "../../support/records/json-files.js";
 import { type Config, flatten } from "../../support/records/values.js";
+import { isRecord } from "../../support/validation/records.js";
 import { TrialFile } from "./names.js";
 
 /** The metrics of one call of `report()`, with those that a sweep adds under Ray Tune's names. */
@@ -31,6 +32,11 @@ const BUILT_IN = new Set([
   "training_iteration",
   "trial_id",
 ]);
+
+/** The config that gave a report. Ray's population based training changes a trial's, even after its last report. */
+export function configOf(report: Report | undefined): Config | undefined {
+  return isRecord(report?.config) ? report.config : undefined;
+}
 
 export function flatMetrics(report: Report): Map<string, unknown> {
   const { config: _config, ...metrics } = report;

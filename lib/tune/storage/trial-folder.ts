@@ -1,6 +1,7 @@
-import { appendFile, mkdir } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { removeCheckpointsExcept } from "../../jobs/checkpoints/retention.js";
+import { appendToFile } from "../../support/records/append.js";
 import { writeSmallFile } from "../../support/records/atomic.js";
 import { LineWriter } from "../../support/records/json-files.js";
 import { stringifyJson } from "../../support/records/json.js";
@@ -16,19 +17,25 @@ import { columnsOf, csvLines, csvTable } from "./csv.js";
 import { dateLabel, TrialFile } from "./names.js";
 import { flatMetrics, ownMetrics, readReports, type Report } from "./reports.js";
 
+export async function rewriteProgress(folder: string, history: Report[]): Promise<void> {
+  if (history.length > 0)
+    await writeSmallFile(join(folder, TrialFile.progress), csvTable(history.map(flatMetrics)));
+}
+
 /** Writes one trial's files. result.json is the record, and progress.csv can always be made again from it. */
 export class TrialFolder {
   readonly path: string;
   readonly #reports: LineWriter;
   readonly #retention: CheckpointConfig;
-  readonly #eventFile = eventFileName();
+  readonly #eventFile: string;
   #checkpoints: CheckpointAndMetrics[] = [];
   #columns = new Set<string>();
   #lacksColumns = false;
 
-  private constructor(path: string, reports: LineWriter, retention: CheckpointConfig) {
+  private constructor(path: string, reports: LineWriter, eventFile: string, retention: CheckpointConfig) {
     this.path = path;
     this.#reports = reports;
+    this.#eventFile = eventFile;
     this.#retention = retention;
   }
 
@@ -36,10 +43,13 @@ export class TrialFolder {
     await mkdir(path, { recursive: true });
     await writeSmallFile(join(path, TrialFile.config), `${stringifyJson(config, { indent: 2 })}\n`);
     const history = await readReports(path);
-    const folder = new TrialFolder(path, await LineWriter.open(join(path, TrialFile.reports)), retention);
+    await rewriteProgress(path, history);
+    const eventFile = join(path, eventFileName());
+    await appendToFile(eventFile, firstEvents(config));
+    const reports = await LineWriter.open(join(path, TrialFile.reports));
+    const folder = new TrialFolder(path, reports, eventFile, retention);
     folder.#checkpoints = findCheckpoints(path, history);
-    await folder.#rewriteProgress(history);
-    await appendFile(join(path, folder.#eventFile), firstEvents(config));
+    folder.#columns = new Set(columnsOf(history.map(flatMetrics)));
     return folder;
   }
 
@@ -52,10 +62,7 @@ export class TrialFolder {
     await this.#reports.append(report);
     await Promise.all([
       this.#addProgress(flatMetrics(report)),
-      appendFile(
-        join(this.path, this.#eventFile),
-        scalarsEvent(report.training_iteration!, ownMetrics(report)),
-      ),
+      appendToFile(this.#eventFile, scalarsEvent(report.training_iteration!, ownMetrics(report))),
     ]);
     if (!report.checkpoint_dir_name) return;
     this.#checkpoints.push([join(this.path, report.checkpoint_dir_name), report]);
@@ -64,7 +71,7 @@ export class TrialFolder {
 
   async addFailure(number: number, description: string): Promise<void> {
     const entry = `Failure # ${number} (occurred at ${dateLabel()})\n${description}\n\n`;
-    await appendFile(join(this.path, TrialFile.errors), entry);
+    await appendToFile(join(this.path, TrialFile.errors), entry);
   }
 
   /** Also removes a checkpoint whose report never came, so that a resumed trial repeats that step and leaves no gap. */
@@ -78,7 +85,7 @@ export class TrialFolder {
 
   async close(): Promise<void> {
     await this.#reports.close();
-    if (this.#lacksColumns) await this.#rewriteProgress(await readReports(this.path));
+    if (this.#lacksColumns) await rewriteProgress(this.path, await readReports(this.path));
   }
 
   async #addProgress(row: Map<string, unknown>): Promise<void> {
@@ -87,13 +94,6 @@ export class TrialFolder {
     this.#lacksColumns ||= [...row.keys()].some((key) => !this.#columns.has(key));
     const columns = [...this.#columns];
     const values = columns.map((column) => row.get(column));
-    await appendFile(join(this.path, TrialFile.progress), csvLines(isFirst ? [columns, values] : [values]));
-  }
-
-  async #rewriteProgress(history: Report[]): Promise<void> {
-    if (history.length === 0) return;
-    const rows = history.map(flatMetrics);
-    this.#columns = new Set(columnsOf(rows));
-    await writeSmallFile(join(this.path, TrialFile.progress), csvTable(rows));
+    await appendToFile(join(this.path, TrialFile.progress), csvLines(isFirst ? [columns, values] : [values]));
   }
 }

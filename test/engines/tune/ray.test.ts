@@ -7,6 +7,7 @@ import { Ladder } from "#lib/tune/asha.js";
 import { report } from "torch-distributor";
 import { ASHAScheduler, ResultGrid, Tuner } from "torch-distributor/tune";
 import { hasRay, runWithRay } from "../../../bench/tune/ray.js";
+import { temporaryFolder } from "../../helpers/folders.js";
 import { requires } from "../helpers/python.js";
 
 requires(hasRay, "Ray")("an experiment that Ray Tune wrote", () => {
@@ -104,5 +105,30 @@ requires(hasRay, "Ray")("an experiment that Ray Tune wrote", () => {
       );
       expect(decisions).toEqual(reports.map(({ stops }) => stops));
     }
+  });
+});
+
+requires(hasRay, "Ray")("experiments of a class Trainable", () => {
+  const folder = temporaryFolder("ray-classes-");
+  beforeAll(() => runWithRay(new URL("ray_class_experiment.py", import.meta.url), folder), 600_000);
+
+  test("have Ray's checkpoints, and the whole of a chained exception", async () => {
+    const grid = await ResultGrid.load(join(folder, "plain"));
+    const found = [...grid].map(({ checkpoint, bestCheckpoints }) => ({
+      checkpoint,
+      checkpoints: bestCheckpoints.map(([path]) => path),
+    }));
+    expect(found).toEqual(JSON.parse(readFileSync(join(folder, "answers.json"), "utf8")));
+    expect(found.map(({ checkpoints }) => checkpoints.length)).toEqual([2, 1]);
+    expect(grid.errors.map(String)).toEqual([
+      "ValueError: no label in the batch\nhint: look at the split\n\nsorry",
+    ]);
+  });
+
+  test("have in each row the config that it was trained with, under population based training", async () => {
+    const grid = await ResultGrid.load(join(folder, "population"));
+    const rows = [...grid.getDataframe(), ...grid.getDataframe({ filterMetric: "score", filterMode: "min" })];
+    expect(rows.map((row) => row["config/lr"])).toEqual(rows.map((row) => row.used_lr));
+    expect(rows[1].used_lr).not.toBe(rows[3].used_lr);
   });
 });
