@@ -1,7 +1,7 @@
 // A rank that finishes without joining is no failure to its launcher, so the ranks that wait for it must notice.
 
 import { askAgent, hasAgent } from "../rank/agent-link.js";
-import { getPlace } from "../rank/context.js";
+import { placeInJob } from "../rank/launchers.js";
 import type { Placement } from "./environment.js";
 import { nameRanks } from "./rendezvous.js";
 import { codedError } from "./waiting.js";
@@ -10,7 +10,7 @@ const intervalMs = 250;
 
 /** Gives a check to make after each look that finds a rank missing. It knows only of this host's ranks. */
 export function watchForEarlyExits({ rank, worldSize }: Placement): (() => void) | undefined {
-  const job = hasAgent() ? getPlace() : undefined;
+  const job = hasAgent() ? placeInJob() : undefined;
   if (job?.rank !== rank || job.worldSize !== worldSize) return undefined;
   let finished: number[] = [];
   let askedAt = performance.now();

@@ -1,5 +1,7 @@
 // What the launcher, ours or another, says about this process.
 
+import { Variable } from "../protocol/rank.js";
+import { integerVariable, statedPlace } from "../rank/launchers.js";
 import { isLoopback } from "../support/system/addresses.js";
 import { PrefixStore } from "./stores/simple-stores.js";
 import { findRoute } from "./stores/route.js";
@@ -7,6 +9,8 @@ import type { Store } from "./stores/store.js";
 import { TCPStore } from "./stores/tcp-store.js";
 
 export interface Placement {
+  /** Its name, if a launcher gave the local rank. */
+  launcher?: string;
   rank: number;
   worldSize: number;
   localRank: number;
@@ -14,26 +18,6 @@ export interface Placement {
   localWorldSize: number | undefined;
   /** Whether every rank is known to be a Node process. */
   allNode: boolean;
-}
-
-const torchrun = ["RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"] as const;
-const engines = [
-  [
-    "OMPI_COMM_WORLD_RANK",
-    "OMPI_COMM_WORLD_SIZE",
-    "OMPI_COMM_WORLD_LOCAL_RANK",
-    "OMPI_COMM_WORLD_LOCAL_SIZE",
-  ],
-  ["PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"],
-  ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", undefined],
-] as const;
-
-function optionalInteger(name: string | undefined): number | undefined {
-  const text = name && process.env[name]?.trim();
-  if (!text) return undefined;
-  if (!/^\d+$/.test(text))
-    throw new TypeError(`The variable ${name} must be a whole number, but is "${text}".`);
-  return Number(text);
 }
 
 function missing(name: string): never {
@@ -45,18 +29,15 @@ function missing(name: string): never {
 
 /** Undefined if no launcher started this process. */
 export function placementFromEnvironment(): Placement | undefined {
-  const names =
-    process.env.RANK || process.env.WORLD_SIZE
-      ? torchrun
-      : engines.find(([rank, size]) => process.env[rank] && process.env[size]);
-  if (!names) return undefined;
-  const rank = optionalInteger(names[0]) ?? missing(names[0]);
+  const { launcher, rank, worldSize, localRank = 0, localWorldSize } = statedPlace();
+  if (rank === undefined && worldSize === undefined) return undefined;
   return {
-    rank,
-    worldSize: optionalInteger(names[1]) ?? missing(names[1]),
-    localRank: optionalInteger(names[2]) ?? 0,
-    localWorldSize: optionalInteger(names[3]),
-    allNode: process.env.TORCH_DISTRIBUTOR_ALL_NODE === "1",
+    launcher,
+    rank: rank ?? missing("RANK"),
+    worldSize: worldSize ?? missing("WORLD_SIZE"),
+    localRank,
+    localWorldSize,
+    allNode: process.env[Variable.allNode] === "1",
   };
 }
 
@@ -70,7 +51,7 @@ export async function storeFromEnvironment(
   checkPresent?: () => void,
 ): Promise<Store> {
   const host = process.env.MASTER_ADDR || missing("MASTER_ADDR");
-  const port = optionalInteger("MASTER_PORT") ?? missing("MASTER_PORT");
+  const port = integerVariable("MASTER_PORT") ?? missing("MASTER_PORT");
   const isMaster = rank === 0 && process.env.TORCHELASTIC_USE_AGENT_STORE !== "True";
   // A TCPStore's own wait for its server cannot be cut short.
   if (checkPresent && !isMaster) await findRoute(host, port, timeoutMs, checkPresent);

@@ -4,6 +4,7 @@ import { setDefaultWorld } from "../torch/data/distributed-sampler.js";
 import { checkInteger } from "../support/validation/arguments.js";
 import { type Check, checkBoolean, checkedLater, choiceOf } from "../support/validation/checks.js";
 import { readOptions } from "../support/validation/options.js";
+import { warnOnce } from "../support/validation/warnings.js";
 import { type Backend, connect, type Plan } from "./connect.js";
 import { watchForEarlyExits } from "./early-exits.js";
 import {
@@ -52,8 +53,21 @@ export function getDefaultGroup(): ProcessGroup | undefined {
   return defaultGroup === "connecting" ? undefined : defaultGroup;
 }
 
+/** Under a framework wrapper that sets none of torchrun's variables, the ranks have no address to meet at. */
+function cannotMeet(launched: Placement | undefined, { store, worldSize }: ProcessGroupOptions): boolean {
+  if (launched?.launcher !== "torch-distributor" || launched.worldSize === 1) return false;
+  return !store && worldSize === undefined && !process.env.MASTER_ADDR;
+}
+
 function placementFor(options: ProcessGroupOptions): Placement {
-  const launched = placementFromEnvironment();
+  let launched = placementFromEnvironment();
+  if (cannotMeet(launched, options)) {
+    warnOnce(
+      "This job's framework sets no MASTER_ADDR, so each rank's process group holds that rank alone. " +
+        "Build the wrapper on pytorch(), or pass a store to initProcessGroup().",
+    );
+    launched = undefined;
+  }
   const { rank = launched?.rank ?? 0, worldSize = launched?.worldSize ?? 1 } = options;
   checkInteger("worldSize", worldSize, 1, 2 ** 20);
   checkInteger("rank", rank, 0, worldSize - 1);
@@ -66,10 +80,13 @@ function placementFor(options: ProcessGroupOptions): Placement {
 
 function ncclDeviceFor(
   backend: Backend | "auto",
-  { localRank, localWorldSize }: Placement,
+  { launcher, localRank, localWorldSize }: Placement,
 ): number | undefined {
   if (backend === "shm" || backend === "gloo") return undefined;
   const devices = addon.cudaDeviceCount();
+  // With --gpus-per-task, Slurm shows each task only its own GPU.
+  if (launcher === "Slurm" && process.env.SLURM_GPUS_PER_TASK && devices === 1) return 0;
+  checkInteger("LOCAL_RANK", localRank, 0);
   const needed = Math.max(localRank + 1, localWorldSize ?? 0);
   if (devices >= needed) return localRank;
   if (backend === "auto") return undefined;
@@ -144,7 +161,7 @@ async function createDefaultGroup(options: ProcessGroupOptions): Promise<Process
 }
 
 /**
- * Joins the other ranks, which it finds through torchrun's variables, and resolves once all have come. Without a
+ * Joins the other ranks, which it finds through the launcher's variables, and resolves once all have come. Without a
  * launcher, the group has one rank.
  */
 export async function initProcessGroup(options: ProcessGroupOptions = {}): Promise<ProcessGroup> {

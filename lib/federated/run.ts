@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { TorchDistributor } from "../jobs/launcher/distributor.js";
 import { hasAgent } from "../rank/agent-link.js";
 import { getContext } from "../rank/context.js";
+import { findLauncher } from "../rank/launchers.js";
 import { getCheckpoint, report } from "../rank/report.js";
-import { warn } from "../support/validation/warnings.js";
+import { warn, warnOnce } from "../support/validation/warnings.js";
 import { type Experiment, readExperiment, type Recipe } from "./experiment.js";
 import { type FederatedOptions, readFederatedOptions, toRecipe } from "./options.js";
 import { OutputFolder } from "./output.js";
@@ -21,9 +22,19 @@ interface Run extends FederatedOptions {
   output: OutputFolder | undefined;
 }
 
-/** Whether this process is already a rank: of a tuning trial, of another job of ours, or of torchrun's. */
-function isRank(): boolean {
-  return hasAgent() || Boolean(process.env.RANK && process.env.WORLD_SIZE);
+/** Whether to train on the ranks of a job that this process is already in, such as a tuning trial or torchrun's. */
+function joinsJob({ distributor }: FederatedOptions): boolean {
+  const launcher = findLauncher();
+  if (hasAgent() || launcher === "torchrun") return true;
+  // srun and mpirun also start drivers, and programs that have nothing to do with each other.
+  const { worldSize } = launcher ? getContext() : { worldSize: 1 };
+  if (worldSize === 1) return false;
+  if (!distributor && process.env.MASTER_ADDR) return true;
+  warnOnce(
+    `${launcher} started ${worldSize} processes, and each makes a federated run of its own. To make one run on ` +
+      "them all, set MASTER_ADDR and MASTER_PORT, and ask for no processes of its own.",
+  );
+  return false;
 }
 
 function launch({ recipe, experiment, output, distributor: options = {}, onRound }: Run): Promise<Outcome> {
@@ -79,10 +90,11 @@ export async function runFederated(given: FederatedOptions): Promise<FederatedRe
   const recipe = await toRecipe(options);
   const experiment = await readExperiment(recipe);
   const { outputPath, onWarning = warn } = options;
-  const leads = !isRank() || getContext().rank === 0;
+  const joins = joinsJob(options);
+  const leads = !joins || getContext().rank === 0;
   if (leads) for (const warning of experiment.warnings) onWarning(warning);
 
   using output = leads && outputPath !== undefined ? new OutputFolder(outputPath, experiment) : undefined;
-  const outcome = await (isRank() ? joinIn : launch)({ ...options, recipe, experiment, output });
+  const outcome = await (joins ? joinIn : launch)({ ...options, recipe, experiment, output });
   return { ...outcome, models: output?.models() ?? {} };
 }

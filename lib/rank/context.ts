@@ -2,8 +2,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { decodeMetrics } from "../protocol/metrics.js";
 import { CONFIG_FILE, type Context, Variable } from "../protocol/rank.js";
+import { integerVariable, LAUNCHERS, placeInJob, statedPlace } from "./launchers.js";
 
-/** This process's place in its job, whether we or torchrun started it. Outside a job it is a world of one. */
+/** This process's place in its job, whether we, torchrun, srun or mpirun started it. Otherwise it is a world of one. */
 export function getContext(): Context {
   const workspace = process.env[Variable.workspace];
   const file = workspace && join(workspace, CONFIG_FILE);
@@ -11,17 +12,25 @@ export function getContext(): Context {
   return { ...getPlace(), config: decodeMetrics(readFileSync(file, "utf8")) };
 }
 
-export function getPlace(): Omit<Context, "config"> {
-  const { env } = process;
-  const ours = env[Variable.context];
-  if (ours) return JSON.parse(ours) as Context;
+function getPlace(): Context {
+  const job = placeInJob();
+  if (job) return job;
+  const {
+    launcher,
+    rank = 0,
+    localRank = 0,
+    worldSize = 1,
+    localWorldSize = 1,
+    nodeRank = 0,
+  } = statedPlace();
   return {
-    rank: Number(env.RANK || 0),
-    localRank: Number(env.LOCAL_RANK || 0),
-    worldSize: Number(env.WORLD_SIZE || 1),
-    localWorldSize: Number(env.LOCAL_WORLD_SIZE || 1),
-    nodeRank: Number(env.GROUP_RANK || 0),
-    restartCount: Number(env.TORCHELASTIC_RESTART_COUNT || 0),
+    rank,
+    localRank,
+    worldSize,
+    localWorldSize,
+    // mpirun does not number its hosts. This is right when it fills equal hosts in turn, its default.
+    nodeRank: LAUNCHERS[launcher]!.nodeRank ? nodeRank : Math.ceil((rank - localRank) / localWorldSize),
+    restartCount: integerVariable("TORCHELASTIC_RESTART_COUNT") ?? 0,
     device: "cpu",
   };
 }

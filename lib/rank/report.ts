@@ -5,7 +5,7 @@ import { readOptions } from "../support/validation/options.js";
 import { checkPathOrEmpty } from "../support/validation/path.js";
 import { isObject } from "../support/validation/records.js";
 import { askAgent, hasAgent } from "./agent-link.js";
-import { getPlace } from "./context.js";
+import { placeInJob } from "./launchers.js";
 
 export interface ReportOptions {
   /** A folder to copy as the job's latest checkpoint. Only rank 0 may pass one. */
@@ -22,7 +22,7 @@ export async function report(metrics: Metrics, options: ReportOptions = {}): Pro
   if (!hasAgent()) return;
   askAgent({
     type: "report",
-    rank: getPlace().rank,
+    rank: placeInJob()?.rank ?? 0,
     metrics: encodeMetrics(metrics),
     checkpoint: checkpoint && resolve(checkpoint),
   });

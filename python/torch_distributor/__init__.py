@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ._launchers import stated_place
+
 __all__ = ["Context", "get_checkpoint", "get_context", "report"]
 
 # The other side of these is lib/protocol/rank.ts and lib/protocol/metrics.ts.
@@ -35,7 +37,7 @@ class Context:
 
 
 def get_context() -> Context:
-    """This process's place in its job, ours or torchrun's. Outside a job it is a world of one."""
+    """This process's place in its job: ours, torchrun's, srun's or mpirun's. Otherwise it is alone."""
     workspace = os.environ.get(_WORKSPACE_VARIABLE)
     if not workspace or not os.path.exists(path := os.path.join(workspace, _CONFIG_FILE)):
         return _get_place()
@@ -43,20 +45,26 @@ def get_context() -> Context:
         return replace(_get_place(), config=json.loads(file.readline()))
 
 
+def _place_in_job() -> dict[str, Any]:
+    """What our own agent says, if one started this process."""
+    place: dict[str, Any] = json.loads(os.environ.get(_CONTEXT_VARIABLE) or "{}")
+    return place
+
+
 def _get_place() -> Context:
-    ours = json.loads(os.environ.get(_CONTEXT_VARIABLE) or "{}")
-
-    def read(key: str, torchrun_variable: str, default: int) -> int:
-        return int(ours.get(key, os.environ.get(torchrun_variable) or default))
-
+    place = _place_in_job() or {
+        **stated_place(),
+        "restartCount": int(os.environ.get("TORCHELASTIC_RESTART_COUNT") or 0),
+        "device": "cpu",
+    }
     return Context(
-        rank=read("rank", "RANK", 0),
-        local_rank=read("localRank", "LOCAL_RANK", 0),
-        world_size=read("worldSize", "WORLD_SIZE", 1),
-        local_world_size=read("localWorldSize", "LOCAL_WORLD_SIZE", 1),
-        node_rank=read("nodeRank", "GROUP_RANK", 0),
-        restart_count=read("restartCount", "TORCHELASTIC_RESTART_COUNT", 0),
-        device=ours.get("device", "cpu"),
+        rank=place["rank"],
+        local_rank=place["localRank"],
+        world_size=place["worldSize"],
+        local_world_size=place["localWorldSize"],
+        node_rank=place["nodeRank"],
+        restart_count=place["restartCount"],
+        device=place["device"],
     )
 
 
@@ -73,7 +81,7 @@ def report(metrics: Mapping[str, object], *, checkpoint: str | os.PathLike[str] 
     text = json.dumps(_encode("", metrics))
     if len(text) > _MAX_METRICS_LENGTH:
         raise ValueError("The metrics of one report are limited to 16 MiB. Put bulk data in a checkpoint.")
-    request = {"type": "report", "rank": _get_place().rank, "metrics": text}
+    request = {"type": "report", "rank": _place_in_job().get("rank", 0), "metrics": text}
     if checkpoint is not None:
         request["checkpoint"] = checkpoint and os.path.abspath(checkpoint)
     _ask_agent(request)

@@ -1,3 +1,4 @@
+import { statedPlace } from "../../rank/launchers.js";
 import { checkInteger } from "../../support/validation/arguments.js";
 import { Generator } from "../random.js";
 import { flag, integer, optional, type Options, readSettings } from "../settings.js";
@@ -16,9 +17,8 @@ export function setDefaultWorld(world: World | undefined): void {
 }
 
 function currentWorld(): World {
-  return (
-    defaultWorld ?? { rank: Number(process.env.RANK || 0), worldSize: Number(process.env.WORLD_SIZE || 1) }
-  );
+  const { rank = 0, worldSize = 1 } = defaultWorld ?? statedPlace();
+  return { rank, worldSize };
 }
 
 const settings = {

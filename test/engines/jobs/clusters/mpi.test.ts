@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { useNetwork } from "../../helpers/network.js";
 import { requires } from "../../helpers/python.js";
 import { testScenarios, useProject } from "../../helpers/scenarios.js";
-import { expectTokenHidden, placesIn, SUM_SCRIPT } from "./helpers/checks.js";
+import { expectFourPlaces, expectTokenHidden, placesIn, PRINT_PLACE, SUM_SCRIPT } from "./helpers/checks.js";
 import { hasMpiOverSsh, useSshd } from "./helpers/sshd.js";
 
 requires(hasMpiOverSsh, "Open MPI, sshd, Python with PyTorch, and root")("Open MPI over sshd", () => {
@@ -49,5 +49,11 @@ requires(hasMpiOverSsh, "Open MPI, sshd, Python with PyTorch, and root")("Open M
       "mpirun --allow-run-as-root --host host0:2,host1:2 -x MASTER_ADDR=host0 -x MASTER_PORT=29500";
     const { done } = driver.spawn([...mpirun.split(" "), "--bind-to", "none", process.execPath, SUM_SCRIPT]);
     expect(await done).toMatchObject({ code: 0, stdout: "sum 10\n".repeat(4) });
+  });
+
+  test("under plain mpirun, every reader finds the same rank, in Python too", async () => {
+    const mpirun =
+      "mpirun --allow-run-as-root --host host0:2,host1:2 -x MASTER_ADDR=host0 -x MASTER_PORT=29501";
+    expectFourPlaces(await driver.spawn([...mpirun.split(" "), "--bind-to", "none", ...PRINT_PLACE]).done);
   });
 });

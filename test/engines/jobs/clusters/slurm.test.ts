@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { findProgram } from "#lib/support/system/programs.js";
 import { afterEach, beforeAll, expect, test } from "vitest";
@@ -7,7 +7,7 @@ import { until } from "../../../helpers/sandbox.js";
 import { canMakeHosts, useNetwork } from "../../helpers/network.js";
 import { hasPython, requires } from "../../helpers/python.js";
 import { testScenarios, useProject } from "../../helpers/scenarios.js";
-import { expectTokenHidden, placesIn, SUM_SCRIPT } from "./helpers/checks.js";
+import { expectFourPlaces, expectTokenHidden, placesIn, PRINT_PLACE, SUM_SCRIPT } from "./helpers/checks.js";
 import { hasHorovod, HOROVOD, HOROVOD_SCRIPT } from "./helpers/horovod.js";
 
 const configuration = ({ disk, driver, hosts }) => `
@@ -137,6 +137,19 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
       { env },
     );
     expect(await done).toMatchObject({ code: 0, stdout: "sum 10\n".repeat(4) });
+  });
+
+  test.each(["none", "pmi2"])("under plain srun --mpi=%s, every reader finds the same rank", async (mpi) => {
+    const env = { MASTER_ADDR: "host0", MASTER_PORT: "29501" };
+    const srun = ["srun", `--mpi=${mpi}`, "--nodes=2", "--ntasks-per-node=2"];
+    expectFourPlaces(await driver.spawn([...srun, ...PRINT_PLACE], { env }).done);
+  });
+
+  test("every reader finds that a program in an sbatch script is alone", async () => {
+    const log = join(network.shared, "sbatch.log");
+    const sbatch = ["sbatch", "--wait", "--ntasks=4", `--output=${log}`, `--wrap=${PRINT_PLACE.join(" ")}`];
+    await driver.spawn(sbatch).done;
+    expect(readFileSync(log, "utf8")).toBe("0/1 0/1 0/1 0/1 local 0/1 node 0\n");
   });
 
   test("gives back the allocation of a node whose cable is pulled, and resumes on the spare", async () => {
