@@ -48,11 +48,11 @@ test("the tasks of a stand-in srun make one run if they can meet, and are told i
   const script = sandbox.write(
     "run.mjs",
     `import { runFederated } from "torch-distributor/federated";
-    import { nn, ones } from "torch-distributor/torch";
+    import { data, nn, ones } from "torch-distributor/torch";
     const task = {
       model: () => new nn.Linear(1, 1),
       loss: (model, [x]) => model.forward(x).sum(),
-      dataset: () => [[ones(1)]],
+      dataset: () => new data.TensorDataset(ones(1, 1)),
       users: { train: () => ["a", "b"].map((id) => ({ id, numSamples: 1, read: () => ({ x: [[1]] }) })) },
     };
     await runFederated({ config: ${JSON.stringify(CONFIG)}, task, outputPath: process.argv[2] });`,
@@ -62,7 +62,7 @@ test("the tasks of a stand-in srun make one run if they can meet, and are told i
 
   const master = { MASTER_ADDR: "127.0.0.1", MASTER_PORT: String(await freePort()) };
   const joined = await Promise.all(["0", "1"].map((rank) => start(rank, `joined${rank}`, master)));
-  expect(joined).toMatchObject([{ code: 0 }, { code: 0 }]);
+  for (const { code, stderr } of joined) expect(code, stderr).toBe(0);
   expect([sandbox.has("joined0"), sandbox.has("joined1")]).toEqual([true, false]);
 
   const { code, stderr } = await start("1", "apart");

@@ -38,7 +38,7 @@ export function testFailures({ network, kubectl, list, leftovers }, start) {
       const [secret] = await list("secrets");
       const token = Buffer.from(secret.data.token, "base64").toString();
       const inPod = await inMaster("sh", "-c", "cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ");
-      expect(inPod).toContain("worker/main.js");
+      expect(inPod).toContain("rank/main.js");
       const visible = [await list("pods,jobs,services,events"), await kubectl(["logs", master]), job.output];
       expect(JSON.stringify([visible, inPod, driver.processes()])).not.toContain(token);
 
