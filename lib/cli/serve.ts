@@ -2,7 +2,7 @@ import { Command, Option } from "commander";
 import { LOOPBACK, SERVER_PORT } from "../support/system/addresses.js";
 import { shouldOutliveHangUp } from "../support/system/signals.js";
 import { readCredential, readToken } from "../jobs/hosts/credentials.js";
-import { DEFAULT_PATIENCE_MS } from "../jobs/link/link.js";
+import { DEFAULT_PEER_TIMEOUT_MS } from "../jobs/link/link.js";
 import { JobServer } from "../remote/server/server.js";
 import * as read from "./values.js";
 
@@ -76,7 +76,7 @@ async function serve(flags: Flags): Promise<void> {
     maxFiles,
     maxJobs,
     maxRunTimeMs: flags.maxRunTime,
-    patienceMs: flags.clientTimeout,
+    peerTimeoutMs: flags.clientTimeout,
     log,
   });
   const address = await server.listen();
@@ -107,7 +107,7 @@ export default function serveCommand(): Command {
       "--client-timeout <seconds>",
       "how long a client may be silent before its job is ended",
       secondsOfAtLeast(MIN_CLIENT_TIMEOUT_MS),
-      String(DEFAULT_PATIENCE_MS / 1000),
+      String(DEFAULT_PEER_TIMEOUT_MS / 1000),
     ),
   ])
     command.addOption(option);

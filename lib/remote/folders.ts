@@ -6,7 +6,7 @@ import type { FileEntry } from "../jobs/link/transfer/index.js";
 
 /** Folders in the server's workspace. */
 export const INPUT = "input";
-const OUTPUT = "output";
+export const OUTPUT = "output";
 
 const DEFAULT_MAX_BYTES = 256 * 2 ** 30;
 const DEFAULT_MAX_FILES = 1_000_000;

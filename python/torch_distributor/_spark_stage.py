@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 from pyspark import BarrierTaskContext, SparkConf, SparkContext  # type: ignore[import-not-found]
 
 INVITATION = "TORCH_DISTRIBUTOR_INVITATION"
-SEAT = "TORCH_DISTRIBUTOR_SPARK_SEAT"
+ASSIGNMENT = "TORCH_DISTRIBUTOR_SPARK_ASSIGNMENT"
 FIRST_EXECUTOR_SECONDS = 120
 NEXT_EXECUTOR_SECONDS = 5
 
@@ -91,7 +91,7 @@ def run_agent(command: list[str], invitation: str, shares: list[int]) -> Iterato
     env = {
         **os.environ,
         INVITATION: invitation,
-        SEAT: json.dumps({"index": index, "numAgents": len(shares), "numProcesses": shares[index]}),
+        ASSIGNMENT: json.dumps({"index": index, "numAgents": len(shares), "numProcesses": shares[index]}),
         "CUDA_VISIBLE_DEVICES": task_gpus(task),
     }
     # Spark gives a task as many threads as it has cores, and the task's ranks share those.

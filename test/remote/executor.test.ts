@@ -7,35 +7,13 @@ import { Draft } from "#lib/remote/draft.js";
 import { readToken } from "#lib/jobs/hosts/credentials.js";
 import { RemoteHost } from "#lib/jobs/hosts/driver/remote-host.js";
 import { contentEntry } from "#lib/jobs/link/transfer/index.js";
-import { cli, failureOf, freePort, quiet, until, useSandbox } from "../helpers/sandbox.js";
+import { failureOf, freePort, quiet, until, useSandbox } from "../helpers/sandbox.js";
 import { dial, proxyTo } from "../jobs/link/helpers/links.js";
+import { serverIn, token } from "./helpers/server.js";
 
 const sandbox = useSandbox();
-const token = "a token that is long enough";
 const shell = (script) => ["sh", "-c", script];
-const serve = (...flags) =>
-  sandbox.node([cli, "serve", "--port", "0", "--token-file", sandbox.path("token"), ...flags]);
-
-/** Runs `use` with a server on loopback, which must then drain and exit cleanly. */
-async function withServer(use) {
-  sandbox.write("token", `${token}\n`);
-  const server = serve();
-  const [line] = await once(server.child.stdout, "data");
-  const address = line.trim().replace("Listening on ", "");
-  const executeAt = (at, options) =>
-    new RemoteExecutor({ address: at, token }).execute({
-      outputDir: sandbox.path("out"),
-      stdio: "silent",
-      ...options,
-    });
-  try {
-    const execute = (options) => executeAt(address, options);
-    await use({ address, port: Number(address.split(":")[1]), execute, executeAt });
-  } finally {
-    server.child.kill("SIGTERM");
-    expect((await server.done).code).toBe(0);
-  }
-}
+const { serve, withServer } = serverIn(sandbox);
 
 describe("a server on loopback", () => {
   test("keeps links inside the folders, arguments as they are, and the command's own remote.log", () =>
@@ -75,7 +53,7 @@ describe("a server on loopback", () => {
       await expect(secured.execute({ command: ["true"], outputDir: sandbox.path("out") })).rejects.toThrow(
         /started with --tls-cert/,
       );
-      const host = await RemoteHost.meet(await dial(port, { token }));
+      const host = await RemoteHost.connect(await dial(port, { token }));
       for (const path of ["../escaped", sandbox.path("tmp/escaped")])
         await expect(host.put([contentEntry(path, [Buffer.from("x")])])).rejects.toThrow(
           /does not stay inside/,

@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { onAnyAbort } from "../../support/system/abort.js";
 import { MAX_DURATION_MS } from "../../support/validation/checks.js";
@@ -157,7 +157,7 @@ class Agent {
 }
 
 /**
- * Creates `workspace` and serves the driver. However that ends, no process, port or temporary file is left.
+ * Serves the driver. However that ends, no process, port or temporary file is left.
  * `ending` does what the `shut-down` command does.
  */
 export async function runAgent(driver: DriverChannel, workspace: string, ending: AbortSignal): Promise<void> {
@@ -167,7 +167,6 @@ export async function runAgent(driver: DriverChannel, workspace: string, ending:
     const first = await driver.receive();
     if (first.type === "shut-down") return;
     if (first.type !== "configure") throw new Error(`The agent did not expect the command "${first.type}".`);
-    mkdirSync(workspace, { mode: 0o700 });
     agent = new Agent(driver, workspace, first.settings);
     await agent.serve();
   } catch (error) {

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { mkdirSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -21,7 +22,7 @@ export interface AgentOptions {
 
 export interface SpawnedAgent {
   agent: AgentChannel;
-  /** The agent makes it when it is configured. */
+  /** A private folder, which is removed when the agent ends. */
   workspace: string;
   /** Has the agent stop its ranks, with the channel still open for a last checkpoint. Resolves when it has exited. */
   shutDown: (graceMs: number) => Promise<void>;
@@ -51,6 +52,7 @@ export function spawnAgent({ inheritStdin = false, nodePath }: AgentOptions = {}
   const node = (process.versions.electron && nodePath) || process.execPath;
   const main = requireUnpacked(join(packageRoot, "dist/jobs/agent/main.js"));
   const workspace = resolve(tmpdir(), `torch-distributor-${randomBytes(6).toString("hex")}`);
+  mkdirSync(workspace, { mode: 0o700 });
   // Detached, the agent outlives whatever kills the driver or its process group. It then sees its channel close.
   const child = spawn(node, [main, workspace], {
     detached: true,

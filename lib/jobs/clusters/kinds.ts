@@ -35,7 +35,7 @@ export function checkCluster(cluster: unknown): ClusterOptions {
   return { kind, ...options } as ClusterOptions;
 }
 
-/** Its engine, and gRPC with it, is loaded when it is first used. */
+/** Its engine is loaded when it is first used. */
 export function openCluster(options: ClusterOptions, request: ClusterRequest): Required<Cluster> {
   const kind = KINDS[options.kind] as Kind<ClusterOptions>;
   const load = async () => (await kind.load()).default(options, request);

@@ -25,8 +25,8 @@ export function ranksPerNode({
 }
 
 /**
- * An engine that loses one host stops the others, and their goodbyes come before we would give up on the first. So
- * that the right one is named, a host whose connection was down already is lost before them.
+ * An engine that loses one host stops the others, and they say so before our wait for the first has run out. So that
+ * the error names the right one, a host whose connection was down already is given up before them.
  */
 function lostInOrder(own: RemoteHost, all: RemoteHost[]): AgentChannel {
   const droppedAt = ({ link }: RemoteHost) => link.session.droppedAt ?? Infinity;
@@ -49,11 +49,11 @@ function lostInOrder(own: RemoteHost, all: RemoteHost[]): AgentChannel {
  */
 export async function linkedAllocation(linked: LinkedHost[]): Promise<Allocation> {
   const remotes = linked.map(({ remote }) => remote);
-  const routes = await findNetwork(remotes, linked[0]!.seenAt);
+  const endpoints = await findNetwork(remotes, linked[0]!.seenAt);
   return {
     hosts: linked.map((host, index) => ({
       ...host,
-      ...routes[index]!,
+      ...endpoints[index]!,
       agent: lostInOrder(host.remote, remotes),
     })),
     replaceable: true,

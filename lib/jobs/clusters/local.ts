@@ -1,5 +1,5 @@
 import { hostname } from "node:os";
-import { type AgentOptions, spawnAgent } from "../agent/spawn.js";
+import { type AgentOptions, spawnAgent, type SpawnedAgent } from "../agent/spawn.js";
 import { LOOPBACK } from "../../support/system/addresses.js";
 import type { Cluster } from "./cluster.js";
 
@@ -9,13 +9,16 @@ export interface LocalOptions extends AgentOptions {
   address?: string;
 }
 
-/** The cluster of one host, this one. */
-export function localCluster({ numProcesses, address = LOOPBACK, ...options }: LocalOptions): Cluster {
+/** The cluster of one host, this one. `getAgent` is for a caller that has started the agent itself. */
+export function localCluster(
+  { numProcesses, address = LOOPBACK, ...options }: LocalOptions,
+  getAgent: (options: AgentOptions) => Pick<SpawnedAgent, "agent" | "release"> = spawnAgent,
+): Cluster {
   return {
     async allocate() {
       if (process.platform === "win32")
         throw new Error("torch-distributor cannot launch jobs on Windows. Use Linux, or WSL 2.");
-      const { agent, release } = spawnAgent(options);
+      const { agent, release } = getAgent(options);
       return { hosts: [{ name: hostname(), address, numProcesses, agent }], release };
     },
   };

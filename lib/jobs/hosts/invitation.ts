@@ -7,4 +7,4 @@ export interface Invitation {
 }
 
 /** Starts a line in which something that an engine runs says why the job cannot start. */
-export const COMPLAINT = "torch-distributor: ";
+export const ERROR_PREFIX = "torch-distributor: ";

@@ -1,7 +1,8 @@
 /** What a driver asks of a remote host. Each request has a channel of its own on their link. */
-import type { Channel } from "../../protocol/channel.js";
+import { onAbort } from "../../support/system/abort.js";
+import type { LinkChannel } from "../link/channel.js";
 import type { Link } from "../link/link.js";
-import type { TransferChannel } from "../link/transfer/index.js";
+import type { FilePart } from "../link/transfer/index.js";
 
 export interface Introduction {
   version: string;
@@ -10,15 +11,15 @@ export interface Introduction {
   variables: Record<string, string>;
 }
 
-/** A listener that answers each connection with `sign`, and the addresses at which it may be found. */
-export interface Beacon {
+/** A port that answers each connection with `nonce`, and the addresses at which other hosts may find it. */
+export interface ProbeListener {
   addresses: string[];
   port: number;
-  sign: string;
+  nonce: string;
 }
 
-/** A host's own end of a connection to a beacon. */
-export interface Route {
+/** A host's own end of a connection to such a port. */
+export interface Endpoint {
   address: string;
   networkInterface?: string;
 }
@@ -29,44 +30,78 @@ type Nothing = Record<string, never>;
 interface Topics {
   /** Must never change: it is how two versions learn that they differ. */
   introduce: [{ variables: string[] }, Introduction];
-  /** The beacon is on until the channel closes. */
-  beacon: [Nothing, Beacon];
-  route: [{ address: string; port: number; sign: string }, Route];
+  /** The port is open until the channel closes. */
+  "listen-for-probes": [Nothing, ProbeListener];
+  probe: [{ address: string; port: number; nonce: string }, Endpoint];
   /** Files follow, for the workspace or for a folder in it. A `checkpoint` is exempt from the upload limits. */
   put: [{ into?: string; checkpoint?: boolean }, Nothing];
   /**
-   * A file, or a folder's contents, from the workspace. The answer comes after, and says what was left out.
-   * A `checkpoint` is a folder anywhere on the host, by its whole path. Its links are followed, and it comes whole or fails.
+   * Answered with a file, or a folder's contents, from the workspace. A `checkpoint` is a folder anywhere on the
+   * host, by its whole path. Its links are followed, and it comes whole or fails.
    */
-  get: [{ path: string; checkpoint?: boolean }, { skipped: string[] }];
+  get: [{ path: string; checkpoint?: boolean }, never];
   packages: [{ project: string }, Nothing];
 }
 
 type Topic = keyof Topics;
 
-/** The channel of a request, while it is being made or answered. */
-export interface Exchange<Answer> {
-  files: TransferChannel;
-  answer(): Promise<Answer>;
+/** Either end of one request's channel. */
+export class Exchange<Outgoing extends object, Incoming> {
+  readonly #channel: LinkChannel;
+
+  constructor(channel: LinkChannel) {
+    this.#channel = channel;
+  }
+
+  send(message: Outgoing): Promise<void> {
+    return this.#channel.send(message);
+  }
+
+  /** Rejects with the host's error if its handler threw. */
+  async receive<Message = Incoming>(): Promise<Message> {
+    const message = await this.#channel.receive();
+    if ("failure" in message) throw new Error(message.failure as string);
+    return message as Message;
+  }
+
+  /** Stops early if the other end closes the channel, as a host does after refusing the files. */
+  async sendFiles(parts: AsyncIterable<FilePart>): Promise<void> {
+    for await (const part of parts) {
+      if (this.#channel.hasEnded) return;
+      await this.#channel.send(part);
+    }
+    await this.#channel.send({ kind: "end" });
+  }
+
+  async *receiveFiles(): AsyncGenerator<FilePart> {
+    for (;;) {
+      const part = await this.receive<FilePart | { kind: "end" }>();
+      if (part.kind === "end") return;
+      yield part;
+    }
+  }
 }
 
-/** Sends a request, and lets `converse` do the rest. By default that only waits for the answer. */
+interface RequestOptions<Name extends Topic, Result> {
+  /** Does the rest of the exchange. By default that is only to wait for the answer. */
+  use?: (exchange: Exchange<Topics[Name][0], Topics[Name][1]>) => Promise<Result>;
+  signal?: AbortSignal;
+}
+
 export async function request<Name extends Topic, Result = Topics[Name][1]>(
   link: Link,
   topic: Name,
   details: Topics[Name][0],
-  converse: (exchange: Exchange<Topics[Name][1]>) => Promise<Result> = (exchange) =>
-    exchange.answer() as Promise<Result>,
+  { use = (exchange) => exchange.receive<Result>(), signal }: RequestOptions<Name, Result> = {},
 ): Promise<Result> {
-  const channel = link.open<object, { type?: string; message?: string }>(topic);
-  async function answer(): Promise<Topics[Name][1]> {
-    const reply = await channel.receive();
-    if (reply.type === "failed") throw new Error(reply.message);
-    return reply as Topics[Name][1];
-  }
+  signal?.throwIfAborted();
+  const channel = link.open(topic);
+  using _ = onAbort(signal, () => channel.close());
   try {
     await channel.send(details);
-    return await converse({ files: channel as Channel<object, object> as TransferChannel, answer });
+    return await use(new Exchange(channel));
+  } catch (error) {
+    throw signal?.aborted ? signal.reason : error;
   } finally {
     channel.close();
   }
@@ -74,17 +109,16 @@ export async function request<Name extends Topic, Result = Topics[Name][1]>(
 
 export type Handler<Name extends Topic> = (
   details: Topics[Name][0],
-  exchange: { files: TransferChannel; answer(answer: Topics[Name][1]): Promise<void> },
+  exchange: Exchange<Topics[Name][1], never>,
 ) => Promise<unknown>;
 
-/** Answers the peer's requests on a topic until the link ends. What a handler throws goes to the one who asked. */
+/** Answers the driver's requests on a topic until the link ends. What a handler throws goes to the driver. */
 export function answerRequests<Name extends Topic>(link: Link, topic: Name, handle: Handler<Name>): void {
-  async function answerOne(channel: Channel<object, object>): Promise<void> {
+  async function answerOne(channel: LinkChannel): Promise<void> {
     try {
-      const details = (await channel.receive()) as Topics[Name][0];
-      await handle(details, { files: channel as TransferChannel, answer: (answer) => channel.send(answer) });
+      await handle((await channel.receive()) as Topics[Name][0], new Exchange(channel));
     } catch (error) {
-      await channel.send({ type: "failed", message: (error as Error).message });
+      await channel.send({ failure: (error as Error).message });
     } finally {
       channel.close();
     }

@@ -8,8 +8,8 @@ export class LinkAcceptor {
   readonly #options: LinkOptions;
   readonly #onLink: (link: Link, stream: Duplex) => void;
   readonly #links = new Map<string, Link>();
-  /** Those that belong to no link. */
-  readonly #strangers = new Set<Connection>();
+  /** Those that belong to no link yet. */
+  readonly #pending = new Set<Connection>();
 
   /** `onLink` is called once for each peer that has the token, with the stream of its first connection. */
   constructor(options: LinkOptions, onLink: (link: Link, stream: Duplex) => void) {
@@ -20,15 +20,15 @@ export class LinkAcceptor {
   /** Takes over the stream. Whatever is wrong with it, it is only closed. */
   take(stream: Duplex): void {
     const connection = new Connection(stream);
-    this.#strangers.add(connection);
+    this.#pending.add(connection);
     void this.#admit(connection, stream)
       .catch(() => connection.close())
-      .finally(() => this.#strangers.delete(connection));
+      .finally(() => this.#pending.delete(connection));
   }
 
   /** Closes every link, as `Link.close` does, and every other connection. */
   async close(reason?: string): Promise<void> {
-    for (const connection of this.#strangers) connection.close();
+    for (const connection of this.#pending) connection.close();
     await Promise.all(Array.from(this.#links.values(), (link) => link.close(reason)));
   }
 
@@ -45,7 +45,7 @@ export class LinkAcceptor {
     }
 
     const link = known ?? new Link("server", this.#options);
-    connection.send(encodeFrame({ type: "welcome" }));
+    connection.send(encodeFrame({ type: "accepted" }));
     void link.session.use(connection);
     if (known) return;
     this.#links.set(header.id, link);

@@ -1,46 +1,44 @@
 import type { Duplex } from "node:stream";
 import { Inbox } from "../../protocol/inbox.js";
 import { encryptAsClient, encryptAsServer } from "./encryption.js";
-import { decodeFrame, type Frame } from "./frames.js";
-import { answerCall, type Call, openCall } from "./grpc.js";
+import { type Frame, FrameReader } from "./frames.js";
 
 const HANDSHAKE_TIMEOUT_MS = 15_000;
 
-/** Frames over one stream, for as long as that lasts. */
+/** Encrypted frames over one socket or tunnel, for as long as that lasts. */
 export class Connection {
   readonly #stream: Duplex;
+  readonly #reader = new FrameReader();
   readonly #frames = new Inbox<Frame>();
   readonly #closed = new AbortController();
   readonly #deadline = setTimeout(() => this.close(new Error("it did not answer")), HANDSHAKE_TIMEOUT_MS);
   #encrypted?: Duplex;
-  #call?: Call;
 
   /** Takes over `stream`. Unless a frame arrives in good time, the connection closes. */
   constructor(stream: Duplex) {
     this.#stream = stream;
-    // TLS may have a better reason for the same ending, and gets to give it first.
+    // Closing waits a turn, because TLS may report the same ending with a better reason, such as a wrong token.
     stream.on("error", (error) => this.close(error)).on("close", () => setImmediate(() => this.close()));
     if (stream.destroyed) this.close();
   }
 
   async start(side: "client" | "server", token: string): Promise<void> {
     const { signal } = this.#closed;
-    const [encrypt, call] = side === "client" ? [encryptAsClient, openCall] : [encryptAsServer, answerCall];
+    const encrypt = side === "client" ? encryptAsClient : encryptAsServer;
     try {
       signal.throwIfAborted();
-      this.#encrypted = (await encrypt(this.#stream, token, signal)).on("close", () => this.close());
-      this.#call = await call(this.#encrypted, signal);
+      this.#encrypted = await encrypt(this.#stream, token, signal);
     } catch (error) {
       this.close(error as Error);
       throw signal.reason;
     }
-    this.#call.on("data", (bytes: Buffer) => this.#read(bytes));
-    for (const ending of ["end", "error", "cancelled"]) this.#call.on(ending, () => this.close());
+    this.#encrypted.on("data", (chunk: Buffer) => this.#read(chunk));
+    for (const ending of ["end", "close"]) this.#encrypted.on(ending, () => this.close());
   }
 
   /** `frame` is from `encodeFrame`. */
   send(frame: Buffer): void {
-    if (!this.#closed.signal.aborted) this.#call!.write(frame);
+    if (!this.#closed.signal.aborted) this.#encrypted!.write(frame);
   }
 
   /** The next frame. Once there can be no more, rejects with the reason. */
@@ -56,10 +54,10 @@ export class Connection {
     this.#stream.destroy();
   }
 
-  #read(bytes: Buffer): void {
+  #read(chunk: Buffer): void {
     clearTimeout(this.#deadline);
     try {
-      this.#frames.put(decodeFrame(bytes));
+      for (const frame of this.#reader.read(chunk)) this.#frames.put(frame);
     } catch (error) {
       this.close(error as Error);
     }

@@ -8,7 +8,7 @@ import { encodeFrame } from "./frames.js";
 import { Link, type LinkOptions } from "./link.js";
 
 const RETRY_MS = 250;
-/** A host that says so many times in a row that nothing listens is up, and the peer on it is gone. */
+/** After this many ECONNREFUSED in a row, the peer's machine is up and its process is gone. */
 const MAX_REFUSED_CONNECTIONS = 12;
 
 export interface DialOptions extends LinkOptions {
@@ -18,7 +18,7 @@ export interface DialOptions extends LinkOptions {
   signal?: AbortSignal;
 }
 
-async function greet(options: DialOptions, id: string, resumes: boolean, signal: AbortSignal) {
+async function connect(options: DialOptions, id: string, resumes: boolean, signal: AbortSignal) {
   const connection = new Connection(await options.connect(signal));
   using _ = onAbort(signal, () => connection.close(signal.reason as Error));
   try {
@@ -26,7 +26,7 @@ async function greet(options: DialOptions, id: string, resumes: boolean, signal:
     await connection.start("client", options.token);
     connection.send(encodeFrame({ type: "hello", id, resumes }));
     const { header } = await connection.receive();
-    if (header.type === "welcome") return connection;
+    if (header.type === "accepted") return connection;
     throw new Refusal(header.type === "refused" ? header.reason : "something else answered");
   } catch (error) {
     connection.close();
@@ -57,12 +57,12 @@ async function stayConnected(
 
 /**
  * Links up with a `LinkAcceptor`. The first connection is tried once, and its failure is thrown: a `Refusal` for a
- * wrong token. After that, a connection that drops is made again for as long as the link's patience lasts.
+ * wrong token. After that, a connection that drops is made again until `peerTimeoutMs` has passed.
  */
 export async function dialLink(options: DialOptions): Promise<Link> {
   const id = randomUUID();
-  const first = await greet(options, id, false, options.signal ?? new AbortController().signal);
+  const first = await connect(options, id, false, options.signal ?? new AbortController().signal);
   const link = new Link("client", options);
-  void stayConnected(link, first, (signal) => greet(options, id, true, signal));
+  void stayConnected(link, first, (signal) => connect(options, id, true, signal));
   return link;
 }

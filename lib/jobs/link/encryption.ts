@@ -15,15 +15,17 @@ import {
 
 const TLS_1_3_CIPHER = "TLS_AES_128_GCM_SHA256";
 const TLS_1_2_CIPHER = "ECDHE-PSK-CHACHA20-POLY1305";
+/** Names the format of the frames. TLS turns away a peer that names another. */
+const PROTOCOL = "torch-distributor/2";
 
 /** Two Nodes agree on TLS 1.3. Electron's BoringSSL takes a shared key only in TLS 1.2. */
 function settings(): CommonConnectionOptions & SecureContextOptions {
-  const common = { minVersion: "TLSv1.2" as const, ALPNProtocols: ["h2"] };
+  const common = { minVersion: "TLSv1.2" as const, ALPNProtocols: [PROTOCOL] };
   if (process.versions.electron) return { ...common, maxVersion: "TLSv1.2", ciphers: TLS_1_2_CIPHER };
   return { ...common, ciphers: `${TLS_1_3_CIPHER}:${TLS_1_2_CIPHER}` };
 }
 
-/** The peer answered, and will have nothing to do with us. Trying again would not help. */
+/** The peer answered, and turned us away. Trying again would not help. */
 export class Refusal extends Error {}
 
 export const createToken = (): string => randomBytes(32).toString("base64url");
@@ -45,6 +47,8 @@ export async function encryptAsClient(
     checkServerIdentity: () => undefined,
   }).on("error", () => {});
   await once(socket, "secureConnect", { signal }).catch((error: NodeJS.ErrnoException) => {
+    if (error.code?.endsWith("ALERT_NO_APPLICATION_PROTOCOL"))
+      throw new Refusal("it has another version of torch-distributor. Install the same version on both");
     if (!/^ERR_SSL_.*ALERT_(ILLEGAL_PARAMETER|DECRYPT_ERROR|BAD_RECORD_MAC)$/.test(error.code ?? ""))
       throw error;
     throw new Refusal("it did not accept the token");

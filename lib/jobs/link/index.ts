@@ -1,6 +1,5 @@
-/** Importing this loads gRPC. */
 export { LinkAcceptor } from "./accept.js";
 export { dialLink, type DialOptions } from "./dial.js";
 export { createToken, Refusal } from "./encryption.js";
 export type { Link, LinkOptions } from "./link.js";
-export { Goodbye } from "./session.js";
+export { ClosedByPeer } from "./session.js";

@@ -2,12 +2,12 @@ import type { Connection } from "./connection.js";
 import { type Body, encodeFrame, type Frame } from "./frames.js";
 
 const HEARTBEAT_MS = 1000;
-/** A connection that is silent for this many beats is dropped, so that the dialer makes a new one. */
-const STALE_BEATS = 8;
-const GOODBYE_TIMEOUT_MS = 5000;
+/** A connection that is silent for this many heartbeats is dropped, so that the dialer makes a new one. */
+const STALE_HEARTBEATS = 8;
+const CLOSE_TIMEOUT_MS = 5000;
 
 /** The peer ended the link on purpose. The message is the reason that it gave. */
-export class Goodbye extends Error {}
+export class ClosedByPeer extends Error {}
 
 export interface SessionListener {
   onBody(body: Body, frame: Frame): void;
@@ -24,21 +24,21 @@ export class Session {
   droppedAt?: number;
 
   readonly #listener: SessionListener;
-  readonly #patienceMs: number;
-  readonly #heart = setInterval(() => this.#beat(), HEARTBEAT_MS);
+  readonly #peerTimeoutMs: number;
+  readonly #heartbeat = setInterval(() => this.#onHeartbeat(), HEARTBEAT_MS);
   /** The last frames that we sent, which the peer may not have. */
   readonly #unacknowledged: Buffer[] = [];
   #sent = 0;
   #received = 0;
-  // Counting beats, not time, means that a pause of our own is not held against the peer.
-  #silentBeats = 0;
+  // Counting our own heartbeats, and not time, means that a pause of this process is not held against the peer.
+  #silentHeartbeats = 0;
   #connection?: Connection;
-  #state: "open" | "leaving" | "left-by-peer" | "closed" = "open";
-  #goodbyeTimer?: NodeJS.Timeout;
+  #state: "open" | "closing" | "closed-by-peer" | "closed" = "open";
+  #closeTimer?: NodeJS.Timeout;
   #resolveClosed!: () => void;
 
-  constructor(patienceMs: number, listener: SessionListener) {
-    this.#patienceMs = patienceMs;
+  constructor(peerTimeoutMs: number, listener: SessionListener) {
+    this.#peerTimeoutMs = peerTimeoutMs;
     this.#listener = listener;
     this.closed = new Promise((resolve) => (this.#resolveClosed = resolve));
   }
@@ -52,7 +52,7 @@ export class Session {
     if (this.isClosed) return connection.close();
     this.#connection?.close();
     this.#connection = connection;
-    this.#silentBeats = 0;
+    this.#silentHeartbeats = 0;
     this.droppedAt = undefined;
     for (const frame of this.#unacknowledged) connection.send(frame);
     try {
@@ -60,7 +60,7 @@ export class Session {
     } catch {
       connection.close();
       if (connection === this.#connection) this.droppedAt = performance.now();
-      if (this.#state === "left-by-peer") this.#close();
+      if (this.#state === "closed-by-peer") this.#finish();
     }
   }
 
@@ -74,40 +74,40 @@ export class Session {
     return frame.length;
   }
 
-  leave(reason: string): void {
-    this.post({ type: "goodbye", reason });
-    this.#windDown("leaving", new Error("the connection closed"));
+  close(reason: string): void {
+    this.post({ type: "end", reason });
+    this.#startClosing("closing", new Error("the connection closed"));
   }
 
   abandon(reason: Error): void {
-    this.#windDown("leaving", reason);
-    this.#close();
+    this.#startClosing("closing", reason);
+    this.#finish();
   }
 
   #take(frame: Frame): void {
     const { header } = frame;
     if (!("received" in header)) throw new Error("a frame was out of place");
-    this.#silentBeats = 0;
+    this.#silentHeartbeats = 0;
     this.#unacknowledged.splice(0, this.#unacknowledged.length - (this.#sent - header.received));
     if (header.type !== "heartbeat" && header.number === this.#received + 1) {
       this.#received++;
-      if (header.type !== "goodbye") this.#listener.onBody(header, frame);
-      else this.#answerGoodbye(header.reason);
+      if (header.type !== "end") this.#listener.onBody(header, frame);
+      else this.#answerEnd(header.reason);
     }
-    if (this.#state === "leaving" && this.#unacknowledged.length === 0) this.#close();
+    if (this.#state === "closing" && this.#unacknowledged.length === 0) this.#finish();
   }
 
-  /** The side that leaves hangs up once it knows that its goodbye has arrived. If both leave, both know already. */
-  #answerGoodbye(reason: string): void {
+  /** The side that sent "end" hangs up once that is acknowledged. If both sent one, neither waits for that. */
+  #answerEnd(reason: string): void {
     this.#sendHeartbeat();
-    if (this.#state === "leaving") this.#unacknowledged.length = 0;
-    this.#windDown("left-by-peer", new Goodbye(reason));
+    if (this.#state === "closing") this.#unacknowledged.length = 0;
+    this.#startClosing("closed-by-peer", new ClosedByPeer(reason));
   }
 
-  #beat(): void {
-    if (++this.#silentBeats * HEARTBEAT_MS > this.#patienceMs)
-      this.abandon(new Error(`nothing came from it for ${this.#patienceMs / 1000} s`));
-    else if (this.#silentBeats % STALE_BEATS === 0) this.#connection?.close();
+  #onHeartbeat(): void {
+    if (++this.#silentHeartbeats * HEARTBEAT_MS > this.#peerTimeoutMs)
+      this.abandon(new Error(`nothing came from it for ${this.#peerTimeoutMs / 1000} s`));
+    else if (this.#silentHeartbeats % STALE_HEARTBEATS === 0) this.#connection?.close();
     else this.#sendHeartbeat();
   }
 
@@ -115,17 +115,17 @@ export class Session {
     this.#connection?.send(encodeFrame({ type: "heartbeat", received: this.#received }));
   }
 
-  #windDown(state: "leaving" | "left-by-peer", reason: Error): void {
+  #startClosing(state: "closing" | "closed-by-peer", reason: Error): void {
     if (this.#state !== "open") return;
     this.#state = state;
-    this.#goodbyeTimer = setTimeout(() => this.#close(), GOODBYE_TIMEOUT_MS);
+    this.#closeTimer = setTimeout(() => this.#finish(), CLOSE_TIMEOUT_MS);
     this.#listener.onEnd(reason);
   }
 
-  #close(): void {
+  #finish(): void {
     this.#state = "closed";
-    clearInterval(this.#heart);
-    clearTimeout(this.#goodbyeTimer);
+    clearInterval(this.#heartbeat);
+    clearTimeout(this.#closeTimer);
     this.#unacknowledged.length = 0;
     this.#connection?.close();
     this.#resolveClosed();

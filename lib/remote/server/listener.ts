@@ -12,10 +12,28 @@ export interface ListenerOptions {
   tls?: { cert: string; key: string };
 }
 
+type OnClient = (socket: Socket, speaksGrpc: boolean) => void;
+
 export interface Listener {
   address: string;
   /** Drops the connections that are left. */
   close(): void;
+}
+
+/**
+ * One port serves two protocols. A gRPC client opens with HTTP/2's "PRI * HTTP/2.0", and a link with a TLS handshake
+ * of its own, whose first byte is no letter.
+ */
+function sortByFirstByte(socket: Socket, onClient: OnClient): void {
+  const giveUp = () => socket.destroy();
+  socket.on("error", () => {}).setTimeout(CONNECT_TIMEOUT_MS, giveUp);
+  socket.once("readable", () => {
+    socket.setTimeout(0, giveUp);
+    const first = socket.read() as Buffer | null;
+    if (!first) return giveUp();
+    socket.unshift(first);
+    onClient(socket, first.toString("latin1", 0, 1) === "P");
+  });
 }
 
 function serverFor({ host, tls }: ListenerOptions, onSocket: (socket: Socket) => void): Server {
@@ -23,8 +41,9 @@ function serverFor({ host, tls }: ListenerOptions, onSocket: (socket: Socket) =>
   if (!tls) throw new Error(`Listening on ${host} needs TLS. Give --tls-cert and --tls-key.`);
   try {
     const settings = { minVersion: "TLSv1.3", handshakeTimeout: CONNECT_TIMEOUT_MS, noDelay: true } as const;
-    return createTlsServer({ ...tls, ...settings }, onSocket).on("tlsClientError", (_, socket) =>
-      socket.destroy(),
+    return createTlsServer({ ...tls, ...settings, ALPNProtocols: ["h2"] }, onSocket).on(
+      "tlsClientError",
+      (_, socket) => socket.destroy(),
     );
   } catch (error) {
     throw new Error(
@@ -34,13 +53,11 @@ function serverFor({ host, tls }: ListenerOptions, onSocket: (socket: Socket) =>
 }
 
 /** Listens with TLS, or without it on loopback alone. */
-export async function listen(
-  options: ListenerOptions,
-  onSocket: (socket: Socket) => void,
-): Promise<Listener> {
+export async function listen(options: ListenerOptions, onClient: OnClient): Promise<Listener> {
   const { host, port } = options;
   const sockets = new Set<Socket>();
-  const server = serverFor(options, onSocket).on("connection", (socket: Socket) => {
+  const server = serverFor(options, (socket) => sortByFirstByte(socket, onClient));
+  server.on("connection", (socket: Socket) => {
     sockets.add(socket);
     socket.on("close", () => sockets.delete(socket));
   });

@@ -24,3 +24,21 @@ export function unlessAborted<Value>(promise: Promise<Value>, signal: AbortSigna
     if (signal.aborted) abort();
   });
 }
+
+/** The same for each item of `items`. */
+export async function* untilAborted<Item>(
+  items: AsyncIterable<Item>,
+  signal: AbortSignal,
+): AsyncGenerator<Item, void> {
+  const iterator = items[Symbol.asyncIterator]();
+  try {
+    for (;;) {
+      const { done, value } = await unlessAborted(iterator.next(), signal);
+      if (done) return;
+      yield value;
+    }
+  } finally {
+    // Not awaited: it runs only after the item that we have stopped waiting for.
+    iterator.return?.().catch(() => {});
+  }
+}

@@ -1,24 +1,37 @@
-import { randomBytes } from "node:crypto";
+import { execFileSync } from "node:child_process";
+import { createHmac, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { connect } from "node:net";
 import { Duplex, PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
+import { createServer } from "node:tls";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { encryptAsClient, encryptAsServer } from "#lib/jobs/link/encryption.js";
-import { decodeFrame, encodeFrame } from "#lib/jobs/link/frames.js";
-import { Goodbye, Refusal } from "#lib/jobs/link/index.js";
+import { encodeFrame, FrameReader } from "#lib/jobs/link/frames.js";
+import { ClosedByPeer, Refusal } from "#lib/jobs/link/index.js";
 import { acceptLinks, channelPair, dial, linkPair, listen } from "./helpers/links.js";
 
-test("a frame decodes to what was encoded", () => {
+test("frames read as they were written, however the connection splits them", () => {
+  const frame = fc.record({
+    header: fc.string({ unit: "binary" }).map((reason) => ({ type: "refused", reason })),
+    data: fc.option(
+      fc.uint8Array({ minLength: 1 }).map((bytes) => Buffer.from(bytes)),
+      { nil: undefined },
+    ),
+  });
   fc.assert(
-    fc.property(fc.string({ unit: "binary" }), fc.option(fc.uint8Array({ minLength: 1 })), (reason, data) => {
-      const frame = decodeFrame(encodeFrame({ type: "refused", reason }, data ?? undefined));
-      expect(frame.header).toEqual({ type: "refused", reason });
-      expect(frame.data && [...frame.data]).toEqual(data ? [...data] : undefined);
+    fc.property(fc.array(frame), fc.integer({ min: 1, max: 80 }), (frames, step) => {
+      const wire = Buffer.concat(frames.map(({ header, data }) => encodeFrame(header, data)));
+      const reader = new FrameReader();
+      const read = [];
+      for (let start = 0; start < wire.length; start += step)
+        read.push(...reader.read(wire.subarray(start, start + step)));
+      expect(read.map(({ header, data }) => ({ header, data }))).toEqual(frames);
     }),
     { seed: 1 },
   );
+  expect(() => [...new FrameReader().read(Buffer.from("GET "))]).toThrow("the limit is 64 MiB");
 });
 
 test("either side opens channels, and neither the token nor a message shows on the wire", async () => {
@@ -29,7 +42,7 @@ test("either side opens channels, and neither the token nor a message shows on t
   expect(String((await (await client.accept("down")).receive()).data)).toBe("secret bytes");
   const wire = Buffer.concat(proxy.traffic);
   expect(wire.length).toBeGreaterThan(500);
-  for (const text of [token, "secret", "torch_distributor"]) expect(wire.includes(text)).toBe(false);
+  for (const text of [token, "secret"]) expect(wire.includes(text)).toBe(false);
 });
 
 test("works over a stream that is no socket", async () => {
@@ -75,6 +88,35 @@ test("a side that passes for Electron, and so keeps to TLS 1.2, links up with No
   await expect(asElectron(() => client("wrong"))).rejects.toThrow(Refusal);
 });
 
+/** A key and its certificate, in one PEM text. */
+const selfSignedCertificate = () =>
+  execFileSync("openssl", "req -x509 -newkey ed25519 -nodes -subj /CN=localhost -keyout -".split(" "), {
+    stdio: "pipe",
+  });
+
+async function listenWithTls(options) {
+  const server = createServer(options, (socket) => socket.on("data", () => server.emit("leak")));
+  return { server, ...(await listen((socket) => server.emit("connection", socket))) };
+}
+
+test("refuses a server that offers a certificate in place of the token, and tells it nothing", async () => {
+  const pem = selfSignedCertificate();
+  const { server, port } = await listenWithTls({ key: pem, cert: pem });
+  const outcome = Promise.race(["leak", "tlsClientError"].map((name) => once(server, name).then(() => name)));
+  await expect(dial(port, { token: "token" })).rejects.toThrow(/self.signed certificate/);
+  expect(await outcome).toBe("tlsClientError");
+});
+
+test("names the version as the cause when a peer speaks another protocol", async () => {
+  const key = createHmac("sha256", "token").update("torch-distributor link").digest();
+  const { port } = await listenWithTls({
+    ALPNProtocols: ["h2"],
+    ciphers: "TLS_AES_128_GCM_SHA256",
+    pskCallback: () => key,
+  });
+  await expect(dial(port, { token: "token" })).rejects.toThrow(/another version of torch-distributor/);
+});
+
 test("loses, repeats and reorders nothing when connections drop", async () => {
   const pair = await linkPair();
   const ends = await channelPair(pair);
@@ -115,18 +157,19 @@ test("closing delivers what was sent, and then the reason", async () => {
   void near.send({ last: true });
   await pair.client.close("it has finished");
   expect(await far.receive()).toEqual({ last: true });
-  await expect(far.receive()).rejects.toThrow(new Goodbye("it has finished"));
+  await expect(far.receive()).rejects.toThrow(new ClosedByPeer("it has finished"));
 });
 
 test("both sides notice a peer that falls silent", async () => {
-  const pair = await linkPair({ patienceMs: 1000 });
-  const ends = await channelPair(pair);
-  pair.proxy.swallows = true;
-  await Promise.all(ends.map((end) => expect(end.receive()).rejects.toThrow("nothing came from it for 1 s")));
+  const { client, server, proxy } = await linkPair({ peerTimeoutMs: 1000 });
+  // From the start, so that a slow machine cannot use up the timeout while the proxy still passes data on.
+  proxy.swallows = true;
+  const waits = [client, server].map((link) => link.open("test").receive());
+  await Promise.all(waits.map((wait) => expect(wait).rejects.toThrow("nothing came from it for 1 s")));
 });
 
-test("a dialer does not use up its patience on a peer that has given up", async () => {
-  const { client, server } = await linkPair({ patienceMs: 1e9 });
+test("a dialer does not wait out its timeout for a peer that has given up", async () => {
+  const { client, server } = await linkPair({ peerTimeoutMs: 1e9 });
   server.abandon(new Error("enough"));
   expect((await client.ended).message).toBe("it has given up on this connection");
 });

@@ -6,27 +6,19 @@ import {
   checkRelativePath,
   contentEntry,
   listFiles,
+  partsOf,
+  partsOfOutput,
   receiveFiles,
-  sendFiles,
 } from "#lib/jobs/link/transfer/index.js";
 import { useSandbox } from "../../helpers/sandbox.js";
-import { channelPair, linkPair } from "./helpers/links.js";
 import { resolve } from "node:path";
 
 const sandbox = useSandbox();
 const text = (path, content = "text") => contentEntry(path, [Buffer.from(content)]);
 
-async function transfer(entries, receiving = {}, sending = {}) {
-  const [near, far] = await channelPair(await linkPair());
-  return Promise.allSettled([
-    sendFiles(near, entries, sending),
-    receiveFiles(far, sandbox.path("to"), receiving),
-  ]);
-}
-
-async function expectRefusal(outcomes, message) {
-  for (const { reason } of await outcomes) expect(reason?.message).toMatch(message);
-}
+const transfer = async (entries, options) =>
+  receiveFiles(partsOf(await entries), sandbox.path("to"), options);
+const expectRefusal = (outcome, message) => expect(outcome).rejects.toThrow(message);
 
 test("copies a folder, with empty files and folders, modes, odd names and what links lead to", async () => {
   const big = randomBytes(6 * 2 ** 20 + 1);
@@ -35,11 +27,11 @@ test("copies a folder, with empty files and folders, modes, odd names and what l
   fs.mkdirSync(sandbox.path("from/empty"));
   fs.symlinkSync("../big", sandbox.path("from/link"));
   const progress = [];
-  const [, received] = await transfer(listFiles(sandbox.path("from")), {
+  const received = await transfer(listFiles(sandbox.path("from")), {
     onProgress: (p) => progress.push(p),
   });
 
-  expect(received.value).toEqual(["a b/é\n.sh", "link"]);
+  expect(received.files).toEqual(["a b/é\n.sh", "link"]);
   expect(fs.readFileSync(sandbox.path("to/link")).equals(big)).toBe(true);
   const modes = ["a b/é\n.sh", "link", "empty"].map(
     (name) => fs.lstatSync(sandbox.path("to", name)).mode & 0o170100,
@@ -91,7 +83,6 @@ test("a confined listing refuses or skips links that leave the folder, loop or l
   expect(skipped).toEqual(["broken", "loop", "outside"].map((name) => sandbox.path("from", name)));
 
   const listing = listFiles(sandbox.path("from"), { confined: true });
-  listing.catch(() => {});
   await expectRefusal(transfer(listing), "broken cannot be sent: it is a link that leads nowhere");
 });
 
@@ -105,14 +96,27 @@ test("refuses too much before any of it is written, and holds a sender to what i
   await expectRefusal(transfer([{ ...text("a"), size: 1 }], { maxBytes: 1 }), "not of the size");
 });
 
-test("fails on both sides when a file shrinks or the sender gives up", async () => {
+test("fails when a file shrinks, or the parts stop early or are out of order", async () => {
   sandbox.write("from/file", "long enough");
   const entries = await listFiles(sandbox.path("from"));
   sandbox.write("from/file", "short");
   await expectRefusal(transfer(entries), "changed while it was being sent");
 
-  const abort = new AbortController();
-  const sending = { signal: abort.signal, onProgress: () => abort.abort(new Error("enough")) };
-  const outcomes = await transfer([contentEntry("big", [Buffer.alloc(2 ** 22)])], {}, sending);
-  expect(outcomes.map(({ reason }) => reason.message)).toEqual(["enough", "the connection closed"]);
+  const parts = [];
+  for await (const part of partsOf([text("a"), { type: "folder", path: "b" }, text("c")])) parts.push(part);
+  for (let length = 1; length < parts.length; length++) {
+    const cut = receiveFiles(parts.slice(0, length), sandbox.path(`cut-${length}`));
+    await expectRefusal(cut, /were announced, but \d came|not of the size that was announced/);
+  }
+  await expectRefusal(receiveFiles(parts.slice(2), sandbox.path("headless")), "data came before its file");
+});
+
+test("names what it leaves out of a job's output, with the true reason", async () => {
+  sandbox.write("from/good", "good");
+  fs.writeFileSync(Buffer.from(sandbox.path("from/caf\xe9"), "latin1"), "");
+  fs.symlinkSync("self", sandbox.path("from/self"));
+  expect(await receiveFiles(partsOfOutput(sandbox.path("from")), sandbox.path("to"))).toEqual({
+    files: ["good"],
+    skipped: ["caf\\xe9: its name is not UTF-8", "self: it is a link that leads nowhere"],
+  });
 });

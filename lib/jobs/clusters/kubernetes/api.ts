@@ -6,7 +6,7 @@ import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { WebSocket } from "ws";
 import { Refusal } from "../../link/index.js";
-import { makeSocketFolder } from "../../link/socket-folder.js";
+import { makeSocketFolder } from "./socket-folder.js";
 import { Submission } from "../submitted/submission.js";
 import type { Kubectl } from "./kubectl.js";
 

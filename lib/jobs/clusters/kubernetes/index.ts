@@ -1,5 +1,5 @@
 import { stringify } from "yaml";
-import { createToken, Goodbye } from "../../link/index.js";
+import { createToken } from "../../link/index.js";
 import type { Allocation, Cluster, ClusterRequest } from "../cluster.js";
 import { linkedAllocation } from "../linked.js";
 import { Api } from "./api.js";
@@ -44,7 +44,7 @@ async function allocate(
       singleUse: layout.request.framework.needsMpi,
       async release() {
         await allocation.release();
-        const noneLost = hosts.every(({ remote }) => remote.loss instanceof Goodbye);
+        const noneLost = hosts.every(({ remote }) => remote.hasCleanedUp);
         await cleanUp(noneLost ? POD_REMOVAL_TIMEOUT_MS : POD_REMOVAL_TIMEOUT_AFTER_LOSS_MS);
       },
     };

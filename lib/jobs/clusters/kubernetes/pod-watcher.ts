@@ -122,7 +122,7 @@ export class PodWatcher {
       if (!link) return;
       this.#links.push(link);
       const { numProcesses, slot } = agent;
-      const remote = await RemoteHost.meet(link);
+      const remote = await RemoteHost.connect(link);
       this.#hosts.set(agent, { name: `${name} (${pod.spec.nodeName})`, numProcesses, slot, remote });
     });
     // Every attempt ends before one's error is thrown, so that `close()` finds all the connections.

@@ -78,7 +78,7 @@ export default async function mpiCluster(options: MpiOptions, request: ClusterRe
       ],
       agentPerRank,
       variables: ["OMPI_COMM_WORLD_RANK", "PMI_RANK"],
-      seatOf({ OMPI_COMM_WORLD_RANK, PMI_RANK }) {
+      assignmentOf({ OMPI_COMM_WORLD_RANK, PMI_RANK }) {
         const index = Number(OMPI_COMM_WORLD_RANK ?? PMI_RANK);
         return { index, numAgents: agents.length, numProcesses: agents[index]! };
       },

@@ -33,7 +33,8 @@ async function secure(socket: Socket, host: string, ca: string | undefined, sign
 
 function adviceFor(error: NodeJS.ErrnoException, usesTls: boolean): string {
   const code = error.code ?? "";
-  if (error instanceof Refusal) return "Give it the token in its --token-file.";
+  if (error instanceof Refusal)
+    return error.message.includes("token") ? "Give it the token in its --token-file." : "";
   if (code === "ERR_TLS_CERT_ALTNAME_INVALID") return "Use a name or address that its certificate has.";
   if (/CERT|SIGNATURE/.test(code) || (!usesTls && code.endsWith("ALERT_PROTOCOL_VERSION")))
     return "Give a valid certificate of it, or of its authority, as ca.";
@@ -52,12 +53,12 @@ export async function dialServer(access: ServerAccess, signal: AbortSignal): Pro
     return usesTls ? secure(socket, host, ca, giveUp) : socket;
   }
   try {
-    return await dialLink({ token, signal, patienceMs: access.serverTimeoutMs, connect: open });
+    return await dialLink({ token, signal, peerTimeoutMs: access.serverTimeoutMs, connect: open });
   } catch (error) {
     signal.throwIfAborted();
     const cause = error as NodeJS.ErrnoException & { reason?: string };
     const reason = (cause.reason ?? cause.message).trim() || cause.code;
-    throw new Error(`Cannot connect to the server ${name}: ${reason}. ${adviceFor(cause, usesTls)}`, {
+    throw new Error(`Cannot connect to the server ${name}: ${reason}. ${adviceFor(cause, usesTls)}`.trim(), {
       cause,
     });
   }

@@ -25,7 +25,7 @@ export default function remoteCluster(options: RemoteOptions, request: ClusterRe
       const link = await dialServer(options, signal);
       using _ = onAbort(signal, () => void link.close());
       try {
-        return await linkedAllocation([{ name, numProcesses, remote: await RemoteHost.meet(link) }]);
+        return await linkedAllocation([{ name, numProcesses, remote: await RemoteHost.connect(link) }]);
       } catch (error) {
         await link.close();
         signal.throwIfAborted();

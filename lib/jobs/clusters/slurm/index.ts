@@ -53,7 +53,7 @@ export default function slurmCluster(options: SlurmOptions, request: ClusterRequ
       ],
       agentPerRank,
       variables: ["SLURM_PROCID", "SLURMD_NODENAME"],
-      seatOf({ SLURM_PROCID, SLURMD_NODENAME: name }) {
+      assignmentOf({ SLURM_PROCID, SLURMD_NODENAME: name }) {
         const index = Number(SLURM_PROCID);
         return { index, numAgents: tasks.length, numProcesses: tasks[index]!, name };
       },

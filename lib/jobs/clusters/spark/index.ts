@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import { packageRoot } from "../../../support/system/package.js";
 import type { Cluster, ClusterRequest } from "../cluster.js";
-import { agentCommand, type Seat } from "../submitted/engine.js";
+import { agentCommand, type Assignment } from "../submitted/engine.js";
 import { engineCluster } from "../submitted/index.js";
 import type { SparkOptions } from "./options.js";
 
 /** The stage itself, which also defines these two. */
 const STAGE = join(packageRoot, "python/torch_distributor/_spark_stage.py");
-const SEAT_VARIABLE = "TORCH_DISTRIBUTOR_SPARK_SEAT";
+const ASSIGNMENT_VARIABLE = "TORCH_DISTRIBUTOR_SPARK_ASSIGNMENT";
 const NOTICE = "torch-distributor notice: ";
 
 /** PySpark's switches. spark-submit drops a key that does not start with "spark.", so we read them ourselves. */
@@ -44,8 +44,8 @@ export default function sparkCluster(options: SparkOptions, request: ClusterRequ
   return engineCluster(
     {
       command: [program, ...flags, ...args, STAGE, JSON.stringify(job), ...agentCommand(options, request)],
-      variables: [SEAT_VARIABLE],
-      seatOf: (variables) => JSON.parse(variables[SEAT_VARIABLE]!) as Seat,
+      variables: [ASSIGNMENT_VARIABLE],
+      assignmentOf: (variables) => JSON.parse(variables[ASSIGNMENT_VARIABLE]!) as Assignment,
       noticeIn: (line) => (line.startsWith(NOTICE) ? line.slice(NOTICE.length) : undefined),
     },
     options,

@@ -1,11 +1,11 @@
 import { join } from "node:path";
-import { COMPLAINT } from "../../hosts/invitation.js";
+import { ERROR_PREFIX } from "../../hosts/invitation.js";
 import { packageRoot } from "../../../support/system/package.js";
 import type { ClusterRequest } from "../cluster.js";
 import type { EngineOptions } from "./options.js";
 
 /** An agent's place among those that the engine started. */
-export interface Seat {
+export interface Assignment {
   index: number;
   numAgents: number;
   numProcesses: number;
@@ -20,7 +20,7 @@ export interface Engine {
   agentPerRank?: boolean;
   /** The variables by which the engine tells an agent its place. */
   variables: string[];
-  seatOf(variables: Record<string, string>): Seat;
+  assignmentOf(variables: Record<string, string>): Assignment;
   /** For each line that the command prints before all agents have joined: what the user should hear of it. */
   noticeIn?(line: string): string | undefined;
   /** For an engine whose command goes on without an agent that has died. */
@@ -31,7 +31,7 @@ const FIND_AGENT = [
   'node=$(command -v "$0" || echo node)',
   '[ -f "$1" ] && exec "$node" "$@"',
   'command -v torch-distributor >/dev/null && shift && exec torch-distributor "$@"',
-  `echo "${COMPLAINT}$(uname -n) has neither $1 nor torch-distributor on its PATH. Install it, or set packagePath." >&2`,
+  `echo "${ERROR_PREFIX}$(uname -n) has neither $1 nor torch-distributor on its PATH. Install it, or set packagePath." >&2`,
   "exit 127",
 ].join("; ");
 

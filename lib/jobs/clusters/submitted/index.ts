@@ -1,13 +1,12 @@
 import { basename } from "node:path";
 import { Variable } from "../../../protocol/rank.js";
-import { COMPLAINT } from "../../hosts/invitation.js";
-import { Goodbye } from "../../link/index.js";
+import { ERROR_PREFIX } from "../../hosts/invitation.js";
 import type { Allocation, Cluster } from "../cluster.js";
 import { linkedAllocation } from "../linked.js";
 import type { Engine } from "./engine.js";
 import type { EngineOptions } from "./options.js";
-import { openReception } from "./reception.js";
-import { Roll } from "./roll.js";
+import { listenForAgents } from "./listener.js";
+import { JoiningAgents } from "./joining.js";
 import { checkProgram, Submission } from "./submission.js";
 
 /** How long an engine may take to wind up after its agents have. */
@@ -36,60 +35,60 @@ async function allocate(
 ): Promise<Allocation> {
   checkProgram(engine.command[0]);
   const program = basename(engine.command[0]);
-  const roll = new Roll(engine);
-  const reception = await openReception(options, (link, address) => roll.admit(link, address));
+  const agents = new JoiningAgents(engine);
+  const listener = await listenForAgents(options, (link, address) => agents.add(link, address));
   let waiting = true;
 
-  const environment = engineEnvironment(engine, reception.invitation);
+  const environment = engineEnvironment(engine, listener.invitation);
   const submission = new Submission(engine.command, environment, (line) =>
     (waiting ? readBeforeJob : readDuringJob)(line),
   );
 
   function readBeforeJob(line: string): void {
     const notice = engine.noticeIn?.(line);
-    if (line.includes(COMPLAINT))
-      roll.fail(new Error(line.slice(line.indexOf(COMPLAINT) + COMPLAINT.length)));
+    if (line.includes(ERROR_PREFIX))
+      agents.fail(new Error(line.slice(line.indexOf(ERROR_PREFIX) + ERROR_PREFIX.length)));
     else if (engine.saysAgentDied?.(line)) failWithOutput("could not start an agent");
     else if (notice) notify(notice);
   }
   /** With the engine's word for it, there is no need to wait for a dropped connection to come back. */
   function readDuringJob(line: string): void {
     if (!engine.saysAgentDied?.(line)) return;
-    for (const link of roll.links) if (link.session.droppedAt !== undefined) link.abandon(new Error(line));
+    for (const link of agents.links) if (link.session.droppedAt !== undefined) link.abandon(new Error(line));
   }
   function failWithOutput(what: string): void {
-    roll.fail(new Error([`${program} ${what}. Its last lines:`, ...submission.lastLines].join("\n  ")));
+    agents.fail(new Error([`${program} ${what}. Its last lines:`, ...submission.lastLines].join("\n  ")));
   }
   void submission.ended.then((how) => {
     failWithOutput(`ended ${how} before the job began`);
-    for (const link of roll.links) link.abandon(new Error(`${program} ended ${how}`));
+    for (const link of agents.links) link.abandon(new Error(`${program} ended ${how}`));
   });
   const giveUp = () => {
-    roll.fail(signal.reason);
-    if (waiting) void reception.close();
+    agents.fail(signal.reason);
+    if (waiting) void listener.close();
   };
   signal.addEventListener("abort", giveUp);
   if (signal.aborted) giveUp();
 
   try {
-    const hosts = (await roll.complete).map((host) => ({ ...host, sharesFiles: options.sharedFiles }));
+    const hosts = (await agents.complete).map((host) => ({ ...host, sharesFiles: options.sharedFiles }));
     const allocation = await linkedAllocation(hosts);
-    submission.letGo();
+    submission.outliveDriver();
     return {
       ...allocation,
       singleUse: engine.agentPerRank,
       async release() {
         await allocation.release();
-        const allLeft = hosts.every(({ remote }) => remote.loss instanceof Goodbye);
-        const closed = reception.close();
-        if (allLeft) await submission.endsWithin(WIND_UP_MS);
-        await submission.cancel(allLeft ? CANCEL_GRACE_MS : CANCEL_GRACE_AFTER_LOSS_MS);
+        const allCleanedUp = hosts.every(({ remote }) => remote.hasCleanedUp);
+        const closed = listener.close();
+        if (allCleanedUp) await submission.endsWithin(WIND_UP_MS);
+        await submission.cancel(allCleanedUp ? CANCEL_GRACE_MS : CANCEL_GRACE_AFTER_LOSS_MS);
         await closed;
       },
     };
   } catch (error) {
     waiting = false;
-    await reception.close();
+    await listener.close();
     await submission.cancel(CANCEL_GRACE_MS);
     throw signal.aborted ? signal.reason : error;
   } finally {

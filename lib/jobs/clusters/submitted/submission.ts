@@ -11,23 +11,26 @@ const HELPER_GRACE_MS = 2000;
 const OUTPUT_WAIT_MS = 500;
 
 /** Runs its arguments, and ends their process group if its standard input closes before it has had a line. */
-const LIFELINE = 'exec 3<&0; (read -r _ <&3 || kill -TERM 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
+const END_WITH_DRIVER =
+  'exec 3<&0; (read -r _ <&3 || kill -TERM 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
 
 export function checkProgram(program: string): void {
   if (program.includes("/") ? existsSync(program) : findProgram(program)) return;
   throw new Error(`${program} was not found. Put it on the PATH, or give its path as the cluster's program.`);
 }
 
-/** An engine's command while it runs. Should we be killed before `letGo`, it leaves the engine's queue by itself. */
+/** An engine's command while it runs. Should we be killed before `outliveDriver`, it leaves the engine's queue by itself. */
 export class Submission {
   /** Resolves, when the command has ended, to how it did: "with code 1". */
   readonly ended: Promise<string>;
   readonly lastLines: string[] = [];
   readonly #child: ChildProcess;
+  /** Until then a shell that watches us runs beside the command, and `cancel` must wait for that too. */
+  #outlivesDriver = false;
 
   constructor(command: string[], env: NodeJS.ProcessEnv, onLine: (line: string) => void) {
     // Detached, it does not get the terminal's Ctrl-C, which would cut the ranks' shutdown short.
-    const child = spawn("/bin/sh", ["-c", LIFELINE, "sh", ...command], { env, detached: true });
+    const child = spawn("/bin/sh", ["-c", END_WITH_DRIVER, "sh", ...command], { env, detached: true });
     this.#child = child;
     child.stdin.on("error", () => {});
     for (const stream of [child.stdout, child.stderr]) {
@@ -50,8 +53,9 @@ export class Submission {
     });
   }
 
-  /** From here on the agents notice a driver that is gone, and give their ranks time to end. */
-  letGo(): void {
+  /** Stops ending the command when we are killed: agents that have joined notice that, and give their ranks time. */
+  outliveDriver(): void {
+    this.#outlivesDriver = true;
     this.#child.stdin!.end("\n");
   }
 
@@ -64,7 +68,7 @@ export class Submission {
 
   /** Ends the command and what it has started, such as an ssh that waits for a dead host. */
   async cancel(graceMs: number): Promise<void> {
-    if (await this.endsWithin(0)) return;
+    if (this.#outlivesDriver && (await this.endsWithin(0))) return;
     const family = new ProcessFamily();
     family.addGroup(this.#child.pid!);
     family.signal("SIGTERM");

@@ -1,13 +1,15 @@
+import type { Channel } from "../../../protocol/channel.js";
 import type { AgentChannel } from "../../../protocol/messages.js";
-import type { Link } from "../../link/link.js";
+import { ClosedByPeer, type Link } from "../../link/index.js";
 import { readManifest } from "../../../support/system/package.js";
 import { type Introduction, request } from "../requests.js";
 import {
   type FileEntry,
+  partsOf,
+  type Received,
   receiveFiles,
   type ReceiveOptions,
-  sendFiles,
-  type SendOptions,
+  type TransferOptions,
 } from "../../link/transfer/index.js";
 
 /** The driver's view of a host that runs `serveJob` at the other end of a link. */
@@ -19,7 +21,7 @@ export class RemoteHost {
   loss?: Error;
 
   /** Learns who the host is, and the values there of `variables`. Refuses another version of this package. */
-  static async meet(link: Link, variables: string[] = []): Promise<RemoteHost> {
+  static async connect(link: Link, variables: string[] = []): Promise<RemoteHost> {
     const introduction = await request(link, "introduce", { variables });
     const { hostname, version } = introduction;
     if (version === readManifest().version) return new RemoteHost(link, introduction);
@@ -31,16 +33,24 @@ export class RemoteHost {
   private constructor(link: Link, introduction: Introduction) {
     this.link = link;
     this.introduction = introduction;
-    this.agent = link.open("agent");
+    this.agent = link.open("agent") as Channel<object, object> as AgentChannel;
     void link.ended.then((reason) => (this.loss = reason));
   }
 
+  /** The host ended the link itself, which it does once nothing of the job is left there. */
+  get hasCleanedUp(): boolean {
+    return this.loss instanceof ClosedByPeer;
+  }
+
   /** Writes files into the host's workspace, or into a folder of it. */
-  put(
+  async put(
     entries: readonly FileEntry[],
-    { into, checkpoint, ...options }: SendOptions & { into?: string; checkpoint?: boolean } = {},
+    { signal, onProgress, ...target }: TransferOptions & { into?: string; checkpoint?: boolean } = {},
   ): Promise<void> {
-    return request(this.link, "put", { into, checkpoint }, ({ files }) => sendFiles(files, entries, options));
+    await request(this.link, "put", target, {
+      signal,
+      use: (exchange) => exchange.sendFiles(partsOf(entries, onProgress)).then(() => exchange.receive()),
+    });
   }
 
   /** Copies a file of the workspace, or the contents of one of its folders, into `folder`. */
@@ -48,11 +58,16 @@ export class RemoteHost {
     path: string,
     folder: string,
     { checkpoint, ...options }: ReceiveOptions & { checkpoint?: boolean } = {},
-  ): Promise<{ files: string[]; skipped: string[] }> {
-    return request(this.link, "get", { path, checkpoint }, async (exchange) => ({
-      files: await receiveFiles(exchange.files, folder, options),
-      skipped: (await exchange.answer()).skipped,
-    }));
+  ): Promise<Received> {
+    return request(
+      this.link,
+      "get",
+      { path, checkpoint },
+      {
+        signal: options.signal,
+        use: (exchange) => receiveFiles(exchange.receiveFiles(), folder, options),
+      },
+    );
   }
 
   /** Lets the workspace's files import the host's packages. `project` is the driver's folder. */

@@ -5,7 +5,7 @@ import { dialLink, type Link } from "../../link/index.js";
 import { connectTo } from "../socket.js";
 
 /** Longer than a driver waits for a host, as a driver is the user's own process, and may be busy or suspended. */
-export const DRIVER_PATIENCE_MS = 120_000;
+export const DRIVER_TIMEOUT_MS = 120_000;
 const ROUNDS = 3;
 /** Between trying one of the driver's addresses and the next. */
 const STAGGER_MS = 250;
@@ -37,7 +37,7 @@ export async function joinDriver({ addresses, port, token }: Invitation, signal:
       // Should something else have answered, it comes last in the next round.
       candidates.push(...candidates.splice(candidates.indexOf(address), 1));
       const dial = (giveUp: AbortSignal) => connectTo(address, port, giveUp);
-      return await dialLink({ token, patienceMs: DRIVER_PATIENCE_MS, signal, connect: dial });
+      return await dialLink({ token, peerTimeoutMs: DRIVER_TIMEOUT_MS, signal, connect: dial });
     } catch (error) {
       signal.throwIfAborted();
       if (round < ROUNDS) continue;

@@ -5,39 +5,38 @@ import { type AddressInfo, connect, createServer } from "node:net";
 import { interfaceWith, outwardAddresses } from "../../../support/system/addresses.js";
 import type { Handler } from "../requests.js";
 
-const ROUTE_TIMEOUT_MS = 5000;
+const PROBE_TIMEOUT_MS = 5000;
 
-export const lightBeacon: Handler<"beacon"> = async (_, exchange) => {
-  const sign = randomUUID();
-  const server = createServer((socket) =>
-    socket
-      .on("error", () => {})
-      .end(sign)
-      .resume(),
-  );
+export const listenForProbes: Handler<"listen-for-probes"> = async (_, exchange) => {
+  const nonce = randomUUID();
+  const server = createServer((socket) => {
+    socket.on("error", () => {});
+    socket.end(nonce).resume();
+  });
   try {
     await once(server.listen(0), "listening");
-    await exchange.answer({
+    await exchange.send({
       addresses: outwardAddresses(),
       port: (server.address() as AddressInfo).port,
-      sign,
+      nonce,
     });
-    await exchange.files.receive().catch(() => {});
+    // Nothing more comes: this waits for the driver to close the channel.
+    await exchange.receive().catch(() => {});
   } finally {
     server.close();
   }
 };
 
-/** The sign tells the beacon from whatever has the same address here, as on Docker's bridge. */
-export const findRoute: Handler<"route"> = async ({ address, port, sign }, exchange) => {
+/** The nonce tells the listener from whatever has the same address on this host, as on Docker's bridge. */
+export const probe: Handler<"probe"> = async ({ address, port, nonce }, exchange) => {
   const socket = connect(port, address).on("error", () => {});
-  socket.setTimeout(ROUTE_TIMEOUT_MS, () => socket.destroy(new Error("no answer")));
+  socket.setTimeout(PROBE_TIMEOUT_MS, () => socket.destroy(new Error("no answer")));
   try {
     await once(socket, "connect");
     const own = socket.localAddress!;
     const { value } = await socket.setEncoding("latin1")[Symbol.asyncIterator]().next();
-    if (value !== sign) throw new Error("something else answered");
-    await exchange.answer({ address: own, networkInterface: interfaceWith(own) });
+    if (value !== nonce) throw new Error("something else answered");
+    await exchange.send({ address: own, networkInterface: interfaceWith(own) });
   } finally {
     socket.destroy();
   }

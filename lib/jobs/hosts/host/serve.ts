@@ -1,76 +1,34 @@
-import { statSync } from "node:fs";
 import { hostname } from "node:os";
-import { basename, join, relative } from "node:path";
-import { spawnAgent } from "../../agent/spawn.js";
+import type { Channel } from "../../../protocol/channel.js";
 import type { AgentChannel, DriverChannel } from "../../../protocol/messages.js";
-import type { Link } from "../../link/link.js";
 import { readManifest } from "../../../support/system/package.js";
-import { answerRequests } from "../requests.js";
-import {
-  checkRelativePath,
-  listFiles,
-  receiveFiles,
-  type ReceiveOptions,
-  sendFiles,
-} from "../../link/transfer/index.js";
-import { findRoute, lightBeacon } from "./network.js";
-import { linkPackages } from "./packages.js";
+import { spawnAgent } from "../../agent/spawn.js";
+import type { Link } from "../../link/link.js";
+import type { TransferLimits } from "../../link/transfer/index.js";
+import { answerRequests, type Handler } from "../requests.js";
+import { serveFiles } from "./files.js";
+import { listenForProbes, probe } from "./network.js";
 
 export interface ServeOptions {
   /** For each upload. */
-  limits?: Pick<ReceiveOptions, "maxBytes" | "maxFiles" | "advice">;
+  limits?: TransferLimits;
   /** Ends the job. The driver is told the message of its reason, such as "its agent got SIGTERM". */
   signal?: AbortSignal;
   /** Stands between the driver and the agent. */
-  oversee?: (agent: AgentChannel) => AgentChannel;
+  wrapAgent?: (agent: AgentChannel) => AgentChannel;
 }
 
-/** Returns a function that stops all uploads, so that none writes into a workspace that is being removed. */
-function acceptUploads(link: Link, workspace: string, { limits }: ServeOptions): () => Promise<void> {
-  const stop = new AbortController();
-  const uploads: Promise<unknown>[] = [];
-  answerRequests(link, "put", ({ into, checkpoint }, { files }) => {
-    const upload = receiveFiles(files, workspace, { ...(!checkpoint && limits), into, signal: stop.signal });
-    uploads.push(upload);
-    return upload;
+const introduce: Handler<"introduce"> = ({ variables }, exchange) =>
+  exchange.send({
+    version: readManifest().version,
+    hostname: hostname(),
+    variables: Object.fromEntries(variables.map((name) => [name, process.env[name]!])),
   });
-  return async () => {
-    stop.abort();
-    await Promise.allSettled(uploads);
-  };
-}
 
-function answerDriver(link: Link, workspace: string): void {
-  answerRequests(link, "introduce", ({ variables }, exchange) =>
-    exchange.answer({
-      version: readManifest().version,
-      hostname: hostname(),
-      variables: Object.fromEntries(variables.map((name) => [name, process.env[name]!])),
-    }),
-  );
-  answerRequests(link, "beacon", lightBeacon);
-  answerRequests(link, "route", findRoute);
-  answerRequests(link, "get", async ({ path, checkpoint }, exchange) => {
-    if (checkpoint)
-      return sendFiles(exchange.files, listFiles(path)).then(() => exchange.answer({ skipped: [] }));
-    checkRelativePath(path);
-    const source = join(workspace, path);
-    const as = statSync(source).isFile() ? basename(path) : "";
-    const skipped: string[] = [];
-    const onSkip = (file: string, reason: string) => skipped.push(`${relative(source, file)}: ${reason}`);
-    await sendFiles(exchange.files, listFiles(source, { as, confined: true, onSkip }));
-    await exchange.answer({ skipped });
-  });
-  answerRequests(link, "packages", async ({ project }, exchange) => {
-    linkPackages(workspace, project);
-    await exchange.answer({});
-  });
-}
-
-async function relayEvents(agent: AgentChannel, launcher: Promise<DriverChannel>): Promise<never> {
+async function relayEvents(agent: AgentChannel, driver: Promise<DriverChannel>): Promise<never> {
   for (;;) {
     const event = await agent.receive();
-    await (await launcher).send(event);
+    await (await driver).send(event);
   }
 }
 
@@ -80,15 +38,17 @@ async function relayEvents(agent: AgentChannel, launcher: Promise<DriverChannel>
  */
 export async function serveJob(link: Link, options: ServeOptions = {}): Promise<Error> {
   const { agent: spawned, workspace, shutDown, release } = spawnAgent();
-  const agent = options.oversee?.(spawned) ?? spawned;
-  const launcher: Promise<DriverChannel> = link.accept("agent");
+  const agent = options.wrapAgent?.(spawned) ?? spawned;
+  const driver = link.accept("agent") as Promise<Channel<object, object>> as Promise<DriverChannel>;
   let graceMs = 0;
-  answerDriver(link, workspace);
-  const stopUploads = acceptUploads(link, workspace, options);
+  answerRequests(link, "introduce", introduce);
+  answerRequests(link, "listen-for-probes", listenForProbes);
+  answerRequests(link, "probe", probe);
+  const stopUploads = serveFiles(link, workspace, options.limits);
 
   async function relayCommands(): Promise<never> {
     for (;;) {
-      const command = await (await launcher).receive();
+      const command = await (await driver).receive();
       if (command.type === "configure") graceMs = command.settings.shutdownTimeoutMs;
       await agent.send(command);
     }
@@ -97,7 +57,7 @@ export async function serveJob(link: Link, options: ServeOptions = {}): Promise<
   const { signal } = options;
   const ending = new AbortController();
   const reason = await new Promise<Error>((end) => {
-    for (const relay of [relayCommands(), relayEvents(agent, launcher)]) relay.catch(end);
+    for (const relay of [relayCommands(), relayEvents(agent, driver)]) relay.catch(end);
     signal?.addEventListener("abort", () => end(signal.reason as Error), { signal: ending.signal });
     if (signal?.aborted) end(signal.reason as Error);
   });

@@ -1,5 +1,5 @@
 export { checkRelativePath } from "./destination.js";
 export { contentEntry, type FileEntry, listFiles } from "./list.js";
-export type { OnProgress, TransferChannel } from "./messages.js";
-export { receiveFiles, type ReceiveOptions } from "./receive.js";
-export { sendFiles, type SendOptions } from "./send.js";
+export type { FilePart, TransferOptions } from "./parts.js";
+export { type Received, receiveFiles, type ReceiveOptions, type TransferLimits } from "./receive.js";
+export { partsOf, partsOfOutput } from "./send.js";

@@ -1,4 +1,5 @@
-import { readdir, realpath, stat } from "node:fs/promises";
+import { isUtf8 } from "node:buffer";
+import { access, constants, readdir, realpath, stat } from "node:fs/promises";
 import { join, posix, sep } from "node:path";
 
 /** Something to send, and its `path` within the receiver's folder. */
@@ -14,11 +15,15 @@ export interface ListOptions {
   confined?: boolean;
   /** Names that are left out wherever they are found inside `source`. */
   except?: readonly string[];
-  /** Called in place of an error for what cannot be sent: such a link, a broken one, a loop, a socket. */
+  /** Called in place of an error for what cannot be sent: such a link, a broken one, a socket, an unreadable file. */
   onSkip?: (path: string, reason: string) => void;
 }
 
 const isWithin = (folder: string, path: string) => join(path, sep).startsWith(join(folder, sep));
+
+/** For a name that is not UTF-8: its other bytes than ASCII, as a shell's $'…' takes them. */
+const escapeBytes = (name: Buffer) =>
+  name.toString("latin1").replaceAll(/[\x80-\xff]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16)}`);
 
 export function contentEntry(path: string, source: Uint8Array[]): FileEntry {
   const size = source.reduce((sum, chunk) => sum + chunk.length, 0);
@@ -30,26 +35,41 @@ export async function listFiles(source: string, options: ListOptions = {}): Prom
   const root = await realpath(source);
   const entries: FileEntry[] = [];
 
-  function refuse(file: string, reason: string): void {
+  function refuse(file: string, reason: string): undefined {
     if (!options.onSkip) throw new Error(`${file} cannot be sent: ${reason}`);
     options.onSkip(file, reason);
   }
 
-  async function visit(file: string, path: string, foldersAbove: string[]): Promise<void> {
-    const real = await realpath(file).catch(() => undefined);
-    if (real === undefined) return refuse(file, "it is a link that leads nowhere");
-    if (options.confined && !isWithin(root, real)) return refuse(file, "it is a link that leaves the folder");
-    if (foldersAbove.includes(real)) return refuse(file, "it is a link to a folder that contains it");
+  /** Adds the entry, and resolves to the names in it. Its errors are the reason why it cannot be sent. */
+  async function add(file: string, path: string, foldersAbove: string[]) {
+    const real = await realpath(file).catch((error: NodeJS.ErrnoException) => {
+      throw ["ENOENT", "ELOOP"].includes(error.code!) ? new Error("it is a link that leads nowhere") : error;
+    });
+    if (options.confined && !isWithin(root, real)) throw new Error("it is a link that leaves the folder");
+    if (foldersAbove.includes(real)) throw new Error("it is a link to a folder that contains it");
     const stats = await stat(real);
     if (stats.isFile()) {
+      await access(real, constants.R_OK);
       const executable = (stats.mode & 0o100) !== 0;
       return void entries.push({ type: "file", path, size: stats.size, executable, source: real });
     }
-    if (!stats.isDirectory()) return refuse(file, "it is neither a file nor a folder");
+    if (!stats.isDirectory()) throw new Error("it is neither a file nor a folder");
+    const names = await readdir(real, { encoding: "buffer" });
     if (path !== "") entries.push({ type: "folder", path });
-    const names = (await readdir(real)).filter((name) => !options.except?.includes(name));
-    for (const name of names.sort())
-      await visit(join(file, name), posix.join(path, name), [...foldersAbove, real]);
+    return { real, names };
+  }
+
+  async function visit(file: string, path: string, foldersAbove: string[]): Promise<void> {
+    const folder = await add(file, path, foldersAbove).catch(({ code, message }: NodeJS.ErrnoException) =>
+      refuse(file, code ? `it cannot be read (${code})` : message),
+    );
+    if (!folder) return;
+    for (const name of folder.names.filter((name) => !isUtf8(name)))
+      refuse(join(file, escapeBytes(name)), "its name is not UTF-8");
+    for (const name of folder.names.filter(isUtf8).map(String).sort()) {
+      if (options.except?.includes(name)) continue;
+      await visit(join(file, name), posix.join(path, name), [...foldersAbove, folder.real]);
+    }
   }
 
   await visit(source, options.as ?? "", []);

@@ -1,33 +1,33 @@
-import { mkdir } from "node:fs/promises";
+import { type FileHandle, mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { onAbort } from "../../../support/system/abort.js";
 import { Destination } from "./destination.js";
-import { type OnProgress, passOn, type TransferChannel, type TransferMessage } from "./messages.js";
+import type { FilePart, TransferOptions } from "./parts.js";
 
-export interface ReceiveOptions {
-  /** A folder inside the given one, which gets the files in its place. The sender may have chosen it. */
-  into?: string;
+export interface TransferLimits {
   maxBytes?: number;
   /** Folders count too. */
   maxFiles?: number;
   /** Follows a refusal, and says how to raise that limit. */
   advice?: { maxBytes: string; maxFiles: string };
-  onProgress?: OnProgress;
-  signal?: AbortSignal;
 }
 
-async function next<Type extends TransferMessage["type"]>(channel: TransferChannel, ...types: Type[]) {
-  const message = await channel.receive();
-  if (message.type === "failed") throw new Error(message.message);
-  if (!types.includes(message.type as Type)) throw new Error(`a transfer expected ${types.join(" or ")}`);
-  return message as Extract<TransferMessage, { type: Type }>;
+export interface ReceiveOptions extends TransferOptions, TransferLimits {
+  /** A folder inside the given one, which gets the files in its place. The sender may have chosen it. */
+  into?: string;
+}
+
+export interface Received {
+  /** Relative to the folder. */
+  files: string[];
+  /** What the sender left out, each with the reason. */
+  skipped: string[];
 }
 
 function checkLimits(
   files: number,
   bytes: number,
-  { maxFiles = Infinity, maxBytes = Infinity, advice }: ReceiveOptions,
-) {
+  { maxFiles = Infinity, maxBytes = Infinity, advice }: TransferLimits,
+): void {
   const refusal = (text: string, remedy?: string) => new Error(remedy ? `${text}. ${remedy}` : text);
   if (files > maxFiles)
     throw refusal(`${files} files and folders are more than the limit of ${maxFiles}`, advice?.maxFiles);
@@ -35,61 +35,61 @@ function checkLimits(
     throw refusal(`${bytes} bytes are more than the limit of ${maxBytes}`, advice?.maxBytes);
 }
 
-async function receiveAll(
-  channel: TransferChannel,
-  folder: string,
-  options: ReceiveOptions,
-): Promise<string[]> {
-  const announced = await next(channel, "begin");
-  checkLimits(announced.entries, announced.bytes, options);
+async function openDestination(folder: string, into?: string): Promise<Destination> {
   await mkdir(folder, { recursive: true });
-  if (options.into) await new Destination(folder).makeFolder(options.into);
-  const destination = new Destination(join(folder, options.into ?? ""));
-  const files: string[] = [];
-  let bytes = 0;
-  for (;;) {
-    checkLimits(files.length + destination.folderCount, bytes, options);
-    const entry = await next(channel, "folder", "file", "end");
-    if (entry.type === "end") return files;
-    if (entry.type === "folder") {
-      await destination.makeFolder(entry.path);
-      continue;
-    }
-    const end = bytes + entry.size;
-    checkLimits(files.push(entry.path), end, options);
-    const file = await destination.createFile(entry.path, entry.executable);
-    try {
-      while (bytes < end) {
-        const { data } = await next(channel, "data");
-        if (!(data instanceof Uint8Array) || bytes + data.length > end)
-          throw new Error(`${entry.path} is not of the size that was announced`);
-        await file.writeFile(data);
-        bytes += data.length;
-        options.onProgress?.({ bytes, totalBytes: announced.bytes });
-      }
-    } finally {
-      await file.close();
-    }
-  }
+  if (into) await new Destination(folder).makeFolder(into);
+  return new Destination(join(folder, into ?? ""));
 }
 
 /**
- * Writes what `sendFiles` sends into `folder`, and resolves to the files' relative paths. A failure
- * closes the channel, and leaves what was written so far, so receive into a draft and rename it.
+ * Writes the parts into `folder`, which is made once they are known to be within the limits. A failure leaves what
+ * was written so far, so receive into a draft and rename it.
  */
 export async function receiveFiles(
-  channel: TransferChannel,
+  parts: AsyncIterable<FilePart>,
   folder: string,
   options: ReceiveOptions = {},
-): Promise<string[]> {
-  const { signal } = options;
-  using _ = onAbort(signal, () => channel.close());
+): Promise<Received> {
+  const received: Received = { files: [], skipped: [] };
+  let totals: { entries: number; bytes: number } | undefined;
+  let destination: Destination | undefined;
+  let file: FileHandle | undefined;
+  let entries = 0;
+  let bytes = 0;
+  /** What `bytes` will be when the open file is whole. */
+  let fileEnd = 0;
+  const wrongSize = () => new Error(`${received.files.at(-1)} is not of the size that was announced`);
+
   try {
-    signal?.throwIfAborted();
-    const files = await receiveAll(channel, folder, options);
-    void channel.send({ type: "done" });
-    return files;
-  } catch (error) {
-    throw passOn(channel, signal?.aborted ? signal.reason : error);
+    for await (const part of parts) {
+      options.signal?.throwIfAborted();
+      if (part.kind === "totals") checkLimits((totals = part.totals).entries, totals.bytes, options);
+      destination ??= await openDestination(folder, options.into);
+      if (part.kind === "data") {
+        if (!file) throw new Error("data came before its file");
+        if (!((bytes += part.data.length) <= fileEnd)) throw wrongSize();
+        await file.writeFile(part.data);
+        options.onProgress?.({ bytes, totalBytes: totals?.bytes ?? fileEnd });
+        continue;
+      }
+      if (bytes < fileEnd) throw wrongSize();
+      if (part.kind === "skipped") received.skipped.push(part.skipped);
+      if (part.kind === "folder") await destination.makeFolder(part.folder);
+      if (part.kind === "file") {
+        const { path, size, executable } = part.file;
+        checkLimits(received.files.push(path), (fileEnd += size), options);
+        await file?.close();
+        file = await destination.createFile(path, executable);
+      }
+      if (part.kind === "folder" || part.kind === "file") entries++;
+      checkLimits(received.files.length + destination.folderCount, bytes, options);
+    }
+  } finally {
+    await file?.close();
   }
+  options.signal?.throwIfAborted();
+  if (bytes < fileEnd) throw wrongSize();
+  if (totals && entries !== totals.entries)
+    throw new Error(`${totals.entries} files and folders were announced, but ${entries} came`);
+  return received;
 }

@@ -1,14 +1,10 @@
 import { createReadStream } from "node:fs";
-import { onAbort } from "../../../support/system/abort.js";
-import type { FileEntry } from "./list.js";
-import { type OnProgress, passOn, type TransferChannel, type TransferMessage } from "./messages.js";
+import { stat } from "node:fs/promises";
+import { basename, relative } from "node:path";
+import { type FileEntry, listFiles } from "./list.js";
+import type { FilePart, TransferOptions } from "./parts.js";
 
 const CHUNK_BYTES = 2 ** 18;
-
-export interface SendOptions {
-  signal?: AbortSignal;
-  onProgress?: OnProgress;
-}
 
 /** A file that grows meanwhile, as a log does, is sent as it was when it was listed. */
 async function* contentOf({
@@ -27,50 +23,34 @@ async function* contentOf({
   if (stream.bytesRead < size) throw new Error(`${source} changed while it was being sent`);
 }
 
-async function* messagesFor(
+/** Reads the files bit by bit, as the parts are asked for. `receiveFiles` writes them. */
+export async function* partsOf(
   entries: readonly FileEntry[],
-  onProgress?: OnProgress,
-): AsyncGenerator<TransferMessage> {
+  onProgress?: TransferOptions["onProgress"],
+): AsyncGenerator<FilePart> {
   const totalBytes = entries.reduce((sum, entry) => sum + (entry.type === "file" ? entry.size : 0), 0);
   let bytes = 0;
-  yield { type: "begin", entries: entries.length, bytes: totalBytes };
+  yield { kind: "totals", totals: { entries: entries.length, bytes: totalBytes } };
   for (const entry of entries) {
     if (entry.type === "folder") {
-      yield entry;
+      yield { kind: "folder", folder: entry.path };
       continue;
     }
-    yield { type: "file", path: entry.path, size: entry.size, executable: entry.executable };
+    yield { kind: "file", file: { path: entry.path, size: entry.size, executable: entry.executable } };
     for await (const data of contentOf(entry)) {
-      yield { type: "data", data };
+      yield { kind: "data", data };
       bytes += data.length;
       onProgress?.({ bytes, totalBytes });
     }
   }
-  yield { type: "end" };
 }
 
-/**
- * Streams files to `receiveFiles`, and resolves once they are written there. A failure closes the channel. The entries
- * may still be being listed, so that the receiver also learns why that failed.
- */
-export async function sendFiles(
-  channel: TransferChannel,
-  entries: readonly FileEntry[] | Promise<readonly FileEntry[]>,
-  { signal, onProgress }: SendOptions = {},
-): Promise<void> {
-  let answered = false;
-  const answer = channel.receive();
-  void answer.catch(() => {}).then(() => (answered = true));
-  using _ = onAbort(signal, () => channel.close());
-  try {
-    for await (const message of messagesFor(await entries, onProgress)) {
-      signal?.throwIfAborted();
-      if (answered) break;
-      await channel.send(message);
-    }
-    const reply = await answer;
-    if (reply.type === "failed") throw new Error(reply.message);
-  } catch (error) {
-    throw passOn(channel, signal?.aborted ? signal.reason : error);
-  }
+/** A file that a job wrote, or a folder's contents. What cannot be sent is named, and does not cost the rest. */
+export async function* partsOfOutput(source: string): AsyncGenerator<FilePart> {
+  const as = (await stat(source)).isFile() ? basename(source) : "";
+  const skipped: string[] = [];
+  const onSkip = (file: string, reason: string) =>
+    skipped.push(`${relative(source, file) || "."}: ${reason}`);
+  yield* partsOf(await listFiles(source, { as, confined: true, onSkip }));
+  for (const each of skipped) yield { kind: "skipped", skipped: each };
 }

@@ -1,6 +1,8 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { onTestFinished } from "vitest";
+import { RemoteHost } from "#lib/jobs/hosts/driver/remote-host.js";
+import { serveJob } from "#lib/jobs/hosts/host/serve.js";
 import { createToken, dialLink, LinkAcceptor } from "#lib/jobs/link/index.js";
 
 /** A server on loopback that ends with the test. `sockets` are those that are open. */
@@ -60,6 +62,15 @@ export async function linkPair(options = {}) {
   const proxy = await proxyTo(port);
   const client = await dial(proxy.port, { token, ...options });
   return { client, server: links[0], proxy, token };
+}
+
+/** Both ends of a link, with a real agent and workspace at the far one. */
+export async function hostPair(serveOptions) {
+  const pair = await linkPair();
+  const served = serveJob(pair.server, serveOptions);
+  const host = await RemoteHost.connect(pair.client);
+  const release = () => Promise.all([host.release(10_000), served]);
+  return { ...pair, host, served, release };
 }
 
 export async function channelPair({ client, server }) {

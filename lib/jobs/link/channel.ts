@@ -8,8 +8,8 @@ const WINDOW_BYTES = 4 * 2 ** 20;
 /** Sends a frame, and gives its size. */
 type Post = (body: Body, data?: Uint8Array) => number;
 
-/** One conversation on a link. A lane whose reader is slow holds up no other. */
-export class Lane implements Channel<object, object> {
+/** One of a link's channels. Each has its own flow control, so one whose reader is slow holds up no other. */
+export class LinkChannel implements Channel<object, object> {
   readonly #id: number;
   readonly #post: Post;
   readonly #inbox = new Inbox<{ message: object; size: number }>();
@@ -23,12 +23,17 @@ export class Lane implements Channel<object, object> {
     this.#post = post;
   }
 
-  /** A message is an object that JSON can hold. Its field `data` may also be bytes, unless they are none. */
+  /** Either side has closed it, or the link has ended. What is sent from now on goes nowhere. */
+  get hasEnded(): boolean {
+    return this.#ended;
+  }
+
+  /** A message is an object that JSON can hold. Its field `data` may also be one or more bytes. */
   async send(message: object): Promise<void> {
     if (this.#ended) return;
     const data = "data" in message && message.data instanceof Uint8Array ? message.data : undefined;
     if (data) message = { ...message, data: undefined };
-    this.#bytesAhead += this.#post({ type: "message", lane: this.#id, message }, data);
+    this.#bytesAhead += this.#post({ type: "message", channel: this.#id, message }, data);
     if (this.#bytesAhead > WINDOW_BYTES) await new Promise<void>((go) => this.#waitingSenders.push(go));
   }
 
@@ -36,7 +41,7 @@ export class Lane implements Channel<object, object> {
     const { message, size } = await this.#inbox.take();
     this.#bytesTaken += size;
     if (this.#bytesTaken >= WINDOW_BYTES / 4 && !this.#ended) {
-      this.#post({ type: "credit", lane: this.#id, bytes: this.#bytesTaken });
+      this.#post({ type: "credit", channel: this.#id, bytes: this.#bytesTaken });
       this.#bytesTaken = 0;
     }
     return message;
@@ -44,7 +49,7 @@ export class Lane implements Channel<object, object> {
 
   /** The peer still gets all that was sent before. */
   close(): void {
-    if (!this.#ended) this.#post({ type: "close", lane: this.#id });
+    if (!this.#ended) this.#post({ type: "close", channel: this.#id });
     this.end(new Error("the connection closed"));
   }
 

@@ -4,7 +4,7 @@ import type { LinkedHost } from "../linked.js";
 import type { Engine } from "./engine.js";
 
 /** Engines start a job's agents together, so one that is this late is not coming. */
-const STRAGGLER_TIMEOUT_MS = 120_000;
+const LATE_AGENT_TIMEOUT_MS = 120_000;
 
 /** Where each rank has an agent, those with one host name make a node. */
 function withSlots(hosts: LinkedHost[]): LinkedHost[] {
@@ -18,14 +18,14 @@ function withSlots(hosts: LinkedHost[]): LinkedHost[] {
 }
 
 /** The agents of a job, as they join. */
-export class Roll {
+export class JoiningAgents {
   /** Resolves, to the hosts in the engine's order, when all have joined. */
   readonly complete: Promise<LinkedHost[]>;
   readonly links: Link[] = [];
 
   readonly #engine: Engine;
   readonly #hosts = new Map<number, LinkedHost>();
-  #stragglerTimer?: NodeJS.Timeout;
+  #lateAgentTimer?: NodeJS.Timeout;
   #resolve!: (hosts: LinkedHost[]) => void;
   #reject!: (reason: unknown) => void;
 
@@ -34,12 +34,12 @@ export class Roll {
     this.complete = new Promise<LinkedHost[]>((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;
-    }).finally(() => clearTimeout(this.#stragglerTimer));
+    }).finally(() => clearTimeout(this.#lateAgentTimer));
   }
 
-  admit(link: Link, seenAt?: string): void {
+  add(link: Link, seenAt?: string): void {
     this.links.push(link);
-    this.#seat(link, seenAt).catch((error: unknown) => this.fail(error));
+    this.#register(link, seenAt).catch((error: unknown) => this.fail(error));
   }
 
   /** Has no effect once all have joined. */
@@ -47,10 +47,10 @@ export class Roll {
     this.#reject(reason);
   }
 
-  async #seat(link: Link, seenAt?: string): Promise<void> {
-    const remote = await RemoteHost.meet(link, this.#engine.variables);
+  async #register(link: Link, seenAt?: string): Promise<void> {
+    const remote = await RemoteHost.connect(link, this.#engine.variables);
     const { hostname, variables } = remote.introduction;
-    const { index, numAgents, numProcesses, name = hostname } = this.#engine.seatOf(variables);
+    const { index, numAgents, numProcesses, name = hostname } = this.#engine.assignmentOf(variables);
     if (!(index < numAgents) || this.#hosts.has(index)) {
       const program = this.#engine.command[0];
       throw new Error(
@@ -62,9 +62,9 @@ export class Roll {
       const hosts = Array.from({ length: numAgents }, (_, each) => this.#hosts.get(each)!);
       return this.#resolve(this.#engine.agentPerRank ? withSlots(hosts) : hosts);
     }
-    this.#stragglerTimer ??= setTimeout(() => {
+    this.#lateAgentTimer ??= setTimeout(() => {
       const names = Array.from(this.#hosts.values(), (host) => host.name).join(", ");
       this.fail(new Error(`Only ${this.#hosts.size} of ${numAgents} agents reached the driver (${names}).`));
-    }, STRAGGLER_TIMEOUT_MS).unref();
+    }, LATE_AGENT_TIMEOUT_MS).unref();
   }
 }

@@ -5,16 +5,16 @@ import type { Invitation } from "../../hosts/invitation.js";
 import { createToken, type Link, LinkAcceptor } from "../../link/index.js";
 import type { EngineOptions } from "./options.js";
 
-export interface Reception {
+export interface AgentListener {
   invitation: Invitation;
   close(): Promise<void>;
 }
 
 /** Listens for one job's agents, under a token of its own. `onLink` also gets the address that each came from. */
-export async function openReception(
+export async function listenForAgents(
   { driverAddress, driverPort }: EngineOptions,
   onLink: (link: Link, address?: string) => void,
-): Promise<Reception> {
+): Promise<AgentListener> {
   const token = createToken();
   const given = driverAddress === undefined ? undefined : splitAddress(driverAddress);
   const acceptor = new LinkAcceptor({ token }, (link, socket) =>
