@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { bytesOfTensor, tensorFromBytes } from "#lib/torch/bytes.js";
@@ -8,6 +8,8 @@ import fc from "fast-check";
 import * as torch from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
 import { temporaryFolder } from "../helpers/folders.js";
+import { canMakeSmallDisk, withSmallDisk } from "../helpers/small-disk.js";
+import { collectWarnings } from "../helpers/warnings.js";
 
 const folder = temporaryFolder();
 const path = join(folder, "model.safetensors");
@@ -74,6 +76,38 @@ describe("saving", () => {
     expect([readFileSync(path), readdirSync(folder)]).toEqual([before, ["model.safetensors"]]);
   });
 
+  test("has finished when it returns, so unawaited saves land in their order", async () => {
+    const saves = [];
+    for (const size of [1e6, 1]) {
+      saves.push(torch.saveSafetensors(path, { x: torch.full([size], size) }));
+      expect(readFileSync(path).subarray(-4).readFloatLE()).toBe(size);
+      expect(readdirSync(folder)).toEqual(["model.safetensors"]);
+    }
+    await Promise.all(saves);
+    expect((await torch.loadSafetensors(path)).x.toArray()).toEqual([1]);
+  });
+
+  test("keeps the mode of the file that it replaces", async () => {
+    await torch.saveSafetensors(path, {});
+    chmodSync(path, 0o600);
+    await torch.saveSafetensors(path, {});
+    expect(statSync(path).mode & 0o777).toBe(0o600);
+  });
+
+  test.skipIf(!canMakeSmallDisk)("says at once that the disk is full, in a loop that never yields", () => {
+    const script = `import * as fs from "node:fs";
+      import * as torch from "torch-distributor/torch";
+      const folder = process.argv[1];
+      for (const size of [1, 1e6, 1e6]) torch.saveSafetensors(folder + "/last", { x: torch.full([size], size) });
+      console.log(fs.readdirSync(folder), fs.readFileSync(folder + "/last").subarray(-4).readFloatLE());
+      process.kill(process.pid, "SIGKILL");`;
+    const disk = temporaryFolder();
+    const command = withSmallDisk(disk, 64, [process.execPath, "--input-type=module", "-e", script, disk]);
+    const { stdout, stderr } = spawnSync(...command, { encoding: "utf8" });
+    expect(stdout).toBe("[ 'last' ] 1\n");
+    expect(stderr).toMatch(/^.*saveSafetensors\(\) saved nothing\. Could not write .*last: ENOSPC.*\n$/);
+  });
+
   test.each([
     [new Map([["x", torch.ones(1)]]), {}, "an object of Tensors"],
     [torch.ones(1), {}, "an object of Tensors"],
@@ -84,7 +118,9 @@ describe("saving", () => {
     [{ x: torch.ones(1).to("complex128") }, {}, "cannot hold 'x'"],
     [{}, { metadata: { epoch: 3 } }, "an object of strings"],
   ])("refuses bad input %#", async (tensors, options, message) => {
+    const warnings = collectWarnings();
     await expect(torch.saveSafetensors(path, tensors, options)).rejects.toThrow(message);
+    expect(warnings).toEqual([expect.stringContaining(message)]);
   });
 });
 

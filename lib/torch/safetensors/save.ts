@@ -1,13 +1,11 @@
-import { randomUUID } from "node:crypto";
-import { closeSync, fsync, openSync, writeFileSync } from "node:fs";
-import { rename, rm } from "node:fs/promises";
-import { dirname, join } from "node:path";
-import { promisify } from "node:util";
+import { writeFileSync } from "node:fs";
 import { addon } from "../../addon/addon.js";
+import { writeLargeFileSync } from "../../support/records/atomic.js";
 import { describe, invalidArgument } from "../../support/validation/arguments.js";
 import { readOptions } from "../../support/validation/options.js";
 import { toPath } from "../../support/validation/path.js";
 import { isRecord } from "../../support/validation/records.js";
+import { warnOnce } from "../../support/validation/warnings.js";
 import { dtypes } from "../dtype.js";
 import { scope } from "../scope.js";
 import { checkTensor, handleOf, type Tensor } from "../tensor.js";
@@ -22,6 +20,10 @@ import {
 } from "./header.js";
 
 const chunkBytes = 4 * 2 ** 20;
+
+interface SaveOptions {
+  metadata?: Metadata;
+}
 
 type Placed = Entry & { tensor: Tensor };
 
@@ -62,49 +64,41 @@ function writeElements(descriptor: number, { tensor, dtype, begin, end }: Placed
   }
 }
 
-/** Runs `write` on a new file beside `path`, which replaces `path` only once all of it is on the disk. */
-async function writeAtomically(path: string, write: (descriptor: number) => void): Promise<void> {
-  const draft = join(dirname(path), `.${randomUUID()}.tmp`);
-  try {
-    const descriptor = openSync(draft, "wx");
-    try {
-      write(descriptor);
-      await promisify(fsync)(descriptor);
-    } finally {
-      closeSync(descriptor);
-    }
-    await rename(draft, path);
-  } catch (cause) {
-    await rm(draft, { force: true }).catch(() => {});
-    const { message, code } = cause as NodeJS.ErrnoException;
-    throw Object.assign(new Error(`Could not write ${path}: ${message}`, { cause }), { code });
-  }
-}
-
 function checkMetadata(name: string, value: unknown): void {
   if (!isMetadata(value)) throw invalidArgument(name, "an object of strings", value);
   for (const text of Object.entries(value).flat()) checkText(name, text);
 }
 
-/**
- * Writes the values that the tensors have at the call, so training may go on before the promise settles.
- * Whatever happens, `path` holds either the whole of the old file or the whole of the new one.
- */
-export async function saveSafetensors(
-  path: string | URL,
-  tensors: Record<string, Tensor>,
-  options: { metadata?: Metadata } = {},
-): Promise<void> {
+function save(path: string | URL, tensors: Record<string, Tensor>, options: SaveOptions): void {
   const destination = toPath("path", path);
   const { metadata = {} } = readOptions("saveSafetensors()", options, { metadata: checkMetadata });
   const entries = place(tensors);
   const header = serializeHeader({ entries, metadata });
 
-  await writeAtomically(destination, (descriptor) => {
+  writeLargeFileSync(destination, (descriptor) => {
     writeFileSync(descriptor, header);
     const buffer = Buffer.allocUnsafe(chunkBytes);
     for (const entry of entries.toSorted((a, b) => a.begin - b.begin)) {
       scope(() => writeElements(descriptor, entry, buffer));
     }
   });
+}
+
+/**
+ * The file is on the disk by the time that the call returns, awaited or not. Whatever happens, `path` holds either
+ * the whole of the old file or the whole of the new one, and keeps its mode.
+ */
+export async function saveSafetensors(
+  path: string | URL,
+  tensors: Record<string, Tensor>,
+  options: SaveOptions = {},
+): Promise<void> {
+  try {
+    save(path, tensors, options);
+  } catch (error) {
+    // Node reports an unawaited rejection only when the loop yields, which may be hours of lost saves later.
+    const { message, code } = error as NodeJS.ErrnoException;
+    warnOnce(`saveSafetensors() saved nothing. ${message}`, `saveSafetensors ${code ?? message}`);
+    throw error;
+  }
 }
