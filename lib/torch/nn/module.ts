@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import { checkType, invalidArgument } from "../../support/validation/arguments.js";
+import { warnOnce } from "../../support/validation/warnings.js";
 import type { Device, DType } from "../dtype.js";
 import { empty } from "../generated/functions.js";
 import type { ToOptions } from "../methods.js";
@@ -11,6 +12,7 @@ import { distinct, join, type Named, snakeCase, valuesOf } from "./names.js";
 import { Parameter, setData } from "./parameter.js";
 import { printModule } from "./print.js";
 import { type IncompatibleKeys, loadState, type StateDict } from "./state.js";
+import { findInCollections } from "./unregistered.js";
 
 /** The keys of the fields that are buffers, and whether each is saved. */
 type Buffers = Record<string, boolean>;
@@ -18,6 +20,8 @@ type Buffers = Record<string, boolean>;
 /** What a module's `forward` takes and gives when its class is not known. */
 // oxlint-disable-next-line typescript/no-explicit-any
 export type Untyped = any;
+
+const RESERVED_FIELDS = ["training", "_buffers", "_keyOrder"];
 
 const bufferSettings = { persistent: flag(true) };
 const loadSettings = { strict: flag(true) };
@@ -41,23 +45,22 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
   registerBuffer(name: string, tensor: Tensor, options?: Options<typeof bufferSettings>): Tensor {
     checkTensor("the buffer", tensor);
     const { persistent } = readSettings("registerBuffer()", bufferSettings, [options]);
-    const buffer = setField(
-      this,
-      name,
-      outsideScope(() => tensor.detach()),
-    );
-    this._buffers[this.keyOf(name)] = persistent;
+    const buffer = outsideScope(() => tensor.detach());
+    this._buffers[this._putField(name, buffer)] = persistent;
     return buffer;
   }
 
   registerParameter(name: string, parameter: Parameter): Parameter {
     if (!(parameter instanceof Parameter)) throw invalidArgument(`"${name}"`, "an nn.Parameter", parameter);
-    return setField(this, name, parameter);
+    this._putField(name, parameter);
+    return parameter;
   }
 
+  /** Adds a child, or replaces the one that has `name` as its field or as its key in `namedChildren()`. */
   addModule<Child extends Module>(name: string, module: Child): Child {
     checkModule(`"${name}"`, module);
-    return setField(this, name, module);
+    this._putField(name, module);
+    return module;
   }
 
   namedChildren(): Named<Module>[] {
@@ -183,9 +186,77 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
   private _collect<Value>(
     pick: (fields: Named<unknown>[], buffers: Buffers) => Named<Value>[],
   ): Named<Value>[] {
-    return this._tree().flatMap(([path, module]) =>
-      pick(module._fields(), module._buffers).map(([key, value]): Named<Value> => [join(path, key), value]),
-    );
+    const tree = this._tree().map(([path, module]) => ({ path, module, fields: module._fields() }));
+    const owned = new Set<unknown>([this]);
+    for (const { fields } of tree) for (const [, value] of fields) if (isLayer(value)) owned.add(value);
+    return tree.flatMap(({ path, module, fields }) => {
+      module._warnOfLostLayers(fields, owned);
+      return pick(fields, module._buffers).map(([key, value]): Named<Value> => [join(path, key), value]);
+    });
+  }
+
+  /** `owned` has the layers of the whole model, since a Map may be only an index of layers that are in fields too. */
+  protected _warnOfLostLayers(fields: Named<unknown>[], owned: Set<unknown>): void {
+    const owner = this.constructor.name;
+    const byKey = new Map<string, unknown>();
+    const isLost = (value: unknown) => isLayer(value) && !owned.has(value);
+    for (const [key, value] of fields) {
+      if (typeof value !== "object") continue;
+      if (isLayer(value) || (isTensor(value) && Object.hasOwn(this._buffers, key))) {
+        if ((byKey.get(key) ?? value) !== value) {
+          warnOnce(
+            `Two fields of ${owner} have the key "${key}" and different values, and only one is saved. Keep to ` +
+              "one spelling, or replace the field by addModule(), registerParameter() or registerBuffer().",
+          );
+        }
+        byKey.set(key, value);
+        continue;
+      }
+      const [path, layer] = findInCollections(key, value, isLost) ?? [];
+      if (path === undefined) continue;
+      warnOnce(
+        `${owner} holds a ${(layer as object).constructor.name} at ${path}, where it is not trained, saved or ` +
+          "moved. Put it in a field, an nn.ModuleDict, an nn.ModuleList or an nn.ParameterList. " +
+          "To leave it out on purpose, use a #private field.",
+        `lost layer in ${owner} at ${key}`,
+      );
+    }
+  }
+
+  /** Puts `value` wherever `name` already stands for a field, or else in a new one. Returns its key. */
+  protected _putField(name: string, value: Module | Tensor): string {
+    checkType("the name", name, "string");
+    const [, listName, index] = /^(.+)\.(0|[1-9]\d*)$/.exec(name) ?? [];
+    const own = this as unknown as Record<string, unknown>;
+    const list =
+      listName && this._fieldsNamed(listName, isLayerList).map((field) => own[field] as unknown[])[0];
+    if (list && isLayer(value) && Number(index) < list.length) {
+      list[Number(index)] = value;
+      return name;
+    }
+    const taken = name in Object.getPrototypeOf(this) || RESERVED_FIELDS.includes(name);
+    if (taken || name === "" || name.includes("."))
+      throw invalidArgument("the name", "free of dots, and not one that every module has", name);
+
+    // A setting such as `numHeads = 8` is no earlier holder of the key "num_heads".
+    const isReplaceable = (old: unknown) => old == null || isLayer(old) || isTensor(old) || isLayerList(old);
+    const fields = this._fieldsNamed(name, isReplaceable);
+    for (const field of fields.length > 0 ? fields : [name]) {
+      if (!Reflect.set(this, field, value))
+        throw new TypeError(
+          `"${name}" cannot be replaced, since it is read-only in this ${this.constructor.name}.`,
+        );
+    }
+    return this.keyOf(fields[0] ?? name);
+  }
+
+  /** There are two after `runningMean = this.registerBuffer("running_mean", t)`. */
+  private _fieldsNamed(name: string, holds: (value: unknown) => boolean): string[] {
+    const fields = Object.entries(this).filter(([, value]) => holds(value));
+    const withKey = (key: string) =>
+      fields.map(([field]) => field).filter((field) => this.keyOf(field) === key);
+    const byKey = withKey(name);
+    return byKey.length > 0 ? byKey : withKey(this.keyOf(name));
   }
 }
 
@@ -193,20 +264,17 @@ export function checkModule(parameter: string, value: unknown): asserts value is
   if (!(value instanceof Module)) throw invalidArgument(parameter, "an nn.Module, made with new", value);
 }
 
-function setField<Value>(module: Module, name: string, value: Value): Value {
-  checkType("the name", name, "string");
-  const taken = name in Object.getPrototypeOf(module) || name === "training" || name === "_buffers";
-  if (taken || name === "" || name.includes(".")) {
-    throw invalidArgument("the name", "free of dots, and not one that every module has", name);
-  }
-  Object.assign(module, { [name]: value });
-  return value;
+function isLayer(value: unknown): value is Module | Parameter {
+  return value instanceof Module || value instanceof Parameter;
+}
+
+function isLayerList(value: unknown): value is unknown[] {
+  return Array.isArray(value) && isLayer(value[0]);
 }
 
 /** An array of modules or parameters has the keys of a ModuleList. Arrays of data are left unread. */
 function spread(key: string, value: unknown): Named<unknown>[] {
-  const isList = Array.isArray(value) && (value[0] instanceof Module || value[0] instanceof Parameter);
-  return isList ? value.map((item, index) => [`${key}.${index}`, item]) : [[key, value]];
+  return isLayerList(value) ? value.map((item, index) => [`${key}.${index}`, item]) : [[key, value]];
 }
 
 function parametersAmong(fields: Named<unknown>[]): Named<Parameter>[] {
@@ -215,6 +283,7 @@ function parametersAmong(fields: Named<unknown>[]): Named<Parameter>[] {
 
 function buffersAmong(fields: Named<unknown>[], buffers: Buffers): Named<Tensor>[] {
   return fields.filter(
-    (field): field is Named<Tensor> => Object.hasOwn(buffers, field[0]) && isTensor(field[1]),
+    (field): field is Named<Tensor> =>
+      Object.hasOwn(buffers, field[0]) && isTensor(field[1]) && !isLayer(field[1]),
   );
 }

@@ -5,7 +5,7 @@ export type Named<Value> = [name: string, value: Value];
  * Any other spelling, such as BERT's `LayerNorm` or `ln_1`, was chosen on purpose and stays.
  */
 export function snakeCase(name: string): string {
-  if (!/^[a-z][a-zA-Z\d]*$/.test(name)) return name;
+  if (!/^[a-z][a-z\d]*[A-Z][a-zA-Z\d]*$/.test(name)) return name;
   return name.replaceAll(/(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])/g, "_").toLowerCase();
 }
 

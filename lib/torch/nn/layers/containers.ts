@@ -1,8 +1,9 @@
 import { checkInteger } from "../../../support/validation/arguments.js";
 import { isRecord } from "../../../support/validation/records.js";
+import { warnOnce } from "../../../support/validation/warnings.js";
 import type { Tensor } from "../../tensor.js";
 import { checkModule, Module } from "../module.js";
-import type { Named } from "../names.js";
+import { distinct, type Named } from "../names.js";
 import { Parameter } from "../parameter.js";
 
 /** Holds its items as fields, under exactly the keys that it was given. */
@@ -11,9 +12,32 @@ abstract class Container<Item extends Module | Parameter> extends Module {
     return field;
   }
 
+  /** The keys in the order of their adding. Only set where JavaScript, which lists "2" before "a" and "10", differs. */
+  declare private _keyOrder?: string[];
+
   /** Unlike `children()`, this lists an item twice if it was added twice. */
   protected named(): Named<Item>[] {
-    return Object.entries(this).filter(([, value]) => value instanceof Module || value instanceof Parameter);
+    const items = Object.entries(this).filter(
+      ([, value]) => value instanceof Module || value instanceof Parameter,
+    );
+    const order = this._keyOrder;
+    if (!order) return items;
+    const place = ([key]: Named<Item>) => (order.includes(key) ? order.indexOf(key) : order.length);
+    return items.sort((a, b) => place(a) - place(b));
+  }
+
+  override namedChildren(): Named<Module>[] {
+    if (!this._keyOrder) return super.namedChildren();
+    const inOrder = this.named().filter((item): item is Named<Item & Module> => item[1] instanceof Module);
+    return distinct([...inOrder, ...super.namedChildren()]);
+  }
+
+  protected override _putField(name: string, value: Module | Tensor): string {
+    const before = this.named().map(([key]) => key);
+    const key = super._putField(name, value);
+    if (!before.includes(key) && (this._keyOrder || this.named().at(-1)?.[0] !== key))
+      this._keyOrder = [...before, key];
+    return key;
   }
 
   get length(): number {
@@ -30,8 +54,20 @@ abstract class List<Item extends Module | Parameter> extends Container<Item> {
 
   protected abstract store(key: string, item: Item): void;
 
+  protected override _warnOfLostLayers(fields: Named<unknown>[], owned: Set<unknown>): void {
+    super._warnOfLostLayers(fields, owned);
+    const [index] = fields.find(([key]) => /^-\d+$/.test(key)) ?? [];
+    if (index === undefined) return;
+    warnOnce(
+      `Assigning to [${index}] added an item to a ${this.constructor.name}, and replaced none. ` +
+        `Assign to [list.length - ${index.slice(1)}].`,
+    );
+  }
+
   append(item: Item): this {
-    this.store(String(this.length), item);
+    let index = this.length;
+    while (this[index] !== undefined) index++;
+    this.store(String(index), item);
     return this;
   }
 
