@@ -8,6 +8,7 @@ import { checkDType, type Device, type DType } from "./dtype.js";
 import { Generator } from "./random.js";
 import { checkTensor, type Tensor } from "./tensor.js";
 import type { Args } from "./types.js";
+import { unsupportedOption } from "./unsupported.js";
 
 /** A rule for `readOptions` that has a default, from which the option's type follows. */
 export interface Setting<Value> {
@@ -54,7 +55,13 @@ export function readSettings<S extends Settings>(
       throw new TypeError(`${owner} received ${name} twice: by position and as an option.`);
     options[name] = args[index];
   }
-  return readOptions(owner, options, settings, (name) => `${name} of ${owner}`) as Values<S>;
+  return readOptions(
+    owner,
+    options,
+    settings,
+    (name) => `${name} of ${owner}`,
+    unsupportedOption,
+  ) as Values<S>;
 }
 
 export function flag(fallback: boolean): Setting<boolean> {

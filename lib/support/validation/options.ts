@@ -37,8 +37,13 @@ function adviceFor(name: string, known: readonly string[]): string {
   return `Did you mean "${meant}"?${isFar ? ` It takes ${known.join(", ")}.` : ""}`;
 }
 
-export function unknownOption(owner: string, name: string, known: readonly string[]): Error {
-  return new TypeError(`Unknown option "${name}" for ${owner}. ${adviceFor(name, known)}`);
+export function unknownOption(
+  owner: string,
+  name: string,
+  known: readonly string[],
+  advice = adviceFor(name, known),
+): Error {
+  return new TypeError(`Unknown option "${name}" for ${owner}. ${advice}`);
 }
 
 function checkIsOptions(owner: string, options: unknown): asserts options is Record<string, unknown> {
@@ -50,18 +55,20 @@ function checkIsOptions(owner: string, options: unknown): asserts options is Rec
 
 /**
  * A checked copy of `options`, with the table's defaults. `owner` is what the user called, and `label` gives what
- * an error calls an option.
+ * an error calls an option. `explain` may have a better error for one that the table lacks.
  */
 export function readOptions<Options>(
   owner: string,
   options: Options,
   rules: Readonly<Record<keyof Options & string, Rule>>,
   label?: (name: string) => string,
+  explain?: (owner: string, name: string) => Error | undefined,
 ): Checked<Options> {
   const given: unknown = options;
   checkIsOptions(owner, given);
   for (const name in given)
-    if (!Object.hasOwn(rules, name)) throw unknownOption(owner, name, Object.keys(rules));
+    if (!Object.hasOwn(rules, name))
+      throw explain?.(owner, name) ?? unknownOption(owner, name, Object.keys(rules));
 
   const values: Record<string, unknown> = {};
   for (const name in rules) {

@@ -4,6 +4,7 @@ import { describe, invalidArgument } from "../../support/validation/arguments.js
 import { nearest, unknownOption } from "../../support/validation/options.js";
 import { dtypes } from "../dtype.js";
 import { isDisposed, isTensor } from "../tensor.js";
+import { unsupportedOption } from "../unsupported.js";
 import { memoryFormats } from "./codecs.js";
 import type { Call, Overload } from "./overload.js";
 import { camelCase, type Parameter, type Signature, typeName } from "./signature.js";
@@ -59,6 +60,11 @@ function expectation(parameters: Parameter[], received: unknown): string {
   return [...new Set(types.map(phrase))].join(" or ");
 }
 
+const NO_SUCH_KEYWORD = new Map([
+  ["out", "Operators do not support it. Use the result, or copy_() it into the tensor."],
+  ["layout", "Operators do not support it, since every tensor is dense."],
+]);
+
 /** Names the argument at fault, as judged by the overloads that got furthest, and lists them all. */
 export function noOverloadFits(name: string, overloads: Overload[], call: Call): Error {
   const label = `${labelOf(name)}()`;
@@ -71,8 +77,12 @@ export function noOverloadFits(name: string, overloads: Overload[], call: Call):
     ...parameters.map(({ keyword }) => keyword).filter(Boolean),
     ...(isFactory ? ["requiresGrad"] : []),
   ]);
-  for (const keyword in call.keywords)
-    if (!known.includes(keyword)) return unknownOption(label, keyword, known);
+  for (const keyword in call.keywords) {
+    if (known.includes(keyword)) continue;
+    return (
+      unsupportedOption(label, keyword) ?? unknownOption(label, keyword, known, NO_SUCH_KEYWORD.get(keyword))
+    );
+  }
 
   const faults = overloads.flatMap((overload) => {
     const index = overload.encode(call);
