@@ -5,6 +5,7 @@ import { checkBoolean, checkedLater } from "../support/validation/checks.js";
 import { readOptions } from "../support/validation/options.js";
 import { tensorFromBytes } from "./bytes.js";
 import { bytesOfArray, checkDType, type Device, type DType, dtypeOfArray, type TypedArray } from "./dtype.js";
+import { GIVE_DTYPE, warnOfRoundedIntegers } from "./rounding.js";
 import { isTensor, type Tensor } from "./tensor.js";
 import type { Scalar } from "./types.js";
 
@@ -71,6 +72,15 @@ export function defaultDType(elements: readonly Scalar[]): DType {
   return elements.some((element) => typeof element === "bigint") ? "int64" : "bool";
 }
 
+/** `ofFirstRow` is the dtype of that row, if it is a typed array. The other rows need not be of its kind. */
+function dtypeFor(elements: readonly Scalar[], ofFirstRow: DType | undefined): DType {
+  const isFraction = (element: Scalar) => typeof element === "number" && !Number.isInteger(element);
+  const fits = ofFirstRow && !(ofFirstRow.includes("int") && elements.some(isFraction));
+  const dtype = fits ? ofFirstRow : defaultDType(elements);
+  if (dtype === "float32") warnOfRoundedIntegers("tensor()", elements, GIVE_DTYPE);
+  return dtype;
+}
+
 function packIntegers(elements: Scalar[], dtype: DType): TypedArray {
   const bits = Number(dtype.replace(/\D+/, ""));
   const signed = dtype.startsWith("int");
@@ -123,7 +133,7 @@ export function tensor(data: TensorData, options: TensorOptions = {}): Tensor {
 
   const found = survey(data);
   const elements = dtypeOfArray(data) ? (data as TypedArray) : flatten(data, found.shape);
-  const dtype = options.dtype ?? found.dtype ?? defaultDType(elements as Scalar[]);
+  const dtype = options.dtype ?? (Array.isArray(elements) ? dtypeFor(elements, found.dtype) : found.dtype!);
   const array = Array.isArray(elements) ? pack(elements, dtype) : elements;
   let made = fromTypedArray(
     array,

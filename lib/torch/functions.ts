@@ -7,6 +7,7 @@ import { isRecord } from "../support/validation/records.js";
 import { operator, publicOperator } from "./dispatch/operator.js";
 import { defaultDType } from "./from-js.js";
 import { full as atenFull } from "./generated/functions.js";
+import { GIVE_DTYPE, warnOfRoundedIntegers } from "./rounding.js";
 import { checkTensor, type Tensor } from "./tensor.js";
 import type { Args, DType, Factory, Int, Ints, Scalar } from "./types.js";
 
@@ -23,6 +24,8 @@ const uniqueSlices = operator("unique_dim");
 /** As in `tensor()`, a number gives float32, a bigint int64 and a boolean bool. */
 export function full(size: Ints, fillValue: Scalar, options: Factory = {}): Tensor {
   if (!isRecord(options as unknown)) return atenFull(size, fillValue, options);
+  if (!options.dtype && typeof fillValue === "number")
+    warnOfRoundedIntegers("full()", [fillValue], GIVE_DTYPE);
   return atenFull(size, fillValue, { ...options, dtype: options.dtype ?? defaultDType([fillValue]) });
 }
 
@@ -31,7 +34,9 @@ export function where(condition: Tensor): Tensor[];
 export function where(condition: Tensor, input: Tensor | Scalar, other: Tensor | Scalar): Tensor;
 export function where(...args: unknown[]): Tensor | Tensor[] {
   const chosen = atenWhere(...args);
-  return typeof args[1] === "number" && typeof args[2] === "number" ? chosen.float() : chosen;
+  if (typeof args[1] !== "number" || typeof args[2] !== "number") return chosen;
+  warnOfRoundedIntegers("where()", [args[1], args[2]], "Give bigints, which become int64.");
+  return chosen.float();
 }
 
 export function nonzero(input: Tensor, options?: { asTuple?: false }): Tensor;

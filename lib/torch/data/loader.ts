@@ -20,6 +20,9 @@ export type LoaderOptions<Sample, Batch> = Omit<Options<typeof settings>, "colla
   collateFn?: (samples: Sample[]) => Batch;
 };
 
+/** One whose type says what its `getBatch` gives. */
+type BatchedDataset<Sample, Batch> = Dataset<Sample, Batch> & (unknown extends Batch ? never : unknown);
+
 /** Goes through a data set in batches. With the same seed, it shuffles as PyTorch's does. */
 export class DataLoader<Sample, Batch = Collated<Sample>> implements Iterable<Batch> {
   readonly batchSize: number;
@@ -28,9 +31,15 @@ export class DataLoader<Sample, Batch = Collated<Sample>> implements Iterable<Ba
   readonly collateFn: ((samples: Sample[]) => Batch) | undefined;
   readonly generator: Generator | null;
 
+  /** Without a `collateFn`, a batch is whatever the data set's `getBatch` gives, such as a promise. */
+  constructor(
+    dataset: BatchedDataset<Sample, Batch>,
+    options?: Options<typeof settings> & { collateFn?: null },
+  );
+  constructor(dataset: Dataset<Sample>, options?: LoaderOptions<Sample, Batch>);
   constructor(
     readonly dataset: Dataset<Sample>,
-    options?: LoaderOptions<Sample, Batch>,
+    options?: Options<typeof settings>,
   ) {
     if (typeof dataset?.at !== "function") {
       throw invalidArgument(
@@ -39,15 +48,17 @@ export class DataLoader<Sample, Batch = Collated<Sample>> implements Iterable<Ba
         dataset,
       );
     }
-    const { batchSize, shuffle, sampler, dropLast, generator } = readSettings("DataLoader", settings, [
-      options,
-    ]);
+    const { batchSize, shuffle, sampler, collateFn, dropLast, generator } = readSettings(
+      "DataLoader",
+      settings,
+      [options],
+    );
     if (shuffle && sampler) throw new TypeError("A sampler sets the order itself. Leave out shuffle.");
     this.batchSize = batchSize;
     this.sampler =
       sampler ?? (shuffle ? new RandomSampler(dataset, { generator }) : new SequentialSampler(dataset));
     this.dropLast = dropLast;
-    this.collateFn = options?.collateFn;
+    this.collateFn = (collateFn ?? undefined) as LoaderOptions<Sample, Batch>["collateFn"];
     this.generator = generator;
   }
 

@@ -89,3 +89,8 @@ test.each([
 ])("a mistake is named: %s", (mistake, message) => {
   expect(mistake).toThrow(message);
 });
+
+test("samples that are promises make a promise of their batch", async () => {
+  const [batch] = new DataLoader({ length: 2, at: async (index) => ({ index }) }, { batchSize: 2 });
+  expect((await batch).index.toArray()).toEqual([0, 1]);
+});
