@@ -27,12 +27,14 @@ export interface Progress {
   /** The validation that was best by the criterion. */
   best: { round: number; value: number } | null;
   /** How often the clients' learning rate has decayed. */
-  setbacks: number;
+  numLrDecays: number;
   /** For each of the accountant's orders. */
   privacySpent: number[];
 }
 
-interface Status extends Progress {
+interface Status extends Omit<Progress, "numLrDecays"> {
+  /** The name of `numLrDecays` in the stored format. */
+  setbacks: number;
   version: number;
   settings: Record<string, unknown>;
 }
@@ -40,13 +42,13 @@ interface Status extends Progress {
 /** Reads a checkpoint's progress, and refuses one that these settings cannot continue. */
 export function readStatus(checkpoint: string, { server }: Settings): Progress {
   const file = join(checkpoint, CheckpointFile.status);
-  const { version, settings, ...progress } = (readJson(file) ?? {}) as Status;
+  const { version, settings, setbacks, ...progress } = (readJson(file) ?? {}) as Status;
   if (version > VERSION) {
     throw new Error(
       `The checkpoint ${checkpoint} has version ${version}. Upgrade torch-distributor to read it.`,
     );
   }
-  const { round, setbacks, privacySpent } = progress;
+  const { round, privacySpent } = progress;
   if (![version, round, setbacks].every(Number.isInteger) || !Array.isArray(privacySpent) || !settings) {
     throw new Error(`${file} is damaged. Start afresh with resume_from_checkpoint: false.`);
   }
@@ -57,7 +59,7 @@ export function readStatus(checkpoint: string, { server }: Settings): Progress {
         "Restore that setting, or start afresh with resume_from_checkpoint: false.",
     );
   }
-  return progress;
+  return { ...progress, numLrDecays: setbacks };
 }
 
 /** The folder in which rank 0 keeps its next checkpoint. It holds all that a resumed run needs. */
@@ -95,10 +97,11 @@ export class CheckpointDraft implements Disposable {
     this.model.load(await loadSafetensors(this.#path(CheckpointFile.bestModel)));
   }
 
-  async save(progress: Progress): Promise<string> {
+  async save({ numLrDecays, ...progress }: Progress): Promise<string> {
     const status: Status = {
       version: VERSION,
       ...progress,
+      setbacks: numLrDecays,
       settings: this.settings.server.fixedByCheckpoint,
     };
     writeFileSync(this.#path(CheckpointFile.status), `${JSON.stringify(status, null, 2)}\n`);

@@ -47,7 +47,7 @@ export class Federation {
   async nextRound(): Promise<Scores> {
     const { settings, group, model, clients, server } = this.parts;
     const round = ++this.progress.round;
-    const clientLr = settings.client.lr * settings.client.lrDecay ** this.progress.setbacks;
+    const clientLr = settings.client.lr * settings.client.lrDecay ** this.progress.numLrDecays;
     const rates = { "lr/client": clientLr, "lr/server": server?.lr ?? NaN };
 
     const harvest = await clients.train(round, clientLr);
@@ -86,7 +86,7 @@ export class Federation {
       this.progress.best = { round, value };
       return draft?.saveBest();
     }
-    this.progress.setbacks++;
+    this.progress.numLrDecays++;
     if (!best || !settings.server.fallsBackToBest) return;
     await draft?.loadBest();
     await group.broadcast(model.global, 0);

@@ -77,7 +77,7 @@ async function runRounds(parts: Parts, reporter: Reporter): Promise<Outcome> {
   const resumed = await group.broadcastObject(restored?.progress, 0);
   await group.broadcast(model.global, 0);
 
-  const progress: Progress = resumed ?? { round: 0, best: null, setbacks: 0, privacySpent: [] };
+  const progress: Progress = resumed ?? { round: 0, best: null, numLrDecays: 0, privacySpent: [] };
   const federation = new Federation(parts, progress);
   const history = (restored?.history ?? []) as RoundMetrics[];
 
