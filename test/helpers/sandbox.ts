@@ -44,6 +44,11 @@ export async function freePort() {
   return port;
 }
 
+/** As `ps` gives it: "R" runs or is ready to, "S" waits, "T" is stopped. */
+export function stateOf(pid) {
+  return /\) (\w) [^)]*$/.exec(fs.readFileSync(`/proc/${pid}/stat`, "utf8"))[1];
+}
+
 function startedWith(variable) {
   return fs.readdirSync("/proc").flatMap((name) => {
     try {

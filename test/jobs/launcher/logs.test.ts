@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { getContext } from "torch-distributor";
-import { cli, collect, failureOf, quiet, until, useSandbox } from "../../helpers/sandbox.js";
+import { cli, collect, failureOf, quiet, stateOf, until, useSandbox } from "../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 
@@ -101,14 +101,21 @@ test("on a terminal a progress bar is redrawn in place", async () => {
 test("a flood makes the rank wait for the reader, and does not grow the driver", async () => {
   const body = `
     const line = "x".repeat(2 ** 16) + "\\n";
-    fs.writeFileSync("flooding", "");
-    for (let n = 0; n < 4096; n++) process.stdout.write(line);
-    fs.writeFileSync("flooded", "");`;
+    for (let n = 0; n < 4096; n++) {
+      fs.appendFileSync("begun", ".");
+      process.stdout.write(line);
+    }`;
   const { child, done } = sandbox.node([driver({}, body)]);
   child.stdout.removeAllListeners("data").pause();
-  await until(() => expect(sandbox.has("flooding")).toBe(true));
-  await sleep(1500);
-  expect(sandbox.has("flooded")).toBe(false);
+  // The flood has come to a halt when no line has begun since the last look, and driver, agent and rank all wait.
+  let begun = 0;
+  await until(() => {
+    const before = begun;
+    begun = sandbox.read("begun").length;
+    expect([begun, ...sandbox.processes().map(stateOf)]).toEqual([before, "S", "S", "S"]);
+    expect(begun).toBeGreaterThan(1);
+  });
+  expect(begun).toBeLessThan(64);
 
   let received = 0;
   child.stdout.on("data", (text) => (received += text.length)).resume();
