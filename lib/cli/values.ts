@@ -1,6 +1,7 @@
 /** Readers for the values of any subcommand's flags. Commander puts the flag's name before what they throw. */
 import { InvalidArgumentError, Option } from "commander";
 import { MAX_DURATION_MS } from "../support/validation/checks.js";
+import { checkPathOrEmpty } from "../support/validation/path.js";
 
 /** Ends the command as a bad command line, from a reader or from an action. */
 export function refuse(reason: string): never {
@@ -23,6 +24,14 @@ export function only<Choice extends string>(...choices: Choice[]): (text: string
   return (text) =>
     choices.find((choice) => choice === text) ??
     refuse(`That is not supported. Use ${choices.join(" or ")}.`);
+}
+
+export function localPath(text: string): string {
+  try {
+    return checkPathOrEmpty("it", text);
+  } catch (error) {
+    return refuse((error as Error).message);
+  }
 }
 
 export const port = (text: string): number => integer(text, 0, 65535);

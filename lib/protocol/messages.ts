@@ -19,7 +19,7 @@ export const DEFAULT_SHUTDOWN_TIMEOUT_MS = 30_000;
 export type AgentCommand =
   | { type: "configure"; settings: HostSettings }
   /**
-   * Only the first host is asked for a port. 0 means any free one. `numRankPorts` more are for single ranks.
+   * Only the first host is asked for a port, and locks its storage folder. 0 means any free port. `numRankPorts` more are for single ranks.
    * `outward` says that other hosts will connect to them.
    */
   | { type: "prepare"; port?: number; numRankPorts: number; outward: boolean }
@@ -61,6 +61,8 @@ export type AgentEvent =
   /** `metrics` is the text that `encodeMetrics` makes. With an `id`, the rank waits for a `reply`. */
   | { type: "report"; id?: number; rank: number; metrics: string; checkpoint?: string }
   | { type: "checkpoint"; id: number; request: CheckpointRequest }
+  /** For the user, at any time: why there is a wait, or what the job has to do without. */
+  | { type: "notice"; message: string }
   | { type: "exit"; exit: RankExit }
   /** No process of the attempt is left, and all its output has been sent. */
   | { type: "finished" }

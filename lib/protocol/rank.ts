@@ -1,4 +1,5 @@
 /** How a rank learns of its job and talks to its agent. python/torch_distributor speaks the same protocol. */
+import type { ErrorRecord } from "./error-file.js";
 
 export const Variable = {
   /** The rank's `Context`, as JSON. */
@@ -45,6 +46,8 @@ export type RankRequest =
   | { type: "get-checkpoint" }
   /** Which of this host's ranks have exited with 0. */
   | { type: "get-finished" }
+  /** What the process could not write to its error `file`, as on a full disk. */
+  | { type: "error"; file: string; error: ErrorRecord }
   /** The process has written its result or error. If it then hangs, the agent kills it and uses this exit code. */
   | { type: "exiting"; pid: number; exitCode: number };
 

@@ -1,5 +1,6 @@
 import { readSync, writeFileSync } from "node:fs";
 import { connect, type Socket } from "node:net";
+import type { ErrorRecord } from "../protocol/error-file.js";
 import { type RankReply, type RankRequest, Variable } from "../protocol/rank.js";
 import { makeBlocking } from "./blocking.js";
 
@@ -39,6 +40,11 @@ export function askAgent(request: RankRequest): RankReply {
   }
   if (reply.error !== undefined) throw new Error(reply.error);
   return reply;
+}
+
+/** For an error that could not be written to the rank's error file. */
+export function announceError(file: string, error: ErrorRecord): void {
+  if (hasAgent()) askAgent({ type: "error", file, error });
 }
 
 /** Tells the agent that only the exit is left, so that a thread stuck in native code cannot hang the job. */

@@ -1,13 +1,18 @@
 /** Readies a Node process that is a rank, ours or torchrun's. In any other process it does nothing. */
 import { isMainThread } from "node:worker_threads";
 import { toErrorRecord, writeErrorFile } from "../protocol/error-file.js";
-import { announceExit } from "./agent-link.js";
+import { announceError, announceExit } from "./agent-link.js";
 import { makeBlocking } from "./blocking.js";
 
 function recordFatalError(errorFile: string, error: unknown): void {
   if (process.listenerCount("uncaughtException") > 0 || process.hasUncaughtExceptionCaptureCallback()) return;
   try {
-    writeErrorFile(errorFile, toErrorRecord(error));
+    const record = toErrorRecord(error);
+    try {
+      writeErrorFile(errorFile, record);
+    } catch {
+      announceError(errorFile, record);
+    }
   } catch {
     // Node is about to print the error, and a second one from here would hide it.
   }

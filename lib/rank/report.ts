@@ -4,6 +4,7 @@ import { invalidArgument } from "../support/validation/arguments.js";
 import { readOptions } from "../support/validation/options.js";
 import { checkPathOrEmpty } from "../support/validation/path.js";
 import { isObject } from "../support/validation/records.js";
+import { warnOnce } from "../support/validation/warnings.js";
 import { askAgent, hasAgent } from "./agent-link.js";
 import { placeInJob } from "./launchers.js";
 
@@ -12,11 +13,7 @@ export interface ReportOptions {
   checkpoint?: string | URL;
 }
 
-/**
- * Sends metrics to the driver, as a `"report"` event. The work is done by the time that the call returns, so it
- * need not be awaited, and the checkpoint's folder may be reused at once. Outside a job it does nothing.
- */
-export async function report(metrics: Metrics, options: ReportOptions = {}): Promise<void> {
+function sendReport(metrics: Metrics, options: ReportOptions): void {
   if (!isObject(metrics)) throw invalidArgument("metrics", "an object such as { loss: 0.25 }", metrics);
   const { checkpoint } = readOptions("report()", options, { checkpoint: checkPathOrEmpty });
   if (!hasAgent()) return;
@@ -26,6 +23,20 @@ export async function report(metrics: Metrics, options: ReportOptions = {}): Pro
     metrics: encodeMetrics(metrics),
     checkpoint: checkpoint && resolve(checkpoint),
   });
+}
+
+/**
+ * Sends metrics to the driver, as a `"report"` event. The work is done by the time that the call returns, so it
+ * need not be awaited, and the checkpoint's folder may be reused at once. Outside a job it does nothing.
+ */
+export async function report(metrics: Metrics, options: ReportOptions = {}): Promise<void> {
+  try {
+    sendReport(metrics, options);
+  } catch (error) {
+    // A loop that neither awaits this nor yields would never see the rejection, and would train on with nothing saved.
+    if (hasAgent()) warnOnce(`report() failed: ${(error as Error).message}`);
+    throw error;
+  }
 }
 
 /** The folder of the latest checkpoint, to read from, or `undefined` if there is none. */

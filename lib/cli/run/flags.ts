@@ -1,7 +1,16 @@
 import { Option } from "commander";
 import { CLUSTER_KINDS, type ClusterKind } from "../../jobs/clusters/kinds.js";
 import { type FrameworkName, FRAMEWORK_NAMES } from "../../jobs/frameworks/index.js";
-import { integer, only, port, refuse, repeatable, secondsToMs, withoutBrackets } from "../values.js";
+import {
+  integer,
+  localPath,
+  only,
+  port,
+  refuse,
+  repeatable,
+  secondsToMs,
+  withoutBrackets,
+} from "../values.js";
 import * as read from "./values.js";
 
 export interface RunFlags {
@@ -94,7 +103,11 @@ export function runFlags(): Record<string, Option[]> {
     ],
     "Failures and signals:": [
       flag("--max-restarts <count>", "how often a failure restarts all ranks (default: 0)", integer),
-      flag("--storage-path <folder>", "keep reported checkpoints here, and resume from the latest"),
+      flag(
+        "--storage-path <folder>",
+        "keep reported checkpoints here, and resume from the latest",
+        localPath,
+      ),
       flag("--shutdown-timeout <seconds>", "the wait before SIGKILL (default: 30)", secondsToMs),
       flag(
         "--signals-to-handle <names>",
@@ -105,7 +118,7 @@ export function runFlags(): Record<string, Option[]> {
       flag("--monitor-interval <seconds>", "", secondsToMs).hideHelp(),
     ],
     "Logs:": [
-      flag("--log-dir <folder>", "keep log files and error files here"),
+      flag("--log-dir <folder>", "keep log files and error files here", localPath),
       flag(
         "-r, --redirects <streams>",
         "send to files: 1 stdout, 2 stderr, 3 both, or 0:1,1:3",

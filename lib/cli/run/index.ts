@@ -30,8 +30,17 @@ function reportFailure(error: TrainingError, logsWereHidden: boolean): number {
   note([message, lastLines, details].filter(Boolean).join("\n\n"));
 
   const errorFile = process.env.TORCHELASTIC_ERROR_FILE;
-  if (errorFile)
-    writeErrorFile(errorFile, toErrorRecord(cause ?? error), signal ? -constants.signals[signal] : exitCode);
+  try {
+    if (errorFile)
+      writeErrorFile(
+        errorFile,
+        toErrorRecord(cause ?? error),
+        signal ? -constants.signals[signal] : exitCode,
+      );
+  } catch (failure) {
+    // The exit code is still to be the rank's.
+    note((failure as Error).message);
+  }
   return signal ? signalExitCode(signal) : exitCode || 1;
 }
 
@@ -41,9 +50,6 @@ async function run(file: string, args: string[], flags: RunFlags): Promise<void>
   const job = new Job(plan);
   const endingSignal = forwardSignals(job, flags.signalsToHandle);
   logs.duplicateLines(job);
-  job.on("restart", ({ restartCount, error }) =>
-    note(`restart ${restartCount} of ${plan.maxRestarts}. ${error.message}`),
-  );
   try {
     await job.result;
   } catch (error) {

@@ -1,8 +1,9 @@
-import { appendFileSync } from "node:fs";
+import { appendFileSync, mkdirSync } from "node:fs";
 import { devNull, tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { Job } from "../../jobs/launcher/job.js";
 import { type JobPlan, type LineSource, logFolderName, rankPrefix } from "../../jobs/launcher/plan.js";
+import { warnOnce } from "../../support/validation/warnings.js";
 import type { RunFlags } from "./flags.js";
 
 /** What torchrun's log flags ask for. */
@@ -63,7 +64,14 @@ export class LogSettings {
       const localRank = this.#localRanks.get(rank)!;
       if (!tee(localRank, stream) || !{ stdout, stderr }[stream]?.some((text) => line.includes(text))) return;
       const prefix = this.prefix({ rank, localRank, stream });
-      appendFileSync(join(folder, `attempt_${attempt}`, `filtered_${stream}.log`), `${prefix}${line}\n`);
+      const file = join(folder, `attempt_${attempt}`, `filtered_${stream}.log`);
+      try {
+        // On a cluster the agents make their log folders elsewhere.
+        mkdirSync(dirname(file), { recursive: true });
+        appendFileSync(file, `${prefix}${line}\n`);
+      } catch (error) {
+        warnOnce(`The job goes on, but ${file} is incomplete: ${(error as Error).message}`, file);
+      }
     });
   }
 }

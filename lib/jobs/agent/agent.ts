@@ -1,6 +1,7 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { onAnyAbort } from "../../support/system/abort.js";
+import { removeFolder } from "../../support/system/folders.js";
 import { MAX_DURATION_MS } from "../../support/validation/checks.js";
 import type { AgentCommand, AgentEvent, HostSettings, DriverChannel } from "../../protocol/messages.js";
 import { CONFIG_FILE, type RankReply, type RankRequest } from "../../protocol/rank.js";
@@ -22,6 +23,7 @@ class Agent {
   readonly #workspace: string;
   readonly #settings: HostSettings;
   readonly #driverRequests = new DriverRequests();
+  readonly #channelClosed = new AbortController();
   /** Absent where the driver has the store. */
   readonly #store?: CheckpointStore;
   readonly #checkpoints: Checkpoints;
@@ -36,7 +38,9 @@ class Agent {
     this.#workspace = workspace;
     this.#settings = settings;
     if (!settings.checkpointsOnDriver)
-      this.#store = openCheckpoints(settings.storagePath, () => join(workspace, "checkpoints"));
+      this.#store = openCheckpoints(settings.storagePath, () => join(workspace, "checkpoints"), {
+        endsWithParent: true,
+      });
     this.#checkpoints =
       this.#store ??
       new CheckpointClient(
@@ -51,7 +55,12 @@ class Agent {
     this.#requests = await serveRequests(this.#workspace, (...request) => this.#answer(...request));
     const hostEnv = hostEnvironment(env, this.#workspace, this.#requests.path);
     void this.#driver.send({ type: "ready", host: await describeHost(this.#workspace, hostEnv, findGpus) });
-    for (;;) await this.#handleCommand(await this.#driver.receive(), hostEnv);
+    for (let next = this.#receive(); ;) {
+      const command = await next;
+      // Asked for now, so that a command that waits, as for the storage lock, learns of a closed channel.
+      next = this.#receive();
+      await this.#handleCommand(command, hostEnv);
+    }
   }
 
   /** See the `shut-down` command. */
@@ -73,9 +82,21 @@ class Agent {
     for (const held of this.#ports) held.release();
   }
 
+  #receive(): Promise<AgentCommand> {
+    const command = this.#driver.receive();
+    command.catch((error: unknown) => this.#channelClosed.abort(error));
+    return command;
+  }
+
   async #handleCommand(command: AgentCommand, env: NodeJS.ProcessEnv): Promise<void> {
     switch (command.type) {
       case "prepare": {
+        if (command.port !== undefined) {
+          await this.#store?.claim({
+            signal: this.#channelClosed.signal,
+            notify: (message) => void this.#driver.send({ type: "notice", message }),
+          });
+        }
         const previous = this.#ports.length;
         const port =
           command.port === undefined ? undefined : await this.#holdPort(command.port, command.outward);
@@ -115,7 +136,8 @@ class Agent {
 
   /** The driver is to learn that it lost the host, and not that the ranks we stopped have failed or succeeded. */
   async #sendAttemptEvent(event: AgentEvent): Promise<void> {
-    if (!this.#isShuttingDown || event.type === "output") await this.#driver.send(event);
+    if (this.#isShuttingDown && (event.type === "exit" || event.type === "finished")) return;
+    await this.#driver.send(event);
   }
 
   async #holdPort(wanted: number, outward: boolean): Promise<number> {
@@ -149,6 +171,9 @@ class Agent {
       }
       case "get-finished":
         return { ranks: this.#attempt?.finishedRanks };
+      case "error":
+        this.#attempt?.recordError(request.file, request.error);
+        return {};
       case "exiting":
         this.#attempt?.expectExit(request.pid, request.exitCode);
         return {};
@@ -174,6 +199,6 @@ export async function runAgent(driver: DriverChannel, workspace: string, ending:
     await driver.send({ type: "error", message: (error as Error).message });
   } finally {
     await agent?.close();
-    rmSync(workspace, { recursive: true, force: true, maxRetries: 3 });
+    await removeFolder(workspace);
   }
 }

@@ -1,9 +1,10 @@
+import type { ErrorRecord } from "../../protocol/error-file.js";
 import type { ProcessSpec } from "../../protocol/messages.js";
 import { createPipes } from "./pipes.js";
 import { ProcessFamily, sendSignal } from "./process-family.js";
 import { RankProcess, type RankSettings } from "./rank-process.js";
 
-export interface HostAttemptSettings extends RankSettings {
+export interface HostAttemptSettings extends Omit<RankSettings, "onLogError"> {
   workspace: string;
   shutdownTimeoutMs: number;
 }
@@ -18,6 +19,7 @@ export class HostAttempt {
   readonly #settings: HostAttemptSettings;
   readonly #family: ProcessFamily;
   readonly #ranks: RankProcess[] = [];
+  #hasLostLogs = false;
   #killAt = Infinity;
   #killTimer?: NodeJS.Timeout;
 
@@ -28,9 +30,13 @@ export class HostAttempt {
 
   start(specs: ProcessSpec[]): void {
     const pipes = createPipes(this.#settings.workspace, 2 * specs.length);
+    const settings: RankSettings = {
+      ...this.#settings,
+      onLogError: (...failure) => this.#onLogError(...failure),
+    };
     try {
       for (const spec of specs) {
-        const rank = new RankProcess(spec, this.#settings, pipes.splice(0, 2));
+        const rank = new RankProcess(spec, settings, pipes.splice(0, 2));
         this.#ranks.push(rank);
         if (rank.pid !== undefined) this.#family.addGroup(rank.pid);
         void rank.exited.then(({ exitCode }) => {
@@ -68,6 +74,20 @@ export class HostAttempt {
 
   expectExit(pid: number, exitCode: number): void {
     this.#ranks.find((rank) => rank.pid === pid)?.expectExit(exitCode);
+  }
+
+  recordError(errorFile: string, error: ErrorRecord): void {
+    this.#ranks.find((rank) => rank.errorFile === errorFile)?.recordError(error);
+  }
+
+  /** Said once, since a full disk fails every rank's files. */
+  #onLogError(path: string, { message }: Error): void {
+    if (this.#hasLostLogs) return;
+    this.#hasLostLogs = true;
+    void this.#settings.send({
+      type: "notice",
+      message: `The job goes on, but its log files are incomplete: ${path} could not be written (${message}).`,
+    });
   }
 
   async #finish(): Promise<void> {

@@ -1,6 +1,6 @@
-import { closeSync, openSync, writeFileSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { LineSplitter } from "./lines.js";
+import type { LogFile } from "./log-file.js";
 
 const FRAME_DELAY_MS = 100;
 /** A dead rank's pipe ends at once, unless a descendant holds it open. Then we wait no longer than this. */
@@ -14,18 +14,18 @@ export class OutputRelay {
   readonly #deliver: (text: string) => Promise<void>;
   readonly #splitter = new LineSplitter();
   readonly #ended: Promise<void>;
-  #logFd?: number;
+  readonly #log?: LogFile;
   #frameTimer?: NodeJS.Timeout;
   #readAheadBytes = 0;
 
-  constructor(source: Readable, logFile: string | undefined, deliver: (text: string) => Promise<void>) {
+  constructor(source: Readable, log: LogFile | undefined, deliver: (text: string) => Promise<void>) {
     this.#source = source;
     this.#deliver = deliver;
-    if (logFile) this.#logFd = openSync(logFile, "a");
+    this.#log = log;
     source.on("data", (chunk: Buffer) => this.#read(chunk)).on("error", () => {});
     this.#ended = new Promise<void>((resolve) => source.on("close", resolve)).then(() => {
       clearTimeout(this.#frameTimer);
-      this.#closeLog();
+      this.#log?.close();
       this.#emit(this.#splitter.end());
     });
   }
@@ -49,7 +49,7 @@ export class OutputRelay {
 
   #read(chunk: Buffer): void {
     this.#readAheadBytes -= chunk.length;
-    this.#writeLog(chunk);
+    this.#log?.write(chunk);
     this.#emit(this.#splitter.push(chunk.toString("latin1")));
     this.#frameTimer ??= setTimeout(() => {
       this.#frameTimer = undefined;
@@ -61,20 +61,5 @@ export class OutputRelay {
     if (text === "") return;
     if (this.#readAheadBytes <= 0) this.#source.pause();
     void this.#deliver(text).then(() => this.#source.resume());
-  }
-
-  /** A full disk costs the log, but not the training. */
-  #writeLog(chunk: Buffer): void {
-    try {
-      if (this.#logFd !== undefined) writeFileSync(this.#logFd, chunk);
-    } catch (error) {
-      this.#closeLog();
-      this.#emit(`torch-distributor: this stream's log file stops here: ${(error as Error).message}\n`);
-    }
-  }
-
-  #closeLog(): void {
-    if (this.#logFd !== undefined) closeSync(this.#logFd);
-    this.#logFd = undefined;
   }
 }

@@ -3,6 +3,7 @@ import { type ErrorRecord, parseErrorSummary } from "../../protocol/error-file.j
 /** With more output after it than this, a traceback is of an exception that the script handled. */
 const MAX_LINES_AFTER = 20;
 const FRAME = /^ {2}File ".*", line \d+/;
+const RECORD_FRAME = /error_handler\.py", line \d+, in record_exception$/;
 /** What libtorch and Python print while they shut down. */
 const SHUTDOWN_NOISE = /^\[[WEI]\d{3,4} |^terminate called|^\S+:\d+: \w*Warning: /;
 
@@ -12,6 +13,12 @@ export function findPythonError(stderr: string[]): ErrorRecord | undefined {
   let lines = stderr.map((line) => line.replace(/^\[rank\d+\]: ?/, ""));
   const ignored = lines.findLastIndex((line) => line.startsWith("Exception ignored in"));
   if (ignored !== -1 && lines.findLastIndex(isHeading) <= ignored + 1) lines = lines.slice(0, ignored);
+  // On a full disk `@record` fails to write the error file, and its OSError is chained after the script's error.
+  const recording = lines.findIndex((line) => RECORD_FRAME.test(line));
+  const chained = lines
+    .slice(0, Math.max(recording, 0))
+    .findLastIndex((line) => line.startsWith("During handling"));
+  if (chained !== -1) lines = lines.slice(0, chained);
 
   const lastFrame = lines.findLastIndex((line) => FRAME.test(line));
   const summary = lines.findIndex((line, index) => index > lastFrame && /^[\w.<>]+(:|$)/.test(line));

@@ -1,10 +1,12 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { closeSync, existsSync, mkdirSync } from "node:fs";
+import { closeSync, existsSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
 import { type ErrorRecord, readErrorFile } from "../../protocol/error-file.js";
 import type { AgentEvent, ProcessSpec, RankExit } from "../../protocol/messages.js";
+import { requirePipes } from "../../support/system/spawn.js";
 import { rankEnvironment } from "./environment.js";
+import { LogFile, makeLogFolder, type OnLogError } from "./log-file.js";
 import { LogTail } from "./log-tail.js";
 import { withMpiDescriptor } from "./mpi-descriptor.js";
 import { OutputRelay } from "./output.js";
@@ -17,6 +19,7 @@ export interface RankSettings {
   /** The attempt's log folder. */
   folder: string;
   send: (event: AgentEvent) => Promise<void>;
+  onLogError: OnLogError;
 }
 
 type Ending = Pick<RankExit, "exitCode" | "signal" | "time" | "error">;
@@ -32,42 +35,45 @@ function failureToStart(program: string, { code }: NodeJS.ErrnoException): Endin
 
 /** One rank: starts it, relays its output, and sends its `exit` event. */
 export class RankProcess {
+  readonly errorFile: string;
   readonly exited: Promise<Ending>;
   /** Resolves once the `exit` event is sent. */
   readonly reported: Promise<void>;
 
   readonly #spec: ProcessSpec;
-  readonly #errorFile: string;
   readonly #child: ChildProcess;
   readonly #tail = new LogTail();
   readonly #relays: OutputRelay[];
   readonly #stopSignals = new Set<NodeJS.Signals>();
   #exitTimer?: NodeJS.Timeout;
   #forcedExitCode?: number;
+  #unwrittenError?: { error: ErrorRecord; time: number };
   #running = true;
 
-  constructor(spec: ProcessSpec, { cwd, env, folder, send }: RankSettings, pipes: Pipe[]) {
+  constructor(spec: ProcessSpec, { cwd, env, folder, send, onLogError }: RankSettings, pipes: Pipe[]) {
     const rankFolder = join(folder, String(spec.localRank));
-    mkdirSync(rankFolder, { recursive: true });
+    const hasFolder = makeLogFolder(rankFolder, onLogError);
     this.#spec = spec;
-    this.#errorFile = join(rankFolder, "error.json");
+    this.errorFile = join(rankFolder, "error.json");
 
     const [program, ...args] = spec.argv as [string, ...string[]];
     const child = spawn(program, args, {
       cwd,
       ...withMpiDescriptor(
         ["inherit", pipes[0]?.writeFd ?? "pipe", pipes[1]?.writeFd ?? "pipe"],
-        rankEnvironment(env, spec, this.#errorFile),
+        rankEnvironment(env, spec, this.errorFile),
       ),
       detached: true,
     });
+    requirePipes(child);
     for (const pipe of pipes) closeSync(pipe.writeFd);
     this.#child = child;
 
     this.#relays = (["stdout", "stderr"] as const).map((stream, index) => {
       const { relay, file } = spec.outputs[stream];
       const source = child[stream] ?? new Socket({ fd: pipes[index]!.readFd, writable: false });
-      return new OutputRelay(source, file ? join(rankFolder, `${stream}.log`) : undefined, async (text) => {
+      const log = file && hasFolder ? new LogFile(join(rankFolder, `${stream}.log`), onLogError) : undefined;
+      return new OutputRelay(source, log, async (text) => {
         this.#tail.add(stream, text);
         if (relay) await send({ type: "output", rank: spec.rank, stream, text });
       });
@@ -108,6 +114,11 @@ export class RankProcess {
     }, EXIT_TIMEOUT_MS);
   }
 
+  /** For an error that the rank could not write to its error file. */
+  recordError(error: ErrorRecord): void {
+    this.#unwrittenError = { error, time: Date.now() };
+  }
+
   async closeOutput(): Promise<void> {
     await Promise.all(this.#relays.map((relay) => relay.close()));
   }
@@ -124,7 +135,7 @@ export class RankProcess {
     // Python exits with 1 after a traceback, unless a signal or a C++ destructor gets there first.
     const mayHaveRaised = exitCode === 1 || signal === "SIGABRT" || (stopped && signal !== null);
     const error = ending.error ?? (mayHaveRaised ? findPythonError(this.#tail.lines("stderr")) : undefined);
-    const recorded = exitCode === 0 ? undefined : readErrorFile(this.#errorFile);
+    const recorded = exitCode === 0 ? undefined : (this.#unwrittenError ?? readErrorFile(this.errorFile));
     return { rank, ...ending, error, ...recorded, succeeded, stopped, logTail: this.#tail.lines() };
   }
 }

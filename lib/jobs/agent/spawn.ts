@@ -1,12 +1,14 @@
 import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { mkdirSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Duplex } from "node:stream";
 import { requireUnpacked } from "../../support/system/asar.js";
+import { removeFolderOrWarn } from "../../support/system/folders.js";
 import { packageRoot } from "../../support/system/package.js";
+import { requireNode } from "../../support/system/runtime.js";
+import { requirePipes } from "../../support/system/spawn.js";
 import { streamChannel } from "../../protocol/channel.js";
 import type { AgentChannel } from "../../protocol/messages.js";
 import { Variable } from "../../protocol/rank.js";
@@ -43,21 +45,22 @@ function agentEnvironment(): NodeJS.ProcessEnv {
 async function cleanUpAfterAgent(workspace: string): Promise<void> {
   const now = performance.now();
   await new ProcessFamily(workspace).gone(() => now);
-  await rm(workspace, { recursive: true, force: true, maxRetries: 3 });
+  await removeFolderOrWarn(workspace);
 }
 
 /** Starts an agent on this host. Whichever of it and us is killed, the other cleans up. */
 export function spawnAgent({ inheritStdin = false, nodePath }: AgentOptions = {}): SpawnedAgent {
+  requireNode();
   // An app may be built so that its Electron will not run as Node. Then the ranks' Node has to run the agent too.
   const node = (process.versions.electron && nodePath) || process.execPath;
   const main = requireUnpacked(join(packageRoot, "dist/jobs/agent/main.js"));
   const workspace = resolve(tmpdir(), `torch-distributor-${randomBytes(6).toString("hex")}`);
-  mkdirSync(workspace, { mode: 0o700 });
   // Detached, the agent outlives whatever kills the driver or its process group. It then sees its channel close.
   const child = spawn(node, [main, workspace], {
     detached: true,
     ...withMpiDescriptor([inheritStdin ? "inherit" : "ignore", "ignore", "pipe", "pipe"], agentEnvironment()),
   });
+  requirePipes(child);
   let stderr = "";
   child.stderr!.on("data", (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-2000)));
   const ending = new Promise<string>((resolve) => {
@@ -69,6 +72,13 @@ export function spawnAgent({ inheritStdin = false, nodePath }: AgentOptions = {}
   });
 
   const channel: AgentChannel = streamChannel(child.stdio[3] as Duplex);
+  try {
+    // Only now that there is an agent to remove it, should this process be killed.
+    mkdirSync(workspace, { mode: 0o700 });
+  } catch (error) {
+    child.kill("SIGKILL");
+    throw error;
+  }
   let closed = false;
   const agent: AgentChannel = {
     send: (command) => channel.send(command),

@@ -1,8 +1,10 @@
 import { mkdirSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, realpath, rename, rm } from "node:fs/promises";
 import { dirname, join, sep } from "node:path";
+import type { LockOptions } from "../../support/records/lock.js";
 import { checkIsFolder, copyContents, flushAllToDisk, flushToDisk } from "./files.js";
 import { latestCheckpoint, listCheckpoints, nextCheckpoint } from "./layout.js";
+import { StorageInUseError, StorageLock, type WaitOptions } from "./lock.js";
 import { removeCheckpointsExcept } from "./retention.js";
 import { SerialQueue } from "./serial.js";
 
@@ -32,13 +34,26 @@ export function notCommitted(source: string, { message }: Error): Error {
 export class CheckpointStore implements Checkpoints {
   readonly #folder: string;
   readonly #keep: number;
+  readonly #lock?: StorageLock;
   readonly #queue = new SerialQueue();
   #draft?: string;
 
-  constructor(folder: string, { keep = Infinity } = {}) {
+  /** Leave out `lock` only if nobody else can write to the folder. */
+  constructor(folder: string, { keep = Infinity, lock }: { keep?: number; lock?: StorageLock } = {}) {
     this.#folder = folder;
     this.#keep = keep;
+    this.#lock = lock;
     mkdirSync(folder, { recursive: true });
+  }
+
+  /** Takes the lock before any rank starts, so that a second job is refused before it has trained. */
+  claim(options: WaitOptions): Promise<void> {
+    return this.#queue.run(() =>
+      this.#lock?.acquire(options).catch((error: unknown) => {
+        // A job may resume from a folder that is read-only or full. Each commit tries again, and says why it cannot.
+        if (error instanceof StorageInUseError || options.signal?.aborted) throw error;
+      }),
+    );
   }
 
   latest(): Promise<string | undefined> {
@@ -68,10 +83,14 @@ export class CheckpointStore implements Checkpoints {
     return this.#queue.run(() => this.#commitDraft(draft));
   }
 
-  /** Waits for the commits that are under way, and removes a draft that was never committed. */
+  /** Waits for the commits that are under way, removes a draft that was never committed, and unlocks. */
   close(): Promise<void> {
     return this.#queue.run(async () => {
-      if (this.#draft) await this.#removeDraft(this.#draft);
+      try {
+        if (this.#draft) await this.#removeDraft(this.#draft);
+      } finally {
+        this.#lock?.release();
+      }
     });
   }
 
@@ -83,6 +102,7 @@ export class CheckpointStore implements Checkpoints {
   }
 
   async #writeDraft(fill: (draft: string) => Promise<unknown>): Promise<string> {
+    await this.#lock?.acquire();
     // This also clears away the draft of a job that was killed.
     for (const name of await readdir(this.#folder)) {
       if (name.startsWith(DRAFT_PREFIX)) await rm(join(this.#folder, name), { recursive: true, force: true });
@@ -120,8 +140,12 @@ export class CheckpointStore implements Checkpoints {
 }
 
 /** The store in `storagePath`, or without one in `temporary`, where it keeps only the last few. */
-export function openCheckpoints(storagePath: string | undefined, temporary: () => string): CheckpointStore {
+export function openCheckpoints(
+  storagePath: string | undefined,
+  temporary: () => string,
+  lockOptions: LockOptions = {},
+): CheckpointStore {
   return storagePath
-    ? new CheckpointStore(storagePath)
+    ? new CheckpointStore(storagePath, { lock: new StorageLock(storagePath, lockOptions) })
     : new CheckpointStore(temporary(), { keep: TEMPORARY_KEPT });
 }

@@ -21,10 +21,12 @@ export async function nextEvent(host: Host): Promise<AgentEvent> {
 export async function expectEvent<Type extends AgentEvent["type"]>(
   host: Host,
   type: Type,
+  notify: (message: string) => void,
 ): Promise<Extract<AgentEvent, { type: Type }>> {
   for (;;) {
     // Other events are skipped. A report can come after `finished`, if its rank was killed just as the commit ended.
     const event = await nextEvent(host);
+    if (event.type === "notice") notify(event.message);
     if (event.type === type) return event as Extract<AgentEvent, { type: Type }>;
   }
 }

@@ -23,6 +23,7 @@ export interface AttemptOptions {
   /** Aborts when the job is to end for good, which `interrupt` brings about. */
   interruption: AbortSignal;
   interrupt: (error: unknown) => void;
+  notify: (message: string) => void;
 }
 
 /** One run of all of a job's ranks. It follows each agent's events, and stops every rank once one has failed. */
@@ -81,11 +82,13 @@ export class Attempt {
   }
 
   async #follow(host: Host, processes: ProcessSpec[]): Promise<void> {
-    const { output, interrupt } = this.#options;
+    const { hosts, output, interrupt, notify } = this.#options;
     for (;;) {
       const event = await nextEvent(host);
       if (event.type === "finished") return;
       if (event.type === "exit") this.#onExit(host, event.exit);
+      else if (event.type === "notice")
+        notify(hosts.length > 1 ? `${host.name}: ${event.message}` : event.message);
       else if (event.type === "report") await this.#onReport(host, event);
       else if (event.type === "output")
         await output.log(event, event.rank - processes[0]!.rank).catch(interrupt);

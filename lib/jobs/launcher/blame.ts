@@ -50,13 +50,27 @@ function toFailure(exit: HostedExit): RankFailure {
   };
 }
 
-function whatHappened({ error, exitCode, signal }: RankExit): string {
+/** V8 prints a message and aborts, so no error is recorded. A shell in between turns the signal into an exit code. */
+function ranOutOfHeap({ error, exitCode, signal, logTail }: RankExit): boolean {
+  const aborted = !error && (signal !== null || exitCode! > 128);
+  return aborted && logTail.some((line) => /JavaScript (heap )?out of memory/.test(line));
+}
+
+function whatHappened(exit: RankExit): string {
+  const { error, exitCode, signal } = exit;
+  if (ranOutOfHeap(exit)) return "ran out of memory: its JavaScript heap reached its limit.";
   if (error) return `failed with ${error.name}: ${error.message}`;
   if (signal) return `was killed by ${signal}.`;
   return exitCode === 0 ? "exited before its function returned." : `exited with code ${exitCode}.`;
 }
 
 function hint(first: HostedExit, exits: HostedExit[]): string | undefined {
+  if (ranOutOfHeap(first)) {
+    return (
+      "Raise the limit with --max-old-space-size=MEGABYTES, on the driver's command line or in the ranks' " +
+      "NODE_OPTIONS. Tensors and typed arrays do not count towards it."
+    );
+  }
   if (first.signal === "SIGKILL" && !first.stopped) {
     return "The usual sender is the kernel, when the host or container is out of memory. Check dmesg.";
   }
@@ -79,7 +93,10 @@ export function blame(exits: HostedExit[], numHosts: number): TrainingError {
     `Rank ${first.rank}${numHosts > 1 ? ` on ${first.host}` : ""} ${whatHappened(first)}`,
     hint(first, exits),
     others.length > 0 && `Ranks that failed after it: ${others.map(({ rank }) => rank).join(", ")}.`,
-    !first.error?.stack && lastLines.length > 0 && ["Its last lines:", ...lastLines].join("\n  "),
+    !first.error?.stack &&
+      !ranOutOfHeap(first) &&
+      lastLines.length > 0 &&
+      ["Its last lines:", ...lastLines].join("\n  "),
   ];
   return new TrainingError("failed", paragraphs.filter(Boolean).join("\n"), {
     failures: failed.map(toFailure),

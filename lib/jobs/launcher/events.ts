@@ -23,7 +23,7 @@ export interface RestartEvent {
   error: TrainingError;
 }
 
-/** News from a cluster, such as that the job is waiting in its queue. */
+/** What the user should know while the job goes on: a wait in a queue, a restart, log files that are incomplete. */
 export interface NoticeEvent {
   message: string;
 }

@@ -16,8 +16,10 @@ export class JobHost {
   readonly #nodeRank: number;
   readonly #plan: JobPlan;
   readonly #files: HostFiles;
+  readonly #notify: (message: string) => void;
 
   constructor(host: Host, nodeRank: number, job: JobFiles) {
+    this.#notify = job.notify;
     this.#files = host.remote ? new LinkedFiles(host, host.remote, job) : localFiles(host, job);
     this.#host = { ...host, agent: this.#files.agent };
     this.#nodeRank = nodeRank;
@@ -35,7 +37,7 @@ export class JobHost {
         confirmReports: onReport !== undefined,
       },
     });
-    const { host: info } = await expectEvent(this.#host, "ready");
+    const { host: info } = await expectEvent(this.#host, "ready", this.#notify);
     return { ...this.#host, info: await this.#files.deliver(info) };
   }
 
@@ -48,7 +50,7 @@ export class JobHost {
       numRankPorts: this.#plan.framework.needsPorts ? numProcesses : 0,
       outward: !isLoopback(address),
     });
-    return expectEvent(this.#host, "prepared");
+    return expectEvent(this.#host, "prepared", this.#notify);
   }
 
   /** The values of its ranks, after an attempt that succeeded. */

@@ -25,7 +25,7 @@ export class Supervisor {
   constructor(plan: JobPlan, emit: Emit) {
     this.#plan = plan;
     this.#emit = emit;
-    this.#files = new JobFiles(plan);
+    this.#files = new JobFiles(plan, this.#notify);
     this.#output = new JobOutput(plan, emit, this.#interruption.signal);
     this.#restarts = new RestartPolicy(plan.maxRestarts);
     setMaxListeners(0, this.#interruption.signal);
@@ -69,7 +69,7 @@ export class Supervisor {
     const { signal } = this.#interruption;
     signal.throwIfAborted();
     try {
-      return await this.#plan.cluster.allocate(signal, (message) => this.#notify(message));
+      return await this.#plan.cluster.allocate(signal, this.#notify);
     } catch (error) {
       const isMisuse = error instanceof TypeError || error instanceof RangeError;
       throw signal.aborted || isMisuse ? error : this.#restarts.allocationFailure(error as Error);
@@ -98,6 +98,7 @@ export class Supervisor {
         output: this.#output,
         interruption: this.#interruption.signal,
         interrupt: (error) => this.interrupt(error),
+        notify: this.#notify,
       });
       const failure = await this.#attempt
         .run({ attempt: restartCount, resumes: hasCheckpoint })
@@ -117,15 +118,17 @@ export class Supervisor {
 
   /** Throws the error if no restart is left. */
   #restartAfter(error: TrainingError): void {
-    this.#emit("restart", this.#restarts.restartAfter(error));
+    const restart = this.#restarts.restartAfter(error);
+    this.#emit("restart", restart);
+    this.#notify(`restart ${restart.restartCount} of ${this.#plan.maxRestarts}. ${error.message}`);
   }
 
   /** Callers do not expect this to throw, so a listener's error interrupts the job. */
-  #notify(message: string): void {
+  readonly #notify = (message: string): void => {
     try {
       this.#output.notice(message);
     } catch (error) {
       this.interrupt(error);
     }
-  }
+  };
 }

@@ -9,7 +9,8 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { readProcess } from "../system/process-table.js";
 
-const CLAIM = /^\.lock-(\w+)-(\d+)-(\d+)-(\d+)-\w+$/;
+/** The host, pid, start time, the folder's inode, a random part, and the parent's pid if the writer ends with it. */
+const CLAIM = /^\.lock-(\w+)-(\d+)-(\d+)-(\d+)-[^\W_]+(?:_(\d+))?$/;
 const HEARTBEAT_MS = 5000;
 /** We cannot see another host's processes, so its claim counts until it has gone untouched for this long. */
 const STALE_MS = 60_000;
@@ -22,24 +23,46 @@ function hostKey(): string {
   return createHash("sha256").update(`${hostname()} ${pids}`).digest("hex").slice(0, 12);
 }
 
-export function lockFolder(folder: string, writer: "sweep" | "run"): Disposable {
+export interface LockOptions {
+  /** This process writes for its parent, and ends soon after the parent does. */
+  endsWithParent?: boolean;
+}
+
+/** A writer that has the folder. */
+export interface Holder {
+  /** The name of its file. */
+  claim: string;
+  /** Whether we can see its process. */
+  isLocal: boolean;
+  /** The process that the user knows it by. */
+  pid: number;
+  /** It ends with its parent, and that is gone. */
+  isEnding: boolean;
+  /** Its last heartbeat, in epoch milliseconds. */
+  touchedAt: number;
+}
+
+/** Undefined if the claim no longer counts. */
+function holderOf(folder: string, claim: string, ownHost: string, ownInode: string): Holder | undefined {
+  const [, host, pid, startTime, inode, parent] = CLAIM.exec(claim)!;
+  const touchedAt = statSync(join(folder, claim), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  const holder = { claim, isLocal: host === ownHost, pid: Number(parent ?? pid), isEnding: false, touchedAt };
+  if (!holder.isLocal) return Date.now() - touchedAt < STALE_MS ? holder : undefined;
+  const writer = readProcess(Number(pid));
+  // A claim that was copied along with its folder names another inode.
+  if (inode !== ownInode || writer?.startTime !== Number(startTime)) return undefined;
+  return { ...holder, isEnding: parent !== undefined && writer.parent !== Number(parent) };
+}
+
+export function tryLock(
+  folder: string,
+  { endsWithParent }: LockOptions = {},
+): { lock: Disposable; holder?: undefined } | { lock?: undefined; holder: Holder } {
   const host = hostKey();
-  // With the inode in it, a claim that was copied along with its folder does not count.
   const inode = String(statSync(folder, { bigint: true }).ino);
   const startTime = readProcess(process.pid)?.startTime ?? 0;
-  const own = [".lock", host, process.pid, startTime, inode, randomBytes(4).toString("hex")].join("-");
-
-  const holderOf = (name: string): string | undefined => {
-    const [, itsHost, pid, itsStart, itsInode] = CLAIM.exec(name)!;
-    if (itsHost === host) {
-      const alive = itsInode === inode && readProcess(Number(pid))?.startTime === Number(itsStart);
-      return alive ? `in process ${pid}. Wait for it, or use another name` : undefined;
-    }
-    const touched = statSync(join(folder, name), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    return Date.now() - touched < STALE_MS
-      ? "on another host. If it was killed, try again in a minute"
-      : undefined;
-  };
+  const suffix = randomBytes(4).toString("hex") + (endsWithParent ? `_${process.ppid}` : "");
+  const own = [".lock", host, process.pid, startTime, inode, suffix].join("-");
 
   const path = join(folder, own);
   writeFileSync(path, "");
@@ -49,13 +72,27 @@ export function lockFolder(folder: string, writer: "sweep" | "run"): Disposable 
     rmSync(path, { force: true });
   };
 
-  for (const name of readdirSync(folder).filter((name) => name !== own && CLAIM.test(name))) {
-    const holder = holderOf(name);
-    if (holder) {
-      unlock();
-      throw new Error(`Another ${writer} is writing to ${folder}, ${holder}.`);
+  try {
+    for (const claim of readdirSync(folder).filter((name) => name !== own && CLAIM.test(name))) {
+      const holder = holderOf(folder, claim, host, inode);
+      if (holder) {
+        unlock();
+        return { holder };
+      }
+      rmSync(join(folder, claim), { force: true });
     }
-    rmSync(join(folder, name), { force: true });
+  } catch (error) {
+    unlock();
+    throw error;
   }
-  return { [Symbol.dispose]: unlock };
+  return { lock: { [Symbol.dispose]: unlock } };
+}
+
+export function lockFolder(folder: string, writer: "sweep" | "run"): Disposable {
+  const { lock, holder } = tryLock(folder);
+  if (lock) return lock;
+  const where = holder.isLocal
+    ? `in process ${holder.pid}. Wait for it, or use another name`
+    : "on another host. If it was killed, try again in a minute";
+  throw new Error(`Another ${writer} is writing to ${folder}, ${where}.`);
 }

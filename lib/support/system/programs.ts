@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { ownRequire } from "./package.js";
+import { requirePipes } from "./spawn.js";
 
 /** The first of these programs that is on the PATH. */
 export function findProgram(...names: string[]): string | undefined {
@@ -16,7 +17,7 @@ export async function runCommand(
   args: string[],
   onLine: (line: string) => void,
 ): Promise<void> {
-  const child = spawn(program, args, { stdio: ["ignore", "pipe", "pipe"] });
+  const child = requirePipes(spawn(program, args, { stdio: ["ignore", "pipe", "pipe"] }));
   let lastError = "";
   createInterface(child.stdout).on("line", onLine);
   createInterface(child.stderr).on("line", (line) => {

@@ -36,6 +36,18 @@ test.each([
     "ValueError",
   ],
   [[...traceback("ValueError: handled"), ...Array(30).fill("step")], undefined],
+  [
+    [
+      ...traceback("ValueError: mine"),
+      "",
+      "During handling of the above exception, another exception occurred:",
+      "",
+      ...traceback('  File "/lib/torch/errors/error_handler.py", line 77, in record_exception'),
+      '    with open(file, "w") as fp:',
+      "OSError: [Errno 28] No space left on device",
+    ],
+    "ValueError",
+  ],
   [["Error: no frames"], undefined],
   [[], undefined],
 ])("case %# gives the right exception", (stderr, name) => {

@@ -161,6 +161,7 @@ test("a cancel during a failed job's shutdown does not hide the failure", async 
 test("when the restarts are spent, the last attempt's error is the job's", async () => {
   const distributor = quiet({ numProcesses: 1, maxRestarts: 2 });
   const restarts = collect(distributor, "restart");
+  const notices = collect(distributor, "notice");
   const job = distributor.run(() => {
     throw new Error(`attempt ${getContext().restartCount}`);
   });
@@ -168,5 +169,9 @@ test("when the restarts are spent, the last attempt's error is the job's", async
   expect(restarts.map(({ restartCount, error }) => [restartCount, error.cause.message])).toEqual([
     [1, "attempt 0"],
     [2, "attempt 1"],
+  ]);
+  expect(notices.map(({ message }) => message)).toEqual([
+    "restart 1 of 2. Rank 0 failed with Error: attempt 0",
+    "restart 2 of 2. Rank 0 failed with Error: attempt 1",
   ]);
 });

@@ -1,11 +1,12 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { expect, test } from "vitest";
 import { getCheckpoint, getContext, report } from "torch-distributor";
+import { ones } from "torch-distributor/torch";
 import { CheckpointStore } from "#lib/jobs/checkpoints/store.js";
-import { collect, failureOf, quiet, until, useSandbox } from "../../helpers/sandbox.js";
+import { collect, failureOf, quiet, stateOf, until, useSandbox } from "../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 
@@ -54,6 +55,24 @@ test("report() returns only once onReport has settled, and a failure there ends 
   };
   await expect(quiet({ numProcesses: 1 }).start(train, { onReport }).result).rejects.toBe(full);
   expect(steps).toEqual([{}, { saved: "yes" }, { refusal: "The driver failed to take this report." }]);
+});
+
+test("a report that fails is logged at once, though it is not awaited and the loop never yields", async () => {
+  const job = quiet({ numProcesses: 1 }).start(() => {
+    for (let epoch = 0; epoch < 3; epoch++) void report({ epoch }, { checkpoint: "/no/such/folder" });
+    void report({ a: 1, b: ones(2) });
+    console.error("still training");
+    for (;;);
+  });
+  const logs = collect(job, "log");
+  await until(() => expect(logs.at(-1).line).toBe("still training"));
+  job.cancel();
+  await failureOf(job.result);
+  expect(logs.map(({ line }) => line)).toEqual([
+    expect.stringMatching(/report\(\) failed: The checkpoint "\/no\/such\/folder" was not committed/),
+    expect.stringMatching(/report\(\) failed: The metric "b" cannot be reported/),
+    "still training",
+  ]);
 });
 
 test("a worker thread can report", async () => {
@@ -161,9 +180,22 @@ test("killing the agent in the middle of commits leaves only whole checkpoints",
   });
   const reports = collect(job, "report");
   await until(() => expect(reports.length).toBeGreaterThan(1));
-  await sleep(5);
-  process.kill(reports[0].metrics.agent, "SIGKILL");
+  const { agent } = reports[0].metrics;
+  const drafts = () => readdirSync(storagePath).filter((name) => name.startsWith(".draft-"));
+  const isHalfCopied = (draft) => {
+    const { length } = readdirSync(join(storagePath, draft), { recursive: true });
+    return length > 1 && length < names.length;
+  };
+  for (;;) {
+    process.kill(agent, "SIGSTOP");
+    await until(() => expect(stateOf(agent)).toBe("T"));
+    if (drafts().some(isHalfCopied)) break;
+    process.kill(agent, "SIGCONT");
+    await nextTurn();
+  }
+  process.kill(agent, "SIGKILL");
   await failureOf(job.result);
+  expect(drafts()).toHaveLength(1);
 
   const committed = readdirSync(storagePath).filter((name) => name.startsWith("checkpoint_"));
   expect(committed.length).toBeGreaterThanOrEqual(reports.length);

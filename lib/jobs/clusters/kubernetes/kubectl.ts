@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
+import { requirePipes } from "../../../support/system/spawn.js";
 import type { Writable } from "node:stream";
 import { checkProgram } from "../submitted/submission.js";
 import type { KubernetesOptions } from "./options.js";
@@ -49,6 +50,7 @@ export class Kubectl {
       stdio: ["pipe", "pipe", "pipe", keepOpen ?? "ignore"],
       signal,
     });
+    requirePipes(child);
     child.stdin!.on("error", () => {}).end(input);
     const [stdout, stderr] = await Promise.all([
       text(child.stdout!),

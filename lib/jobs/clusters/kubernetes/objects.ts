@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
+import { requirePipes } from "../../../support/system/spawn.js";
 import type { Kubectl } from "./kubectl.js";
 import type { Manifest } from "./manifests.js";
 import { JOB_LABEL } from "./template.js";
@@ -39,6 +40,7 @@ export class Objects {
         stdio: ["pipe", "ignore", "ignore"],
       },
     );
+    requirePipes(this.#cleaner);
     this.#cleaner.stdin!.on("error", () => {});
     this.#cleanerExited = once(this.#cleaner, "exit").catch(() => {});
   }

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { ProcessFamily } from "../../agent/process-family.js";
 import { findProgram } from "../../../support/system/programs.js";
+import { requirePipes } from "../../../support/system/spawn.js";
 
 const LAST_LINES = 20;
 /** When srun is killed, a helper of its own gives the allocation back. */
@@ -31,7 +32,7 @@ export class Submission {
   constructor(command: string[], env: NodeJS.ProcessEnv, onLine: (line: string) => void) {
     // Detached, it does not get the terminal's Ctrl-C, which would cut the ranks' shutdown short.
     const child = spawn("/bin/sh", ["-c", END_WITH_DRIVER, "sh", ...command], { env, detached: true });
-    this.#child = child;
+    this.#child = requirePipes(child);
     child.stdin.on("error", () => {});
     for (const stream of [child.stdout, child.stderr]) {
       createInterface(stream).on("line", (line) => {

@@ -1,11 +1,13 @@
 import { mkdtempSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { removeFolderOrWarn } from "../../../support/system/folders.js";
+import { warn } from "../../../support/validation/warnings.js";
 import { invalidArgument } from "../../../support/validation/arguments.js";
 import { type CheckpointStore, openCheckpoints } from "../../checkpoints/store.js";
 import type { FileEntry } from "../../link/transfer/index.js";
 import type { JobPlan } from "../plan.js";
+import { TrainingError } from "../training-error.js";
 import { FRAMEWORK_FOLDER, MIRROR_FOLDER, PAYLOAD_NAME } from "./paths.js";
 import { listProjectFiles } from "./project.js";
 
@@ -28,12 +30,15 @@ export class JobFiles {
   readonly plan: JobPlan;
   /** The payload and the framework wrapper's files, by their paths in a workspace. */
   readonly generated: Map<string, Uint8Array[]>;
+  readonly notify: (message: string) => void;
+  readonly #closing = new AbortController();
   #project?: Promise<FileEntry[]>;
   #checkpoints?: CheckpointStore;
   #temporaryFolder?: string;
 
-  constructor(plan: JobPlan) {
+  constructor(plan: JobPlan, notify: (message: string) => void) {
     this.plan = plan;
+    this.notify = notify;
     this.generated = generateFiles(plan);
   }
 
@@ -41,6 +46,18 @@ export class JobFiles {
   get checkpoints(): CheckpointStore {
     const temporary = () => this.temporaryPath("checkpoints");
     return (this.#checkpoints ??= openCheckpoints(this.plan.host.storagePath, temporary));
+  }
+
+  /** Refuses a `storagePath` that another job is writing to. */
+  async claimStorage(): Promise<void> {
+    if (!this.plan.host.storagePath) return;
+    const { signal } = this.#closing;
+    signal.throwIfAborted();
+    try {
+      await this.checkpoints.claim({ signal, notify: this.notify });
+    } catch (cause) {
+      throw new TrainingError("failed", `The job could not run: ${(cause as Error).message}`);
+    }
   }
 
   listProject(): Promise<FileEntry[]> {
@@ -53,9 +70,12 @@ export class JobFiles {
     return join(this.#temporaryFolder, name);
   }
 
+  /** Never rejects, which would take the place of the job's own result or error. */
   async close(): Promise<void> {
-    await this.#checkpoints?.close();
-    if (this.#temporaryFolder)
-      await rm(this.#temporaryFolder, { recursive: true, force: true, maxRetries: 3 });
+    this.#closing.abort();
+    await this.#checkpoints
+      ?.close()
+      .catch(({ message }: Error) => warn(`The storage folder was not tidied: ${message}`));
+    if (this.#temporaryFolder) await removeFolderOrWarn(this.#temporaryFolder);
   }
 }

@@ -4,7 +4,7 @@ import type { AgentChannel, HostInfo } from "../../../protocol/messages.js";
 import { serveCheckpoints } from "../../checkpoints/server.js";
 import type { Host } from "../../clusters/cluster.js";
 import type { RemoteHost } from "../../hosts/driver/remote-host.js";
-import { contentEntry, listFiles } from "../../link/transfer/index.js";
+import { contentEntry, type FileEntry, listFiles } from "../../link/transfer/index.js";
 import { hostLost } from "../agent-events.js";
 import type { JobPlan } from "../plan.js";
 import { TrainingError } from "../training-error.js";
@@ -18,6 +18,7 @@ export class LinkedFiles implements HostFiles {
   readonly #host: Host;
   readonly #remote: RemoteHost;
   readonly #job: JobFiles;
+  #isDelivered = false;
 
   constructor(host: Host, remote: RemoteHost, job: JobFiles) {
     this.#host = host;
@@ -46,9 +47,13 @@ export class LinkedFiles implements HostFiles {
     const { staging, host: settings } = this.#job.plan;
     const { sharesFiles } = this.#host;
     const generated = Array.from(this.#job.generated, ([path, content]) => contentEntry(path, content));
+    await this.#job.claimStorage();
     try {
       if (staging) return await staging.stageIn(this.#remote, info.workspace).then(() => info);
-      await this.#remote.put([...generated, ...(sharesFiles ? [] : await this.#job.listProject())]);
+      const project = sharesFiles ? [] : await this.#job.listProject();
+      const logs: FileEntry[] = settings.logFolder ? [{ type: "folder", path: LOGS_FOLDER }] : [];
+      await this.#remote.put([...generated, ...project, ...logs]);
+      this.#isDelivered = true;
       if (sharesFiles) return info;
       await this.#remote.linkPackages(settings.cwd);
       return { ...info, mirror: join(info.workspace, MIRROR_FOLDER) };
@@ -68,8 +73,13 @@ export class LinkedFiles implements HostFiles {
   async collect(nodeRank: number): Promise<void> {
     const { staging, host: settings } = this.#job.plan;
     await staging?.stageOut(this.#remote).catch(() => {});
-    if (settings.logFolder)
-      await this.#remote.get(LOGS_FOLDER, join(settings.logFolder, `node_${nodeRank}`)).catch(() => {});
+    if (!settings.logFolder || !this.#isDelivered) return;
+    const problems = await this.#remote.get(LOGS_FOLDER, join(settings.logFolder, `node_${nodeRank}`)).then(
+      ({ skipped }) => skipped,
+      (error: Error) => [(this.#remote.loss ?? error).message],
+    );
+    if (problems.length > 0)
+      this.#job.notify(`Not all log files of ${this.#host.name} came back: ${problems.join("; ")}.`);
   }
 
   #transferFailure({ message }: Error): Error {

@@ -1,6 +1,8 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { writeError } from "../../../support/records/atomic.js";
 import type { Host } from "../../clusters/cluster.js";
+import { TrainingError } from "../training-error.js";
 import type { HostFiles } from "./host-files.js";
 import type { JobFiles } from "./job-files.js";
 
@@ -11,8 +13,17 @@ export function localFiles({ agent }: Host, job: JobFiles): HostFiles {
     agent,
     async deliver(info) {
       for (const [path, content] of job.generated) {
-        await mkdir(join(info.workspace, dirname(path)), { recursive: true });
-        await writeFile(join(info.workspace, path), content);
+        const file = join(info.workspace, path);
+        try {
+          await mkdir(dirname(file), { recursive: true });
+          await writeFile(file, content);
+        } catch (cause) {
+          const advice =
+            (cause as NodeJS.ErrnoException).code === "ENOSPC"
+              ? " Set TMPDIR to a folder with more room."
+              : "";
+          throw new TrainingError("failed", `${writeError(file, cause).message}.${advice}`, { cause });
+        }
       }
       return info;
     },
