@@ -9,19 +9,29 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { listProcesses, startedWithVariable } from "#lib/support/system/process-table.js";
+import { canMakeSmallDisk, withSmallDisk } from "../test/helpers/small-disk.js";
+import { checkCheckpoints } from "./soak/checkpoints.js";
 import { drawScenario, isRight, type Outcome, type Scenario } from "./soak/scenario.js";
 
 const HANG_MS = 60_000;
 const CLEAN_UP_MS = 10_000;
+const DISK_KIB = 1024;
 const DRIVER_SIGNALS: Record<string, NodeJS.Signals> = {
   "kill-driver": "SIGKILL",
   "interrupt-driver": "SIGINT",
 };
 const training = fileURLToPath(new URL("soak/training.ts", import.meta.url));
 
+function driverCommand(scenario: Scenario): [string, string[]] {
+  const args = ["--import=tsx", training, JSON.stringify(scenario)];
+  if (scenario.fault !== "full-disk") return [process.execPath, args];
+  mkdirSync(join(scenario.folder, "disk"));
+  return withSmallDisk(join(scenario.folder, "disk"), DISK_KIB, [process.execPath, ...args]);
+}
+
 /** Runs one job in a driver of its own, and says what went wrong, if anything did. */
 async function drive(scenario: Scenario, temporary: string): Promise<string | undefined> {
-  const driver = spawn(process.execPath, ["--import=tsx", training, JSON.stringify(scenario)], {
+  const driver = spawn(...driverCommand(scenario), {
     env: { ...process.env, TMPDIR: temporary },
     timeout: HANG_MS,
     killSignal: "SIGQUIT",
@@ -33,10 +43,14 @@ async function drive(scenario: Scenario, temporary: string): Promise<string | un
 
   const [stdout] = await Promise.all([text(driver.stdout), once(driver, "exit")]);
   if (driver.signalCode === "SIGQUIT") return "it hung";
-  if (driver.signalCode === planned) return undefined;
+  if (driver.signalCode === planned)
+    return (await findLeftovers(temporary)) ?? checkCheckpoints(scenario, false);
   if (driver.exitCode !== 0) return `the driver crashed: ${stderr}`;
   const struck = existsSync(join(scenario.folder, "struck"));
-  return isRight(scenario, struck, JSON.parse(stdout) as Outcome) ? undefined : `the outcome was ${stdout}`;
+  const outcome = JSON.parse(stdout) as Outcome;
+  if (!isRight(scenario, struck, outcome)) return `the outcome was ${stdout}`;
+  const keptAll = scenario.keepsFiles && outcome.totals !== undefined;
+  return (await findLeftovers(temporary)) ?? checkCheckpoints(scenario, keptAll);
 }
 
 async function findLeftovers(temporary: string): Promise<string | undefined> {
@@ -63,7 +77,12 @@ async function lane(): Promise<void> {
     const temporary = join(folder, "tmp");
     mkdirSync(temporary);
     const scenario = drawScenario(`${seed} ${index}`, folder);
-    const problem = (await drive(scenario, temporary)) ?? (await findLeftovers(temporary));
+    if (scenario.fault === "full-disk" && !canMakeSmallDisk) {
+      console.log(`${index + 1}/${jobs} full-disk: skipped, as this user cannot mount a file system`);
+      rmSync(folder, { recursive: true });
+      continue;
+    }
+    const problem = await drive(scenario, temporary);
     console.log(`${index + 1}/${jobs} ${scenario.fault} at ${scenario.faultAtMs} ms: ${problem ?? "ok"}`);
     if (problem) problems.push(`${JSON.stringify(scenario)}: ${problem}`);
     else rmSync(folder, { recursive: true });

@@ -10,7 +10,11 @@ const FAULTS = [
   "abort",
   "kill-driver",
   "interrupt-driver",
+  "full-disk",
+  "second-job",
 ] as const;
+
+export const STEPS_PER_CHECKPOINT = 5;
 
 export interface Scenario {
   folder: string;
@@ -19,9 +23,13 @@ export interface Scenario {
   steps: number;
   maxRestarts: number;
   trapsSigterm: boolean;
+  /** If not, rank 0 awaits neither `saveSafetensors` nor `report`. */
+  awaitsSaves: boolean;
+  /** With a `storagePath` and a `logDir`. */
+  keepsFiles: boolean;
   fault: (typeof FAULTS)[number];
   faultyRank: number;
-  /** For a fault in a rank, from the start of its function; for the others, from the start of the job. */
+  /** For a fault in a rank, from the start of its function; for the others, from the start of the job or its ranks. */
   faultAtMs: number;
 }
 
@@ -30,6 +38,8 @@ export interface Outcome {
   reason?: string;
   rank?: number;
   message?: string;
+  /** Of the job that was started on the same `storagePath`. */
+  second?: Outcome;
 }
 
 const RANK_FAULT_MESSAGES: Partial<Record<Scenario["fault"], string>> = {
@@ -48,7 +58,7 @@ export function drawScenario(seed: string, folder: string): Scenario {
     createHash("sha256").update(`${seed} ${name}`).digest().readUInt32LE() % limit;
   const numProcesses = 2 + below(2, "ranks");
   const fault = FAULTS[below(FAULTS.length, "fault")]!;
-  const inRank = fault in RANK_FAULT_MESSAGES || fault === "kill-agent";
+  const inRank = fault in RANK_FAULT_MESSAGES || fault === "kill-agent" || fault === "full-disk";
   return {
     folder,
     numProcesses,
@@ -56,27 +66,38 @@ export function drawScenario(seed: string, folder: string): Scenario {
     steps: 40,
     maxRestarts: below(2, "restarts"),
     trapsSigterm: below(4, "trap") === 0,
+    awaitsSaves: below(2, "await") === 0,
+    keepsFiles: fault === "full-disk" || fault === "second-job" || below(2, "files") === 0,
     fault,
     faultyRank: below(numProcesses, "victim"),
     faultAtMs: below(inRank ? 400 : 1500, "moment"),
   };
 }
 
+export function totalAfter(step: number, { numProcesses }: Scenario): number {
+  const sumUpTo = (last: number) => (last * (last + 1)) / 2;
+  return sumUpTo(step) * sumUpTo(numProcesses);
+}
+
+/** A second job is refused, or came after the first and had nothing left to do. */
+function isRightSecond(scenario: Scenario, second: Outcome | undefined): boolean {
+  if (second?.totals) return isRight({ ...scenario, fault: "none" }, false, second);
+  return second?.message?.includes("Another job is writing") === true;
+}
+
 /** Whether this is how the scenario should end. A fault may come too late to strike. */
 export function isRight(
   scenario: Scenario,
   struck: boolean,
-  { totals, reason, rank, message }: Outcome,
+  { totals, reason, rank, message, second }: Outcome,
 ): boolean {
   const { fault, numProcesses, steps, maxRestarts, faultyRank } = scenario;
   const rankFault = RANK_FAULT_MESSAGES[fault];
   if (struck && rankFault && maxRestarts === 0) {
     return reason === "failed" && rank === faultyRank && message!.includes(rankFault);
   }
+  if (fault === "second-job" && !isRightSecond(scenario, second)) return false;
+  if (!totals && fault === "full-disk") return struck && rank === 0 && /not committed: ENOSPC/.test(message!);
   if (!totals) return reason === REASONS[fault] && rank === undefined;
-  const sumUpTo = (last: number) => (last * (last + 1)) / 2;
-  return (
-    totals.length === numProcesses &&
-    totals.every((total) => total === sumUpTo(steps) * sumUpTo(numProcesses))
-  );
+  return totals.length === numProcesses && totals.every((total) => total === totalAfter(steps, scenario));
 }
