@@ -41,7 +41,7 @@ export function placementFromEnvironment(): Placement | undefined {
   };
 }
 
-/** A server outlives its group, since a quicker rank may already be connecting for the next one. */
+/** Store servers stay open after their group is destroyed: a quicker rank may be connecting for the next group. */
 const servers = new Map<string, TCPStore>();
 
 /** The store at MASTER_ADDR, as Python's `env://` finds it. */
@@ -53,7 +53,7 @@ export async function storeFromEnvironment(
   const host = process.env.MASTER_ADDR || missing("MASTER_ADDR");
   const port = integerVariable("MASTER_PORT") ?? missing("MASTER_PORT");
   const isMaster = rank === 0 && process.env.TORCHELASTIC_USE_AGENT_STORE !== "True";
-  // A TCPStore's own wait for its server cannot be cut short.
+  // Wait for the server here, where `checkPresent` can end the wait. TCPStore's own wait cannot be interrupted.
   if (checkPresent && !isMaster) await findRoute(host, port, timeoutMs, checkPresent);
   const store = servers.get(`${host}:${port}`) ?? new TCPStore(host, port, { isMaster, timeoutMs });
   if (isMaster) servers.set(`${host}:${port}`, store);

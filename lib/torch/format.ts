@@ -4,7 +4,7 @@ import { noGrad } from "./grad-mode.js";
 import { scope } from "./scope.js";
 import { isDisposed, type Tensor } from "./tensor.js";
 
-/** A tensor with more elements than this shows only its edges. */
+/** A tensor with more elements than this shows only the first and last few of each dimension. */
 const threshold = 1000;
 const edgeItems = 3;
 const lineWidth = 80;
@@ -47,7 +47,7 @@ function formatValues(tensor: Tensor): string {
       .movedim(-1, dim + 1)
       .flatten(dim, dim + 1);
   }, tensor);
-  // Many short dimensions have no edges to cut.
+  // Dimensions that are too short to abbreviate may still multiply to too many elements.
   if (edges.numel() > 10 * threshold) return "[...]";
 
   const { shape } = edges;

@@ -27,7 +27,7 @@ function isList(value: unknown): value is ArrayLike<unknown> {
 }
 
 /** The shape that the first element at each depth implies, and the dtype of the typed array there, if any. */
-function survey(data: unknown): { shape: number[]; dtype?: DType } {
+function inspectFirstRow(data: unknown): { shape: number[]; dtype?: DType } {
   const shape: number[] = [];
   let dtype: DType | undefined;
   for (let value = data; isList(value); value = value[0]) {
@@ -131,7 +131,7 @@ const TENSOR_CHECKS = {
 export function tensor(data: TensorData, options: TensorOptions = {}): Tensor {
   const { device, requiresGrad = false } = readOptions("tensor()", options, TENSOR_CHECKS);
 
-  const found = survey(data);
+  const found = inspectFirstRow(data);
   const elements = dtypeOfArray(data) ? (data as TypedArray) : flatten(data, found.shape);
   const dtype = options.dtype ?? (Array.isArray(elements) ? dtypeFor(elements, found.dtype) : found.dtype!);
   const array = Array.isArray(elements) ? pack(elements, dtype) : elements;

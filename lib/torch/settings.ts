@@ -42,8 +42,11 @@ export function readSettings<S extends Settings>(
 ): Values<S> {
   const end = args.findLastIndex((value) => value !== undefined) + 1;
   const last = args[end - 1];
-  const [count, named] = isOptions(last, settings) ? [end - 1, last] : [end, {}];
-  const options: Record<string, unknown> = count > 0 ? { ...named } : named;
+  const named = isOptions(last, settings) ? last : {};
+  const count = named === last ? end - 1 : end;
+  const options: Record<string, unknown> = count > 0 ? {} : named;
+  // Adding keys to a spread copy is five times slower.
+  if (count > 0) for (const name in named) options[name] = named[name];
   const names = count > 0 ? Object.keys(settings) : [];
   if (count > names.length)
     throw invalidArgument(`the last argument of ${owner}`, "an object of options", args[count - 1]);
@@ -110,8 +113,8 @@ export const optionalGenerator = optional<Generator>((name, value) => {
   if (!(value instanceof Generator)) throw invalidArgument(name, "a torch.Generator", value);
 });
 
-/** Where a layer keeps its parameters, and as what. */
-export const placement = {
+/** The device and dtype of a layer's parameters: PyTorch's `factory_kwargs`. */
+export const factorySettings = {
   device: optional<Device>(checkString),
   dtype: optional<DType>(checkDType),
 };

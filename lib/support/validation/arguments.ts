@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 
-/** A short, one-line picture of a value, for error messages. */
+/** A short, one-line description of a value, for error messages. */
 export function describe(value: unknown): string {
   const text = inspect(value, { depth: 1, maxArrayLength: 6, maxStringLength: 60, breakLength: Infinity });
   const line = text.replaceAll(/\s*\n\s*/g, " ");

@@ -62,7 +62,7 @@ export class Subset<Sample, Batch = unknown> implements Dataset<Sample, Batch> {
     return this.dataset.at(this.outer(index));
   }
 
-  /** Only if the whole data set has it. */
+  /** Undefined unless the underlying data set has a `getBatch`. */
   get getBatch(): Dataset<Sample, Batch>["getBatch"] {
     const { dataset } = this;
     return dataset.getBatch && ((indices) => dataset.getBatch!(indices.map((index) => this.outer(index))));
@@ -101,7 +101,7 @@ function countsOf(fractions: readonly number[], total: number): number[] {
   return counts.map((count, index) => count + Math.ceil(Math.max(left - index, 0) / counts.length));
 }
 
-/** Deals the samples into parts. `lengths` holds their sizes, or fractions that add up to 1. */
+/** Splits the samples into subsets at random. `lengths` holds their sizes, or fractions that add up to 1. */
 export function randomSplit<Sample, Batch, const Lengths extends readonly number[]>(
   dataset: Dataset<Sample, Batch>,
   lengths: Lengths,

@@ -20,7 +20,7 @@ export type LoaderOptions<Sample, Batch> = Omit<Options<typeof settings>, "colla
   collateFn?: (samples: Sample[]) => Batch;
 };
 
-/** One whose type says what its `getBatch` gives. */
+/** A data set whose type says what its `getBatch` gives. */
 type BatchedDataset<Sample, Batch> = Dataset<Sample, Batch> & (unknown extends Batch ? never : unknown);
 
 /** Goes through a data set in batches. With the same seed, it shuffles as PyTorch's does. */

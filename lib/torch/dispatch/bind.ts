@@ -4,7 +4,7 @@ import { isRecord } from "../../support/validation/records.js";
 import { makeRoom } from "../memory.js";
 import { isTensor } from "../tensor.js";
 import { noOverloadFits, withCallAdded } from "./errors.js";
-import { type Call, fits, type Keywords, Overload } from "./overload.js";
+import { type OperatorArguments, fits, type Keywords, Overload } from "./overload.js";
 import type { Signature } from "./signature.js";
 
 export type Operator = (...args: unknown[]) => unknown;
@@ -12,7 +12,7 @@ export type Operator = (...args: unknown[]) => unknown;
 /** Takes a call's arguments by name, once their types are known to fit, and throws if it must not be made. */
 export type Guard = (args: Keywords) => void;
 
-function callOf(args: unknown[]): Call {
+function splitArguments(args: unknown[]): OperatorArguments {
   let count = args.length;
   let keywords: Keywords | undefined;
   for (; count > 0; count--) {
@@ -33,7 +33,7 @@ export function bind(
   return (...args) => {
     overloads ??= signatures(name, addon.operatorSchemas(name)).map((signature) => new Overload(signature));
     makeRoom();
-    const call = callOf(args);
+    const call = splitArguments(args);
     for (let i = 0; i < overloads.length; i++) {
       const overload = overloads[i]!;
       if (overload.encode(call) !== fits) continue;

@@ -1,4 +1,4 @@
-// What a failed call says.
+// The error messages of operator calls.
 
 import { describe, invalidArgument } from "../../support/validation/arguments.js";
 import { nearest, unknownOption } from "../../support/validation/options.js";
@@ -6,7 +6,7 @@ import { dtypes } from "../dtype.js";
 import { isDisposed, isTensor } from "../tensor.js";
 import { unsupportedOption } from "../unsupported.js";
 import { memoryFormats } from "./codecs.js";
-import type { Call, Overload } from "./overload.js";
+import type { OperatorArguments, Overload } from "./overload.js";
 import { camelCase, type Parameter, type Signature, typeName } from "./signature.js";
 
 const phrases: Record<string, string> = {
@@ -27,17 +27,17 @@ function labelOf(name: string): string {
   return camelCase(name.replace(/^(fft|linalg|special)_/, "$1."));
 }
 
-/** A tensor by what decides whether a call fits: `float32[2, 3]`. */
-function picture(value: unknown): string {
+/** Shows a tensor by its dtype, shape and device, not its values: `float32[2, 3]`. */
+function describeArgument(value: unknown): string {
   if (Array.isArray(value) && value.length <= 8 && value.some(isTensor)) {
-    return `[${value.map((item) => (isTensor(item) ? picture(item) : describe(item))).join(", ")}]`;
+    return `[${value.map((item) => (isTensor(item) ? describeArgument(item) : describe(item))).join(", ")}]`;
   }
   if (!isTensor(value) || isDisposed(value)) return describe(value);
   return `${value.dtype}[${value.shape.join(", ")}]${value.device === "cpu" ? "" : ` on ${value.device}`}`;
 }
 
-function pictureCall(name: string, { args }: Call): string {
-  return `${labelOf(name)}(${args.slice(0, 16).map(picture).join(", ")})`;
+function describeCall(name: string, { args }: OperatorArguments): string {
+  return `${labelOf(name)}(${args.slice(0, 16).map(describeArgument).join(", ")})`;
 }
 
 function usage({ parameters }: Signature): string {
@@ -65,8 +65,8 @@ const NO_SUCH_KEYWORD = new Map([
   ["layout", "Operators do not support it, since every tensor is dense."],
 ]);
 
-/** Names the argument at fault, as judged by the overloads that got furthest, and lists them all. */
-export function noOverloadFits(name: string, overloads: Overload[], call: Call): Error {
+/** Names the argument at fault, going by the overloads that accepted the most arguments, and lists them all. */
+export function noOverloadFits(name: string, overloads: Overload[], call: OperatorArguments): Error {
   const label = `${labelOf(name)}()`;
   if (overloads.length === 0) {
     return new TypeError(
@@ -91,7 +91,7 @@ export function noOverloadFits(name: string, overloads: Overload[], call: Call):
   });
   const given = faults.filter(({ value }) => value !== undefined);
   const [fault] = (given.length > 0 ? given : faults).toSorted((a, b) => b.index - a.index);
-  let summary = `The arguments of ${pictureCall(name, call)} fit none of its forms.`;
+  let summary = `The arguments of ${describeCall(name, call)} fit none of its forms.`;
   if (fault) {
     const alike = faults.filter(({ index, value }) => index === fault.index && Object.is(value, fault.value));
     const expected = expectation(
@@ -117,9 +117,9 @@ const ADVICE: [symptom: RegExp, fix: string][] = [
 ];
 
 /** libtorch's messages often leave out the operator, the shapes or both. */
-export function withCallAdded(error: unknown, name: string, call: Call): unknown {
+export function withCallAdded(error: unknown, name: string, call: OperatorArguments): unknown {
   const { message, stack } = error as Error;
   const fixes = ADVICE.filter(([symptom]) => symptom.test(message)).map(([, fix]) => fix);
-  const fuller = [message.trimEnd(), `The call was ${pictureCall(name, call)}.`, ...fixes].join("\n");
+  const fuller = [message.trimEnd(), `The call was ${describeCall(name, call)}.`, ...fixes].join("\n");
   return Object.assign(error as Error, { message: fuller, stack: stack?.replace(message, () => fuller) });
 }

@@ -34,7 +34,7 @@ function division(args: Keywords): void {
   if (args.roundingMode === "trunc") refuseTrap(args, (a, b, min) => a.eq(min).logicalAnd(b.eq(-1)));
 }
 
-function euclid(args: Keywords): void {
+function gcdOrLcm(args: Keywords): void {
   refuseTrap(args, (a, b, min) => a.eq(min).logicalOr(b.eq(min)));
 }
 
@@ -65,10 +65,10 @@ function drawableBounds({ input, dtype, from, to, low, high }: Keywords): void {
 export const guards: Partial<Record<string, Guard>> = {
   div: division,
   div_: division,
-  gcd: euclid,
-  gcd_: euclid,
-  lcm: euclid,
-  lcm_: euclid,
+  gcd: gcdOrLcm,
+  gcd_: gcdOrLcm,
+  lcm: gcdOrLcm,
+  lcm_: gcdOrLcm,
   linalg_eigvals: finiteMatrix,
   linalg_matrix_power: matrixPower,
   matrix_power: matrixPower,

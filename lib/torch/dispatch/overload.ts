@@ -7,7 +7,7 @@ import { camelCase, type Parameter, type Signature } from "./signature.js";
 export type Keywords = Record<string, unknown>;
 
 /** One call's arguments: the first `count` of `args` are positional. */
-export interface Call {
+export interface OperatorArguments {
   args: unknown[];
   count: number;
   keywords: Keywords | undefined;
@@ -44,20 +44,20 @@ export class Overload {
   }
 
   /** What the call gives for a parameter. */
-  argument(call: Call, index: number): unknown {
+  argument(call: OperatorArguments, index: number): unknown {
     if (index === this.#spreadFrom(call)) return call.args.slice(index, call.count);
     if (index < call.count && index < this.signature.positionalCount) return call.args[index];
     return call.keywords?.[this.#parameters[index]!.keyword];
   }
 
-  argumentsByName(call: Call): Keywords {
+  argumentsByName(call: OperatorArguments): Keywords {
     const named: Keywords = {};
     for (const [i, { keyword }] of this.#parameters.entries()) named[keyword] = this.argument(call, i);
     return named;
   }
 
   /** Fills the frame. Returns `fits`, `wrongShape` or the index of the parameter whose argument is wrong. */
-  encode(call: Call): number {
+  encode(call: OperatorArguments): number {
     const { args, count, keywords } = call;
     const spreadFrom = this.#spreadFrom(call);
     const positional = spreadFrom < 0 ? count : spreadFrom + 1;
@@ -84,28 +84,28 @@ export class Overload {
   }
 
   /** Runs the call that `encode` has just put in the frame. */
-  run(call: Call): unknown {
+  run(call: OperatorArguments): unknown {
     const result = this.#decode(retryingOutOfMemory(frame.call), call);
     const requiresGrad = this.signature.isFactory ? call.keywords?.requiresGrad : undefined;
     if (requiresGrad !== undefined) (result as Tensor).requiresGrad = requiresGrad as boolean;
     return result;
   }
 
-  #spreadFrom({ args, count }: Call): number {
+  #spreadFrom({ args, count }: OperatorArguments): number {
     const { spreadFrom } = this.signature;
     if (spreadFrom < 0 || spreadFrom >= count) return -1;
     const first = args[spreadFrom];
     return typeof first === "number" || typeof first === "bigint" || isTensor(first) ? spreadFrom : -1;
   }
 
-  #decode(returned: unknown, call: Call): unknown {
+  #decode(returned: unknown, call: OperatorArguments): unknown {
     if (this.#decoders.length === 1) return this.#decodeOne(0, returned, call);
     if (this.#decoders.length === 0) return undefined;
     const tuple = (returned as unknown[]).map((value, i) => this.#decodeOne(i, value, call));
     return withNames(tuple, this.#resultNames);
   }
 
-  #decodeOne(index: number, value: unknown, call: Call): unknown {
+  #decodeOne(index: number, value: unknown, call: OperatorArguments): unknown {
     const { parameter } = this.signature.schema.results[index]!;
     return parameter >= 0 ? this.argument(call, parameter) : this.#decoders[index]!(value);
   }

@@ -80,7 +80,7 @@ function isSafe({ parameters }: OperatorSchema): boolean {
   );
 }
 
-/** The dispatcher lists overloads in no order. The plainest comes first, which is also the commonest. */
+/** The dispatcher lists overloads in no order. We try the simplest first, since most calls use it. */
 function byPreference(a: OperatorSchema, b: OperatorSchema): number {
   const rank = ({ overload }: OperatorSchema) => (overload === "" ? 0 : overload === "Tensor" ? 1 : 2);
   const lists = ({ parameters }: OperatorSchema) =>

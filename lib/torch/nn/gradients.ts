@@ -15,7 +15,7 @@ export function clearGradients(parameters: Tensor[], args: ZeroGradArguments): v
 }
 
 /**
- * Calls `fn`, outside autograd, with the gradients that exist and their parameters. The handles are let go at
+ * Calls `fn`, outside autograd, with the gradients that exist and their parameters. The gradients' handles are disposed at
  * once: while one waits to be collected, the next `zeroGrad()` could not free the memory behind it.
  */
 export function withGradients<Result>(

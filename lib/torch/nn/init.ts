@@ -43,7 +43,7 @@ function fans(tensor: Tensor): { fanIn: number; fanOut: number } {
     throw invalidArgument("the shape of the tensor to fill", "of 2 or more dimensions", tensor.shape);
   }
   const field = kernel.reduce((count, size) => count * size, 1);
-  // An empty tensor has nothing to fill, but its bounds must be finite.
+  // An empty tensor has a fan of 0, which would make the bounds infinite.
   return { fanIn: inputs * field || 1, fanOut: outputs * field || 1 };
 }
 

@@ -167,10 +167,10 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
   protected _moved(): void {}
 
   private _fields(): Named<unknown>[] {
-    return Object.entries(this).flatMap(([field, value]) => spread(this.keyOf(field), value));
+    return Object.entries(this).flatMap(([field, value]) => withListExpanded(this.keyOf(field), value));
   }
 
-  /** Every path to every module. */
+  /** Each module with its path. One that is shared appears once for each path. */
   private _tree(path = "", enclosing: Module[] = []): Named<Module>[] {
     if (enclosing.includes(this)) {
       throw new TypeError(
@@ -238,7 +238,7 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
     if (taken || name === "" || name.includes("."))
       throw invalidArgument("the name", "free of dots, and not one that every module has", name);
 
-    // A setting such as `numHeads = 8` is no earlier holder of the key "num_heads".
+    // A buffer "num_heads" must not overwrite a setting such as `numHeads = 8`.
     const isReplaceable = (old: unknown) => old == null || isLayer(old) || isTensor(old) || isLayerList(old);
     const fields = this._fieldsNamed(name, isReplaceable);
     for (const field of fields.length > 0 ? fields : [name]) {
@@ -250,7 +250,7 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
     return this.keyOf(fields[0] ?? name);
   }
 
-  /** There are two after `runningMean = this.registerBuffer("running_mean", t)`. */
+  /** The fields that `name` stands for. `runningMean = this.registerBuffer("running_mean", t)` makes two. */
   private _fieldsNamed(name: string, holds: (value: unknown) => boolean): string[] {
     const fields = Object.entries(this).filter(([, value]) => holds(value));
     const withKey = (key: string) =>
@@ -273,7 +273,7 @@ function isLayerList(value: unknown): value is unknown[] {
 }
 
 /** An array of modules or parameters has the keys of a ModuleList. Arrays of data are left unread. */
-function spread(key: string, value: unknown): Named<unknown>[] {
+function withListExpanded(key: string, value: unknown): Named<unknown>[] {
   return isLayerList(value) ? value.map((item, index) => [`${key}.${index}`, item]) : [[key, value]];
 }
 

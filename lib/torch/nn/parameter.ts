@@ -2,7 +2,7 @@ import { addon } from "../../addon/addon.js";
 import { registerCodec } from "../../payload/codecs.js";
 import { empty } from "../generated/functions.js";
 import { outsideScope } from "../scope.js";
-import { flag, type placement, readSettings, type Trailing, type Values } from "../settings.js";
+import { flag, type factorySettings, readSettings, type Trailing, type Values } from "../settings.js";
 import { checkTensor, handleOf, internal, Tensor } from "../tensor.js";
 
 const settings = { requiresGrad: flag(true) };
@@ -23,7 +23,7 @@ export class Parameter extends Tensor {
 /** A layer's parameter, for its `resetParameters()` to fill. */
 export function emptyParameter(
   shape: readonly number[],
-  { device, dtype }: Values<typeof placement>,
+  { device, dtype }: Values<typeof factorySettings>,
 ): Parameter {
   return outsideScope(() => new Parameter(empty(shape, { device, dtype })));
 }

@@ -8,7 +8,7 @@ import type { StateDict } from "../nn/state.js";
 import { outsideScope } from "../scope.js";
 import { readSettings, type Settings } from "../settings.js";
 import { checkTensor, isTensor, type Tensor } from "../tensor.js";
-import { checkVersion, misfit, readFields, saveFields, versioned } from "./saved.js";
+import { checkVersion, stateMismatch, readFields, saveFields, versioned } from "./saved.js";
 
 /** Parameters with options of their own. */
 export type GroupSpec<Options> = Partial<Options> & { params: Tensor | Iterable<Tensor>; name?: string };
@@ -21,7 +21,7 @@ export type ParamGroup<Options> = Options & { params: Tensor[]; name?: string; i
 export abstract class Optimizer<Options extends { lr: number } = { lr: number }> {
   readonly defaults: Options;
   readonly paramGroups: ParamGroup<Options>[] = [];
-  /** What is remembered of each parameter, under PyTorch's names. */
+  /** Each parameter's state, such as its momentum, under PyTorch's names. */
   readonly state = new Map<Tensor, Record<string, Tensor>>();
 
   constructor(params: Params<Options>, defaults: Options) {
@@ -83,7 +83,7 @@ export abstract class Optimizer<Options extends { lr: number } = { lr: number }>
     return loss;
   }
 
-  /** `state.0.exp_avg`, `param_groups.0.lr` and so on. The first kind shares memory with the optimizer. */
+  /** `state.0.exp_avg`, `param_groups.0.lr` and so on. The `state` tensors share memory with the optimizer. */
   stateDict(): StateDict {
     const state = versioned({});
     for (const [index, group] of this.paramGroups.entries()) {
@@ -134,7 +134,7 @@ export abstract class Optimizer<Options extends { lr: number } = { lr: number }>
     const sizes = Object.keys(state).filter((key) => /^param_groups\.\d+\.size$/.test(key));
     const saved = sizes.map((_, index) => state[`param_groups.${index}.size`]?.item()).join(", ");
     const own = this.paramGroups.map(({ params }) => params.length).join(", ");
-    if (saved !== own) throw misfit(owner, `Its groups hold [${saved}] parameters, not [${own}].`);
+    if (saved !== own) throw stateMismatch(owner, `Its groups hold [${saved}] parameters, not [${own}].`);
 
     return this.paramGroups.map((_, index) => {
       const prefix = `param_groups.${index}.`;
@@ -152,7 +152,7 @@ export abstract class Optimizer<Options extends { lr: number } = { lr: number }>
       const param = params[Number(index)];
       const value = param && emptyState(param, name);
       if (!param || value?.shape.join() !== saved.shape.join()) {
-        throw misfit(
+        throw stateMismatch(
           this.constructor.name,
           `"${key}" has shape [${saved.shape.join(", ")}], unlike its parameter.`,
         );

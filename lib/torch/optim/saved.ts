@@ -20,12 +20,13 @@ export function versioned(state: StateDict): StateDict {
 export function checkVersion(owner: string, state: StateDict): void {
   checkStateDict(state);
   const found = state.version?.item();
-  if (found === undefined) throw misfit(owner, `It has no "version", so it did not come from stateDict().`);
+  if (found === undefined)
+    throw stateMismatch(owner, `It has no "version", so it did not come from stateDict().`);
   if (found !== version)
-    throw misfit(owner, `It has version ${found}. Upgrade torch-distributor to read it.`);
+    throw stateMismatch(owner, `It has version ${found}. Upgrade torch-distributor to read it.`);
 }
 
-export function misfit(owner: string, problem: string): Error {
+export function stateMismatch(owner: string, problem: string): Error {
   return new Error(`The state does not fit this ${owner}, so nothing was loaded. ${problem}`);
 }
 
@@ -47,8 +48,8 @@ export function readFields(owner: string, prefix: string, target: object, state:
     fields.map(([field, current]) => {
       const key = prefix + snakeCase(field);
       const value = state[key]?.toArray();
-      if (value === undefined) throw misfit(owner, `It has no "${key}".`);
-      if (typeof value !== typeof current) throw misfit(owner, `Its "${key}" is of another type.`);
+      if (value === undefined) throw stateMismatch(owner, `It has no "${key}".`);
+      if (typeof value !== typeof current) throw stateMismatch(owner, `Its "${key}" is of another type.`);
       return [field, value];
     }),
   );

@@ -12,17 +12,17 @@ const mostDimensions = 64;
 
 export type Metadata = Record<string, string>;
 
-export interface Entry {
+export interface TensorInfo {
   name: string;
   dtype: DType;
   shape: number[];
-  /** From the end of the header. */
+  /** Byte offsets, counted from the end of the header. */
   begin: number;
   end: number;
 }
 
 export interface Header {
-  entries: Entry[];
+  entries: TensorInfo[];
   metadata: Metadata;
 }
 
@@ -48,7 +48,7 @@ const dtypesByName = new Map<unknown, DType>(
   Object.entries(formatNames).map(([dtype, name]) => [name, dtype as DType]),
 );
 
-/** Says what is wrong with a file, for a caller who knows its name. */
+/** What is wrong with a file. The caller adds its path to the message. */
 export class FormatError extends Error {}
 
 export function byteCount(dtype: DType, shape: number[]): number {
@@ -63,7 +63,7 @@ function isSizes(value: unknown): value is number[] {
   return Array.isArray(value) && value.every((size) => Number.isSafeInteger(size) && size >= 0);
 }
 
-function readEntry(name: string, fields: unknown): Entry {
+function readEntry(name: string, fields: unknown): TensorInfo {
   const refuse = (problem: string) => new FormatError(`tensor ${describe(name)} ${problem}`);
   if (!isRecord(fields)) throw refuse(`is described as ${describe(fields)}`);
   const { shape, data_offsets: offsets } = fields;
@@ -79,8 +79,8 @@ function readEntry(name: string, fields: unknown): Entry {
   return { name, dtype, shape, begin, end };
 }
 
-/** The tensors must tile the data exactly, so together they can claim no more than the file holds. */
-function checkCoverage(entries: Entry[], dataBytes: number): void {
+/** The tensors must cover the data with no gap or overlap, so together they can claim no more than the file holds. */
+function checkCoverage(entries: TensorInfo[], dataBytes: number): void {
   let covered = 0;
   for (const { name, begin, end } of entries.toSorted((a, b) => a.begin - b.begin || a.end - b.end)) {
     if (end > dataBytes) {

@@ -7,7 +7,7 @@ import { checkDevice, type Device } from "../dtype.js";
 import { empty } from "../generated/functions.js";
 import { handleOf, type Tensor } from "../tensor.js";
 import {
-  type Entry,
+  type TensorInfo,
   FormatError,
   type Header,
   type Metadata,
@@ -18,7 +18,7 @@ import {
 
 const chunkBytes = 4 * 2 ** 20;
 
-/** What people most often have instead, by how it starts. */
+/** Files that are often mistaken for safetensors, by their first bytes. */
 const lookalikes = {
   "PK\x03\x04":
     "it is a zip archive, as torch.save() and TorchScript write. Convert it in Python, or use torch.jit.load()",
@@ -51,7 +51,7 @@ async function readHeader(file: FileHandle): Promise<Header & { dataStart: numbe
   return { ...parseHeader(bytes, stats.size - dataStart), dataStart };
 }
 
-function allocate({ name, shape, dtype }: Entry): Tensor {
+function allocate({ name, shape, dtype }: TensorInfo): Tensor {
   try {
     return empty(shape, { dtype });
   } catch (error) {
@@ -64,7 +64,7 @@ function allocate({ name, shape, dtype }: Entry): Tensor {
 
 async function readTensor(
   file: FileHandle,
-  entry: Entry,
+  entry: TensorInfo,
   dataStart: number,
   buffer: Buffer,
 ): Promise<Tensor> {

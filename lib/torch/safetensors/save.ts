@@ -11,7 +11,7 @@ import { scope } from "../scope.js";
 import { checkTensor, handleOf, type Tensor } from "../tensor.js";
 import {
   byteCount,
-  type Entry,
+  type TensorInfo,
   formatNames,
   isMetadata,
   type Metadata,
@@ -25,14 +25,14 @@ interface SaveOptions {
   metadata?: Metadata;
 }
 
-type Placed = Entry & { tensor: Tensor };
+type TensorToWrite = TensorInfo & { tensor: Tensor };
 
 /** Half of a surrogate pair has no UTF-8, and Python's reader refuses a file that holds one. */
 function checkText(parameter: string, text: string): void {
   if (/\p{Surrogate}/u.test(text)) throw invalidArgument(parameter, "well-formed Unicode", text);
 }
 
-function place(tensors: Record<string, Tensor>): Placed[] {
+function assignOffsets(tensors: Record<string, Tensor>): TensorToWrite[] {
   if (!isRecord(tensors as unknown)) {
     throw invalidArgument("tensors", "an object of Tensors, as stateDict() gives", tensors);
   }
@@ -54,7 +54,11 @@ function place(tensors: Record<string, Tensor>): Placed[] {
   return entries;
 }
 
-function writeElements(descriptor: number, { tensor, dtype, begin, end }: Placed, buffer: Buffer): void {
+function writeElements(
+  descriptor: number,
+  { tensor, dtype, begin, end }: TensorToWrite,
+  buffer: Buffer,
+): void {
   const flat = tensor.detach().reshape(-1);
   const { bytes } = dtypes[dtype];
   for (let offset = 0; offset < end - begin; offset += buffer.length) {
@@ -72,7 +76,7 @@ function checkMetadata(name: string, value: unknown): void {
 function save(path: string | URL, tensors: Record<string, Tensor>, options: SaveOptions): void {
   const destination = toPath("path", path);
   const { metadata = {} } = readOptions("saveSafetensors()", options, { metadata: checkMetadata });
-  const entries = place(tensors);
+  const entries = assignOffsets(tensors);
   const header = serializeHeader({ entries, metadata });
 
   writeLargeFileSync(destination, (descriptor) => {

@@ -13,14 +13,15 @@ type Affine = { weight?: Tensor | null; bias?: Tensor | null; eps?: number };
 type Window = { stride?: Size; padding?: Size; ceilMode?: boolean };
 type Filter = { bias?: Tensor | null; stride?: Size; dilation?: Size; groups?: number };
 
-type Layer<Required extends unknown[], Named = {}, Order = []> = (
+type LayerFunction<Required extends unknown[], Named = {}, Order = []> = (
   input: Tensor,
   ...args: [...Required, ...Args<Named, Order>]
 ) => Tensor;
 
-export const linear = publicOperator<Layer<[weight: Tensor], { bias?: Tensor | null }, ["bias"]>>("linear");
+export const linear =
+  publicOperator<LayerFunction<[weight: Tensor], { bias?: Tensor | null }, ["bias"]>>("linear");
 
-type Convolution = Layer<
+type Convolution = LayerFunction<
   [weight: Tensor],
   Filter & { padding?: Size | "same" | "valid" },
   ["bias", "stride", "padding", "dilation", "groups"]
@@ -29,7 +30,7 @@ export const conv1d = publicOperator<Convolution>("conv1d");
 export const conv2d = publicOperator<Convolution>("conv2d");
 export const conv3d = publicOperator<Convolution>("conv3d");
 
-type TransposedConvolution = Layer<
+type TransposedConvolution = LayerFunction<
   [weight: Tensor],
   Filter & { padding?: Size; outputPadding?: Size },
   ["bias", "stride", "padding", "outputPadding", "groups", "dilation"]
@@ -37,16 +38,24 @@ type TransposedConvolution = Layer<
 export const convTranspose1d = publicOperator<TransposedConvolution>("conv_transpose1d");
 export const convTranspose2d = publicOperator<TransposedConvolution>("conv_transpose2d");
 
-type MaxPool = Layer<[kernelSize: Size], Window & { dilation?: Size }, ["stride", "padding", "dilation"]>;
+type MaxPool = LayerFunction<
+  [kernelSize: Size],
+  Window & { dilation?: Size },
+  ["stride", "padding", "dilation"]
+>;
 export const maxPool1d = publicOperator<MaxPool>("max_pool1d");
 export const maxPool2d = publicOperator<MaxPool>("max_pool2d");
 
-type AvgPool = Layer<[kernelSize: Size], Window & { countIncludePad?: boolean }, ["stride", "padding"]>;
+type AvgPool = LayerFunction<
+  [kernelSize: Size],
+  Window & { countIncludePad?: boolean },
+  ["stride", "padding"]
+>;
 export const avgPool1d = publicOperator<AvgPool>("avg_pool1d");
 export const avgPool2d = publicOperator<AvgPool>("avg_pool2d");
 
 /** Passed by name, since by position one number would be read as a list of one size. */
-function adaptive(name: string): Layer<[outputSize: Size]> {
+function adaptive(name: string): LayerFunction<[outputSize: Size]> {
   const pool = publicOperator(name);
   return (input, outputSize) => [pool(input, { outputSize }) as Tensor | Tensor[]].flat()[0]!;
 }
@@ -56,18 +65,19 @@ export const adaptiveMaxPool1d = adaptive("adaptive_max_pool1d");
 export const adaptiveMaxPool2d = adaptive("adaptive_max_pool2d");
 
 type Shape = [normalizedShape: readonly number[]];
-export const layerNorm = publicOperator<Layer<Shape, Affine, ["weight", "bias", "eps"]>>("layer_norm");
+export const layerNorm =
+  publicOperator<LayerFunction<Shape, Affine, ["weight", "bias", "eps"]>>("layer_norm");
 export const rmsNorm =
-  publicOperator<Layer<Shape, { weight?: Tensor | null; eps?: number | null }, ["weight", "eps"]>>(
+  publicOperator<LayerFunction<Shape, { weight?: Tensor | null; eps?: number | null }, ["weight", "eps"]>>(
     "rms_norm",
   );
 
-export const oneHot = publicOperator<Layer<[], { numClasses?: number }, ["numClasses"]>>("one_hot");
+export const oneHot = publicOperator<LayerFunction<[], { numClasses?: number }, ["numClasses"]>>("one_hot");
 
 export type PaddingMode = "constant" | "reflect" | "replicate" | "circular";
 
 /** `pad` holds the amounts before and after the last dimension, then those of the one before it, and so on. */
 export const pad =
-  publicOperator<Layer<[pad: readonly number[]], { mode?: PaddingMode; value?: number }, ["mode", "value"]>>(
-    "pad",
-  );
+  publicOperator<
+    LayerFunction<[pad: readonly number[]], { mode?: PaddingMode; value?: number }, ["mode", "value"]>
+  >("pad");

@@ -1,7 +1,7 @@
 import {
   integer,
   oneOf,
-  placement,
+  factorySettings,
   readSettings,
   real,
   type Settings,
@@ -166,7 +166,7 @@ export class GLU extends AlongDimension {
   }
 }
 
-const prelu = { numParameters: integer(1, 1), init: real(0.25), ...placement };
+const prelu = { numParameters: integer(1, 1), init: real(0.25), ...factorySettings };
 
 export class PReLU extends Module {
   weight: Parameter;

@@ -6,7 +6,7 @@ import {
   integer,
   optional,
   optionalTensor,
-  placement,
+  factorySettings,
   readSettings,
   real,
   type Trailing,
@@ -31,7 +31,7 @@ const settings = {
   kdim: width,
   vdim: width,
   batchFirst: flag(false),
-  ...placement,
+  ...factorySettings,
 };
 const call = {
   keyPaddingMask: optionalTensor,
@@ -164,7 +164,7 @@ export class MultiheadAttention extends Module {
     return inputs.map((input, index) => linear(input, weights[index]!, biases[index]));
   }
 
-  /** Steps come first in memory, as in PyTorch, so that a later dropout drops the same elements. */
+  /** The result is laid out sequence first, as in PyTorch, so that a later dropout drops the same elements. */
   private joinHeads(heads: Tensor): Tensor {
     const output = this.outProj.forward(heads.permute(2, 0, 1, 3).contiguous().flatten(2));
     return this.batchFirst ? output.transpose(0, 1) : output;

@@ -1,6 +1,6 @@
 import { checkOneOf } from "../../../support/validation/arguments.js";
 import { ones, zeros } from "../../generated/functions.js";
-import { count, flag, optional, placement, readSettings, real, type Trailing } from "../../settings.js";
+import { count, flag, optional, factorySettings, readSettings, real, type Trailing } from "../../settings.js";
 import { checkTensor, type Tensor } from "../../tensor.js";
 import { batchNorm } from "../functional/normalization.js";
 import { ones_, zeros_ } from "../init.js";
@@ -13,7 +13,7 @@ const settings = {
   momentum: optional(real(0, 0, 1).check, 0.1),
   affine: flag(true),
   trackRunningStats: flag(true),
-  ...placement,
+  ...factorySettings,
 };
 
 abstract class BatchNorm extends Module {

@@ -110,11 +110,13 @@ export class ParameterList extends List<Parameter> {
   }
 }
 
-type Layer<Value> = Module & { forward(input: Value): Value };
+type SequentialLayer<Value> = Module & { forward(input: Value): Value };
 
 /** Runs its layers in turn. They are numbered, or named if they come as one object. */
-export class Sequential<Value = Tensor> extends ModuleList<Layer<Value>> {
-  constructor(...layers: Layer<NoInfer<Value>>[] | [Record<string, Layer<NoInfer<Value>>>]) {
+export class Sequential<Value = Tensor> extends ModuleList<SequentialLayer<Value>> {
+  constructor(
+    ...layers: SequentialLayer<NoInfer<Value>>[] | [Record<string, SequentialLayer<NoInfer<Value>>>]
+  ) {
     super();
     const named = layers.length === 1 && isRecord(layers[0]) ? layers[0] : layers;
     for (const [key, layer] of Object.entries(named)) {

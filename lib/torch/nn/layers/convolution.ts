@@ -4,7 +4,7 @@ import {
   flag,
   integer,
   oneOf,
-  placement,
+  factorySettings,
   readSettings,
   type Setting,
   type Trailing,
@@ -26,7 +26,7 @@ const [stride, dilation, groups, bias] = [sizes(1), sizes(1), integer(1, 1), fla
 const paddingMode = oneOf("zeros", "reflect", "replicate", "circular");
 
 const shape = { inChannels: count, outChannels: count, kernelSize: extent };
-const direct = { ...shape, stride, padding, dilation, groups, bias, paddingMode, ...placement };
+const direct = { ...shape, stride, padding, dilation, groups, bias, paddingMode, ...factorySettings };
 const transposed = {
   ...shape,
   stride,
@@ -35,7 +35,7 @@ const transposed = {
   groups,
   bias,
   dilation,
-  ...placement,
+  ...factorySettings,
 };
 
 type First = ["inChannels", "outChannels", "kernelSize", "stride", "padding"];

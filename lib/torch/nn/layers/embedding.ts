@@ -1,12 +1,12 @@
 import { noGrad } from "../../grad-mode.js";
-import { count, placement, readSettings, type Trailing } from "../../settings.js";
+import { count, factorySettings, readSettings, type Trailing } from "../../settings.js";
 import type { Tensor } from "../../tensor.js";
 import { embedding, embeddingSettings, paddingRow } from "../functional/embedding.js";
 import { normal_ } from "../init.js";
 import { Module } from "../module.js";
 import { emptyParameter, type Parameter } from "../parameter.js";
 
-const settings = { numEmbeddings: count, embeddingDim: count, ...embeddingSettings, ...placement };
+const settings = { numEmbeddings: count, embeddingDim: count, ...embeddingSettings, ...factorySettings };
 
 export class Embedding extends Module {
   readonly numEmbeddings: number;

@@ -1,7 +1,7 @@
 // What the recurrent layers and their cells share.
 
 import { invalidArgument } from "../../../support/validation/arguments.js";
-import { count, flag, oneOf, placement } from "../../settings.js";
+import { count, flag, oneOf, factorySettings } from "../../settings.js";
 import type { Tensor } from "../../tensor.js";
 import { uniform_ } from "../init.js";
 import type { Module } from "../module.js";
@@ -12,7 +12,7 @@ export const gateCounts = { rnn_tanh: 1, rnn_relu: 1, gru: 3, lstm: 4 };
 export type Mode = keyof typeof gateCounts;
 
 export const sized = { inputSize: count, hiddenSize: count };
-export const biased = { bias: flag(true), ...placement };
+export const biased = { bias: flag(true), ...factorySettings };
 export const nonlinearity = oneOf("tanh", "relu");
 
 export function resetGates(module: Module, hiddenSize: number): void {

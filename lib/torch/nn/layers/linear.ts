@@ -1,4 +1,4 @@
-import { flag, integer, placement, readSettings, required, type Trailing } from "../../settings.js";
+import { flag, integer, factorySettings, readSettings, required, type Trailing } from "../../settings.js";
 import type { Tensor } from "../../tensor.js";
 import { linear } from "../functional/layers.js";
 import { kaimingUniform_, uniform_ } from "../init.js";
@@ -14,7 +14,7 @@ export function resetWeightAndBias(weight: Tensor, bias: Tensor | null): void {
 }
 
 const features = required(integer(0, 0));
-const settings = { inFeatures: features, outFeatures: features, bias: flag(true), ...placement };
+const settings = { inFeatures: features, outFeatures: features, bias: flag(true), ...factorySettings };
 
 export class Linear extends Module {
   readonly inFeatures: number;

@@ -1,4 +1,4 @@
-import { count, flag, optional, placement, readSettings, real, type Trailing } from "../../settings.js";
+import { count, flag, optional, factorySettings, readSettings, real, type Trailing } from "../../settings.js";
 import type { Tensor } from "../../tensor.js";
 import { layerNorm, rmsNorm } from "../functional/layers.js";
 import { groupNorm } from "../functional/normalization.js";
@@ -19,7 +19,13 @@ abstract class Normalization extends Module {
   }
 }
 
-const layer = { normalizedShape: extent, eps, elementwiseAffine: flag(true), bias: flag(true), ...placement };
+const layer = {
+  normalizedShape: extent,
+  eps,
+  elementwiseAffine: flag(true),
+  bias: flag(true),
+  ...factorySettings,
+};
 
 export class LayerNorm extends Normalization {
   readonly normalizedShape: number[];
@@ -44,7 +50,7 @@ const rms = {
   normalizedShape: extent,
   eps: optional<number>(eps.check),
   elementwiseAffine: flag(true),
-  ...placement,
+  ...factorySettings,
 };
 
 export class RMSNorm extends Normalization {
@@ -66,7 +72,7 @@ export class RMSNorm extends Normalization {
   }
 }
 
-const group = { numGroups: count, numChannels: count, eps, affine: flag(true), ...placement };
+const group = { numGroups: count, numChannels: count, eps, affine: flag(true), ...factorySettings };
 
 export class GroupNorm extends Normalization {
   readonly numGroups: number;

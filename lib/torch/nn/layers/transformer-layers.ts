@@ -4,7 +4,7 @@ import {
   flag,
   integer,
   optionalTensor,
-  placement,
+  factorySettings,
   readSettings,
   real,
   type Setting,
@@ -37,7 +37,7 @@ export const blockSettings = {
   batchFirst: flag(false),
   normFirst: flag(false),
   bias: flag(true),
-  ...placement,
+  ...factorySettings,
 };
 const layerSettings = { dModel: count, nhead: count, ...blockSettings };
 type LayerOptions = Values<typeof layerSettings>;
@@ -46,7 +46,7 @@ type LayerArguments = Trailing<
   ["dModel", "nhead", "dimFeedforward", "dropout", "activation"]
 >;
 
-/** Makes the pieces of a layer from its options. */
+/** Makes the submodules of a layer from its options. */
 export function partsOf({
   dModel,
   nhead,

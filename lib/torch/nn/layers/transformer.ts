@@ -6,7 +6,7 @@ import {
   optional,
   type Options,
   optionalTensor,
-  placement,
+  factorySettings,
   readSettings,
   type Trailing,
 } from "../../settings.js";
@@ -80,8 +80,8 @@ export class Transformer extends Module {
   decoder: TransformerDecoder;
 
   /** A mask that hides from each position those after it. */
-  static generateSquareSubsequentMask(size: number, options?: Options<typeof placement>): Tensor {
-    const where = readSettings("generateSquareSubsequentMask()", placement, [options]);
+  static generateSquareSubsequentMask(size: number, options?: Options<typeof factorySettings>): Tensor {
+    const where = readSettings("generateSquareSubsequentMask()", factorySettings, [options]);
     return full([size, size], -Infinity, where).triu(1);
   }
 

@@ -71,7 +71,7 @@ export class OneCycleLR extends LRScheduler<Values<typeof settings> & { totalSte
     }
   }
 
-  /** The present point on the way from `start` through `turn` to `end`. */
+  /** This step's value, which goes from `start` to `turn` in the first phase, and on to `end` in the second. */
   private along(start: number, turn: number, end: number): number {
     const { totalSteps, pctStart, threePhase, annealStrategy } = this.options;
     const rise = pctStart * totalSteps - 1;

@@ -2,7 +2,7 @@ import { checkInteger, invalidArgument } from "../../../support/validation/argum
 import type { StateDict } from "../../nn/state.js";
 import { required } from "../../settings.js";
 import { Optimizer } from "../optimizer.js";
-import { checkVersion, misfit, readFields, saveFields, versioned } from "../saved.js";
+import { checkVersion, stateMismatch, readFields, saveFields, versioned } from "../saved.js";
 
 /** Something that sets an optimizer's rates. Its state is its fields that hold numbers. */
 export abstract class Schedule {
@@ -15,7 +15,7 @@ export abstract class Schedule {
     this.lastLr = this.rates;
   }
 
-  /** The rate that this last gave each group. */
+  /** Each group's learning rate after this scheduler's last step. */
   getLastLr(): number[] {
     return [...this.lastLr];
   }
@@ -33,7 +33,8 @@ export abstract class Schedule {
       ([prefix, part]) => [part, readFields(owner, prefix, part, state)] as const,
     );
     const groups = state.last_lr!.numel();
-    if (groups !== this.lastLr.length) throw misfit(owner, `It is for ${groups} groups of parameters.`);
+    if (groups !== this.lastLr.length)
+      throw stateMismatch(owner, `It is for ${groups} groups of parameters.`);
     for (const [part, fields] of loaded) Object.assign(part, fields);
   }
 
