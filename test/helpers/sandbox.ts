@@ -101,6 +101,15 @@ export function useSandbox() {
       return { child, done, saw };
     },
     node: (args, options) => sandbox.spawn(process.execPath, args, options),
+    /** Bound by files' modes, as root is not. */
+    nodeWithoutPrivileges: (args, options) =>
+      process.getuid() === 0
+        ? sandbox.spawn(
+            "setpriv",
+            ["--bounding-set=-all", "--inh-caps=-all", process.execPath, ...args],
+            options,
+          )
+        : sandbox.node(args, options),
     run: (args, options) => sandbox.node([cli, "run", ...args.map(String)], options),
   };
 

@@ -45,6 +45,18 @@ describe("a server on loopback", () => {
       ]);
     }));
 
+  test("brings back the rest of an output that cannot all be read, and removes a read-only workspace", () =>
+    withServer(async ({ execute }) => {
+      const command = shell(`mkdir -p cache/package; chmod -R a-w cache; cd "$OUTPUT_WORKSPACE"
+        mkdir closed unlisted; touch model lock closed/file unlisted/file; chmod 200 lock; chmod 0 closed; chmod 400 unlisted`);
+      expect(await execute({ command })).toMatchObject({
+        exitCode: 0,
+        files: ["model"],
+        skipped: ["closed", "lock", "unlisted/file"].map((path) => `${path}: it cannot be read (EACCES)`),
+      });
+      expect(fs.readdirSync(sandbox.path("tmp"))).toEqual([]);
+    }));
+
   test("stays up through bad requests, and writes nothing for a path that leaves the workspace", () =>
     withServer(async ({ address, port, execute }) => {
       await once(connect(port, "127.0.0.1").end("GET / HTTP/1.1\r\n\r\n").resume(), "close");

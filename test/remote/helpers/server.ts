@@ -7,7 +7,15 @@ export const token = "a token that is long enough";
 
 export function serverIn(sandbox) {
   const serve = (...flags) =>
-    sandbox.node([cli, "serve", "--port", "0", "--token-file", sandbox.path("token"), ...flags]);
+    sandbox.nodeWithoutPrivileges([
+      cli,
+      "serve",
+      "--port",
+      "0",
+      "--token-file",
+      sandbox.path("token"),
+      ...flags,
+    ]);
 
   /** Runs `use` with a server on loopback, which must then drain and exit cleanly. */
   async function withServer(use, ...flags) {
