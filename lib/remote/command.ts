@@ -1,6 +1,7 @@
 /** One command as a job of one rank, so that the supervisor looks after it as it does any other. */
 import { randomUUID } from "node:crypto";
 import type { Cluster, ClusterRequest } from "../jobs/clusters/cluster.js";
+import { Variable } from "../protocol/rank.js";
 import { signalExitCode } from "../support/system/signals.js";
 import type { FrameworkWrapper } from "../jobs/frameworks/wrapper.js";
 import { checkEnv, toEnvChanges } from "../jobs/launcher/environment.js";
@@ -65,7 +66,14 @@ function wrapperFor(argv: readonly string[], site: Site): FrameworkWrapper {
     name: "command",
     command() {
       const { input, output } = site.folders();
-      return { argv, env: { INPUT_WORKSPACE: input, OUTPUT_WORKSPACE: output, PWD: input } };
+      // A command may run torchrun or mpirun, whose ranks must not take our word that they are rank 0 of 1.
+      const env = {
+        INPUT_WORKSPACE: input,
+        OUTPUT_WORKSPACE: output,
+        PWD: input,
+        [Variable.context]: undefined,
+      };
+      return { argv, env };
     },
   };
 }

@@ -1,4 +1,6 @@
 import { placementFromEnvironment } from "#lib/distributed/environment.js";
+import { localCluster } from "#lib/jobs/clusters/local.js";
+import { runCommand } from "#lib/remote/command.js";
 import { getContext } from "torch-distributor";
 import { initProcessGroup } from "torch-distributor/distributed";
 import { data } from "torch-distributor/torch";
@@ -35,4 +37,11 @@ test("ranks whose framework gives them no address each get a group of one, and a
   expect(group.worldSize).toBe(1);
   await group.destroy();
   expect(warn.mock.calls.join()).toMatch(/sets no MASTER_ADDR/);
+});
+
+test("a launcher that a remote command runs is believed", async () => {
+  const script = `import("torch-distributor").then(({ getContext }) => process.exit(getContext().rank))`;
+  const argv = ["env", "RANK=3", "WORLD_SIZE=4", process.execPath, "-e", script];
+  const site = { cluster: localCluster, cwd: process.cwd(), folders: () => ({ input: "/", output: "/" }) };
+  expect(await runCommand(argv, site, { stdio: "silent" })).toMatchObject({ exitCode: 3 });
 });

@@ -47,10 +47,14 @@ export function unknownOption(
 }
 
 function checkIsOptions(owner: string, options: unknown): asserts options is Record<string, unknown> {
+  if (options instanceof Promise)
+    warnOnce(`${owner} was given a promise, so it has no options. Await it first.`);
   if (isObject(options)) return;
   if (typeof options !== "object" || options === null || Array.isArray(options))
     throw invalidArgument(`the options of ${owner}`, "an object", options);
-  warnOnce(`${owner} reads the properties of its options, and ignores the entries of a Map. Pass an object.`);
+  warnOnce(
+    `${owner} reads the properties of its options, and not the entries of a Map or a Set. Pass an object.`,
+  );
 }
 
 /**
