@@ -1,5 +1,7 @@
 // PyTorch's options that we lack. Without this table, each would be reported as a misspelling of another.
 
+import { describe } from "../support/validation/arguments.js";
+import { warnOnce } from "../support/validation/warnings.js";
 import { camelCase } from "./dispatch/signature.js";
 
 const ONE_KERNEL = "Leave it out: each optimizer has one implementation, fused or foreach.";
@@ -39,4 +41,10 @@ const ADVICE = new Map(
 export function unsupportedOption(owner: string, name: string): Error | undefined {
   const advice = ADVICE.get(camelCase(name));
   return advice ? new TypeError(`${owner} does not support the option "${name}". ${advice}`) : undefined;
+}
+
+/** For a function that takes fewer arguments than PyTorch's, since JavaScript drops the rest without a word. */
+export function warnIfGiven(owner: string, argument: unknown, missing: string): void {
+  if (argument !== undefined)
+    warnOnce(`${owner} does not support ${missing}, and ignored ${describe(argument)}.`, owner);
 }

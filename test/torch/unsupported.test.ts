@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import * as torch from "torch-distributor/torch";
 import { expect, test } from "vitest";
+import { collectWarnings } from "../helpers/warnings.js";
 
 const { data, nn, optim } = torch;
 const image = () => torch.ones(1, 1, 4, 4);
@@ -47,4 +48,15 @@ test("the operators that the messages recommend work", () => {
   expect(aten._upsample_bilinear2d_aa(image(), [2, 2], false).shape).toEqual([1, 1, 2, 2]);
   expect(aten.max_pool2d_with_indices(image(), 2)[1].dtype).toBe("int64");
   expect(nn.functional.avgPool2d(image(), 4, { divisorOverride: 2 }).item()).toBe(8);
+});
+
+test("an argument that only PyTorch reads gets a warning", () => {
+  const warnings = collectWarnings();
+  new nn.ReLU().parameters();
+  new nn.ReLU().parameters({ recurse: false });
+  nn.functional.adaptiveMaxPool2d(image(), 1, { returnIndices: true });
+  expect(warnings).toEqual([
+    expect.stringMatching(/parameters\(\) does not support recurse.* ignored { recurse: false }/),
+    expect.stringContaining("adaptiveMaxPool2d() does not support returnIndices"),
+  ]);
 });

@@ -7,6 +7,7 @@ import type { ToOptions } from "../methods.js";
 import { outsideScope } from "../scope.js";
 import { flag, type Options, readSettings } from "../settings.js";
 import { checkTensor, isTensor, type Tensor } from "../tensor.js";
+import { warnIfGiven } from "../unsupported.js";
 import { clearGradients, type ZeroGradArguments } from "./gradients.js";
 import { distinct, join, type Named, snakeCase, valuesOf } from "./names.js";
 import { Parameter, setData } from "./parameter.js";
@@ -21,6 +22,7 @@ type Buffers = Record<string, boolean>;
 // oxlint-disable-next-line typescript/no-explicit-any
 export type Untyped = any;
 
+const NO_OPTIONS = "recurse, prefix or any other option";
 const RESERVED_FIELDS = ["training", "_buffers", "_keyOrder"];
 
 const bufferSettings = { persistent: flag(true) };
@@ -68,16 +70,19 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
   }
 
   /** This module, named "", and all those inside it. */
-  namedModules(): Named<Module>[] {
+  namedModules(...none: []): Named<Module>[] {
+    warnIfGiven("namedModules()", none.at(0), NO_OPTIONS);
     return distinct(this._tree());
   }
 
   /** A parameter that several modules share is listed once. */
-  namedParameters(): Named<Parameter>[] {
+  namedParameters(...none: []): Named<Parameter>[] {
+    warnIfGiven("namedParameters()", none.at(0), NO_OPTIONS);
     return distinct(this._collect(parametersAmong));
   }
 
-  namedBuffers(): Named<Tensor>[] {
+  namedBuffers(...none: []): Named<Tensor>[] {
+    warnIfGiven("namedBuffers()", none.at(0), NO_OPTIONS);
     return distinct(this._collect(buffersAmong));
   }
 
@@ -89,16 +94,19 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
     return valuesOf(this.namedModules());
   }
 
-  parameters(): Parameter[] {
+  parameters(...none: []): Parameter[] {
+    warnIfGiven("parameters()", none.at(0), NO_OPTIONS);
     return valuesOf(this.namedParameters());
   }
 
-  buffers(): Tensor[] {
+  buffers(...none: []): Tensor[] {
+    warnIfGiven("buffers()", none.at(0), NO_OPTIONS);
     return valuesOf(this.namedBuffers());
   }
 
   /** The parameters and persistent buffers under PyTorch's keys. They share memory with the module. */
-  stateDict(): StateDict {
+  stateDict(...none: []): StateDict {
+    warnIfGiven("stateDict()", none.at(0), NO_OPTIONS);
     const saved = this._collect((fields, buffers) => [
       ...parametersAmong(fields),
       ...buffersAmong(fields, buffers).filter(([key]) => buffers[key]),

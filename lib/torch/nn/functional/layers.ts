@@ -1,8 +1,10 @@
 // The layers whose functional form is an ATen operator as it stands.
 
 import { publicOperator } from "../../dispatch/operator.js";
+import { camelCase } from "../../dispatch/signature.js";
 import type { Tensor } from "../../tensor.js";
 import type { Args } from "../../types.js";
+import { warnIfGiven } from "../../unsupported.js";
 
 export { cosineSimilarity } from "../../generated/functions.js";
 
@@ -57,7 +59,11 @@ export const avgPool2d = publicOperator<AvgPool>("avg_pool2d");
 /** Passed by name, since by position one number would be read as a list of one size. */
 function adaptive(name: string): LayerFunction<[outputSize: Size]> {
   const pool = publicOperator(name);
-  return (input, outputSize) => [pool(input, { outputSize }) as Tensor | Tensor[]].flat()[0]!;
+  const owner = `${camelCase(name)}()`;
+  return (input, outputSize, ...rest: unknown[]) => {
+    warnIfGiven(owner, rest[0], "returnIndices or any other option");
+    return [pool(input, { outputSize }) as Tensor | Tensor[]].flat()[0]!;
+  };
 }
 export const adaptiveAvgPool1d = adaptive("adaptive_avg_pool1d");
 export const adaptiveAvgPool2d = adaptive("adaptive_avg_pool2d");
