@@ -62,7 +62,7 @@ export interface ReducerOptions {
   gradientAsBucketView: boolean;
 }
 
-/** native/distributed/bindings/ */
+/** native/napi/distributed/ */
 export interface DistributedApi {
   listen(address: string, port: number): { descriptor: number; port: number };
   /** Serves on `descriptor` if there is one, and then resolves once `users` processes have connected. */

@@ -66,7 +66,7 @@ export interface ScriptModuleDescription {
   methods: { name: string; parameters: string[] }[];
 }
 
-/** native/tensor/ */
+/** native/napi/tensor/ */
 export interface TensorApi {
   tensorFromBytes(bytes: Uint8Array, dtype: number, shape: readonly number[]): Handle;
   copyTensorBytes(tensor: Handle, into: Uint8Array): void;

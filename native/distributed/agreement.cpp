@@ -4,7 +4,7 @@
 #include <numeric>
 #include <thread>
 
-#include "edge/errors.hpp"
+#include "support/errors.hpp"
 
 namespace td {
 

@@ -1,6 +1,6 @@
 #include "distributed/group.hpp"
 
-#include "edge/errors.hpp"
+#include "support/errors.hpp"
 
 namespace td {
 

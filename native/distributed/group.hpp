@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "distributed/request.hpp"
-#include "edge/serial_queue.hpp"
+#include "support/serial_queue.hpp"
 
 namespace td {
 

@@ -7,7 +7,7 @@
 #include <memory>
 #include <system_error>
 
-#include "edge/errors.hpp"
+#include "support/errors.hpp"
 
 namespace td {
 

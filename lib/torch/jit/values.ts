@@ -1,4 +1,4 @@
-// The arguments and results of TorchScript's methods. native/tensor/script.cpp is the other half.
+// The arguments and results of TorchScript's methods. native/napi/tensor/script.cpp is the other half.
 
 import type { ScriptValue } from "../../addon/tensor-api.js";
 import { invalidArgument } from "../../support/validation/arguments.js";

@@ -3,7 +3,7 @@
 #include <c10/util/ScopeExit.h>
 
 #include "distributed/reduce.hpp"
-#include "edge/errors.hpp"
+#include "support/errors.hpp"
 
 namespace td {
 namespace {

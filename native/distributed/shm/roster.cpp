@@ -1,6 +1,6 @@
 #include "distributed/shm/roster.hpp"
 
-#include "edge/errors.hpp"
+#include "support/errors.hpp"
 
 namespace td::shm {
 namespace {

@@ -1,8 +1,8 @@
-#include "edge/background.hpp"
+#include "napi/background.hpp"
 
 #include <vector>
 
-#include "edge/exports.hpp"
+#include "napi/exports.hpp"
 
 namespace td {
 namespace {

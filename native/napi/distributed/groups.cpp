@@ -3,12 +3,12 @@
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 
 #include "distributed/agreement.hpp"
-#include "distributed/bindings/stores.hpp"
 #include "distributed/group.hpp"
 #include "distributed/shm/transport.hpp"
-#include "edge/background.hpp"
-#include "edge/exports.hpp"
-#include "edge/values.hpp"
+#include "napi/background.hpp"
+#include "napi/distributed/stores.hpp"
+#include "napi/exports.hpp"
+#include "napi/values.hpp"
 
 namespace td {
 namespace {

@@ -3,9 +3,9 @@
 #include <ATen/ScalarOps.h>
 #include <ATen/core/jit_type.h>
 
-#include "edge/exports.hpp"
-#include "tensor/ivalues.hpp"
-#include "tensor/table.hpp"
+#include "napi/exports.hpp"
+#include "napi/tensor/ivalues.hpp"
+#include "napi/tensor/table.hpp"
 
 namespace td {
 

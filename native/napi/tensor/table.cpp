@@ -1,6 +1,6 @@
-#include "tensor/table.hpp"
+#include "napi/tensor/table.hpp"
 
-#include "edge/values.hpp"
+#include "napi/values.hpp"
 #include "tensor/allocator.hpp"
 
 #ifdef TD_WITH_CUDA

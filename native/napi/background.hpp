@@ -2,7 +2,7 @@
 
 #include <napi.h>
 
-#include "edge/serial_queue.hpp"
+#include "support/serial_queue.hpp"
 
 namespace td {
 

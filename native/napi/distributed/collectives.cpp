@@ -1,10 +1,10 @@
 #include <array>
 
 #include "distributed/objects.hpp"
-#include "edge/background.hpp"
-#include "edge/exports.hpp"
-#include "edge/values.hpp"
-#include "tensor/table.hpp"
+#include "napi/background.hpp"
+#include "napi/exports.hpp"
+#include "napi/tensor/table.hpp"
+#include "napi/values.hpp"
 
 namespace td {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <cstring>
 
-#include "edge/exports.hpp"
-#include "edge/values.hpp"
-#include "tensor/table.hpp"
+#include "napi/exports.hpp"
+#include "napi/tensor/table.hpp"
+#include "napi/values.hpp"
 
 namespace td {
 namespace {

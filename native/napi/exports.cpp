@@ -1,8 +1,8 @@
-#include "edge/exports.hpp"
+#include "napi/exports.hpp"
 
 #include <c10/util/Exception.h>
 
-#include "edge/errors.hpp"
+#include "support/errors.hpp"
 #include "tensor/allocator.hpp"
 
 namespace td {

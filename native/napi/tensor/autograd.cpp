@@ -3,9 +3,9 @@
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/function.h>
 
-#include "edge/exports.hpp"
-#include "edge/values.hpp"
-#include "tensor/table.hpp"
+#include "napi/exports.hpp"
+#include "napi/tensor/table.hpp"
+#include "napi/values.hpp"
 
 namespace td {
 namespace {

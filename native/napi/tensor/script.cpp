@@ -3,10 +3,10 @@
 #define AT_PER_OPERATOR_HEADERS  // spares some of the headers from declaring every operator
 #include <torch/csrc/jit/serialization/import.h>
 
-#include "edge/exports.hpp"
-#include "edge/values.hpp"
-#include "tensor/ivalues.hpp"
-#include "tensor/table.hpp"
+#include "napi/exports.hpp"
+#include "napi/tensor/ivalues.hpp"
+#include "napi/tensor/table.hpp"
+#include "napi/values.hpp"
 
 namespace td {
 namespace {

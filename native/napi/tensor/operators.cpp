@@ -4,9 +4,9 @@
 
 #include <map>
 
-#include "edge/exports.hpp"
-#include "edge/values.hpp"
-#include "tensor/frame.hpp"
+#include "napi/exports.hpp"
+#include "napi/tensor/frame.hpp"
+#include "napi/values.hpp"
 
 namespace td {
 namespace {

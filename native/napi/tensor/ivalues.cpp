@@ -1,12 +1,12 @@
-#include "tensor/ivalues.hpp"
+#include "napi/tensor/ivalues.hpp"
 
 #include <ATen/core/Generator.h>
 #include <ATen/core/jit_type.h>
 
 #include <cmath>
 
-#include "edge/values.hpp"
-#include "tensor/table.hpp"
+#include "napi/tensor/table.hpp"
+#include "napi/values.hpp"
 
 namespace td {
 namespace {

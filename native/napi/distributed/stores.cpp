@@ -1,4 +1,4 @@
-#include "distributed/bindings/stores.hpp"
+#include "napi/distributed/stores.hpp"
 
 #include <charconv>
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
@@ -7,9 +7,9 @@
 
 #include "distributed/listener.hpp"
 #include "distributed/no_dns.hpp"
-#include "edge/background.hpp"
-#include "edge/exports.hpp"
-#include "edge/values.hpp"
+#include "napi/background.hpp"
+#include "napi/exports.hpp"
+#include "napi/values.hpp"
 
 namespace td {
 

@@ -3,9 +3,9 @@
 #define AT_PER_OPERATOR_HEADERS  // or the header declares every operator
 #include <ATen/TensorIndexing.h>
 
-#include "edge/exports.hpp"
-#include "edge/values.hpp"
-#include "tensor/table.hpp"
+#include "napi/exports.hpp"
+#include "napi/tensor/table.hpp"
+#include "napi/values.hpp"
 
 namespace td {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "distributed/c10d/connect.hpp"
-#include "edge/serial_queue.hpp"
+#include "support/serial_queue.hpp"
 
 namespace td {
 

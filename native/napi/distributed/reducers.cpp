@@ -6,9 +6,9 @@
 #include <torch/csrc/distributed/c10d/reducer.hpp>
 
 #include "distributed/c10d/backend.hpp"
-#include "edge/exports.hpp"
-#include "edge/values.hpp"
-#include "tensor/table.hpp"
+#include "napi/exports.hpp"
+#include "napi/tensor/table.hpp"
+#include "napi/values.hpp"
 
 namespace td {
 namespace {

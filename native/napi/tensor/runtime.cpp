@@ -7,9 +7,9 @@
 #include <c10/core/GradMode.h>
 #include <torch/version.h>
 
-#include "edge/exports.hpp"
-#include "edge/values.hpp"
-#include "tensor/table.hpp"
+#include "napi/exports.hpp"
+#include "napi/tensor/table.hpp"
+#include "napi/values.hpp"
 
 // ATen/autocast_mode.h declares these along with every operator, which would double this file's build time.
 namespace at::autocast {

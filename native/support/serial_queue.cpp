@@ -1,4 +1,4 @@
-#include "edge/serial_queue.hpp"
+#include "support/serial_queue.hpp"
 
 #include <thread>
 #include <utility>
