@@ -1,6 +1,6 @@
 import type { Handle, Opaque } from "./tensor-api.js";
 
-// native/distributed/call.hpp lists these two in the same order.
+// native/distributed/operation.hpp lists these two in the same order.
 export enum Kind {
   AllReduce,
   Reduce,

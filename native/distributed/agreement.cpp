@@ -32,13 +32,13 @@ void checkMessage(const Signature& sent, const Signature& expected, const Member
                        describe(expected, members) + ".");
 }
 
-int64_t agreeOnSplits(const Call& call, Transport& transport) {
+int64_t agreeOnSplits(const Operation& operation, Transport& transport) {
   const Membership& members = transport.members;
   const int size = members.size();
-  std::vector<int64_t> mine = call.inputSplits;
-  mine.insert(mine.end(), call.outputSplits.begin(), call.outputSplits.end());
+  std::vector<int64_t> mine = operation.inputSplits;
+  mine.insert(mine.end(), operation.outputSplits.begin(), operation.outputSplits.end());
   std::vector<int64_t> all(mine.size() * size);
-  transport.run(byteCall(Kind::AllGather, bytesOf(all), bytesOf(mine), call.timeout));
+  transport.run(onBytes(Kind::AllGather, bytesOf(all), bytesOf(mine), operation.timeout));
 
   for (int from = 0; from < size; ++from) {
     for (int to = 0; to < size; ++to) {
@@ -60,16 +60,16 @@ class CheckedTransport final : public Transport {
   CheckedTransport(TransportPtr inner, TransportPtr checker)
       : Transport(inner->members), inner_(std::move(inner)), checker_(std::move(checker)) {}
 
-  void run(const Call& call) override {
-    if (call.kind == Kind::Send) {
-      Signature sent = call;
-      passSignature(call, sent);
-    } else if (call.kind == Kind::Recv) {
-      receiveSignature(call);
+  void run(const Operation& operation) override {
+    if (operation.kind == Kind::Send) {
+      Signature sent = operation;
+      passSignature(operation, sent);
+    } else if (operation.kind == Kind::Recv) {
+      receiveSignature(operation);
     } else {
-      compareSignatures(call);
+      compareSignatures(operation);
     }
-    runInner(call);
+    runInner(operation);
   }
 
   void leave(const std::string& reason) override {
@@ -80,45 +80,46 @@ class CheckedTransport final : public Transport {
   void checkPresent(const std::vector<int>& ranks) const override { checker_->checkPresent(ranks); }
 
  private:
-  void compareSignatures(const Call& call) {
-    Signature mine = call;
+  void compareSignatures(const Operation& operation) {
+    Signature mine = operation;
     std::vector<Signature> all(members.size());
-    Call exchange = byteCall(Kind::AllGather, bytesOf(all), bytesOf(mine), call.timeout);
-    exchange.onBehalfOf = &call;
+    Operation exchange = onBytes(Kind::AllGather, bytesOf(all), bytesOf(mine), operation.timeout);
+    exchange.partOf = &operation;
     checker_->run(exchange);
     checkSignatures(all, members);
-    if (call.kind == Kind::AllToAll) agreeOnSplits(call, *checker_);
+    if (operation.kind == Kind::AllToAll) agreeOnSplits(operation, *checker_);
   }
 
-  void passSignature(const Call& call, Signature& signature) {
-    Call header = byteCall(call.kind, bytesOf(signature), bytesOf(signature), call.timeout, call.peer);
-    header.tag = call.tag;
-    header.onBehalfOf = &call;
+  void passSignature(const Operation& operation, Signature& signature) {
+    Operation header =
+        onBytes(operation.kind, bytesOf(signature), bytesOf(signature), operation.timeout, operation.peer);
+    header.tag = operation.tag;
+    header.partOf = &operation;
     checker_->run(header);
   }
 
-  void receiveSignature(const Call& call) {
+  void receiveSignature(const Operation& operation) {
     Signature sent{};
-    passSignature(call, sent);
-    if (sent.dtype != call.dtype || sent.count != call.count) {
-      // The message is on its way, and must not be left for the next recv.
+    passSignature(operation, sent);
+    if (sent.dtype != operation.dtype || sent.count != operation.count) {
+      // The sender sends the data regardless. Discard it, or the next recv would get it.
       std::vector<std::byte> dropped(sent.bytes());
-      Call drain = byteCall(Kind::Recv, dropped, dropped, call.timeout, call.peer);
-      drain.tag = call.tag;
+      Operation drain = onBytes(Kind::Recv, dropped, dropped, operation.timeout, operation.peer);
+      drain.tag = operation.tag;
       runInner(drain);
     }
-    checkMessage(sent, call, members);
+    checkMessage(sent, operation, members);
   }
 
-  // Gloo names a lost peer by its socket address at best. The checker may know its rank.
-  void runInner(const Call& call) {
+  // Gloo names a lost peer by its socket address at best. If `checker_` is shared memory, it knows the rank.
+  void runInner(const Operation& operation) {
     try {
-      inner_->run(call);
+      inner_->run(operation);
     } catch (const CodedError& error) {
       if (!error.is(kPeerLost)) throw;
       std::vector<int> everyone(members.size());
       std::iota(everyone.begin(), everyone.end(), 0);
-      std::this_thread::sleep_for(Milliseconds(100));  // a dying process closes its sockets first
+      std::this_thread::sleep_for(Milliseconds(100));  // sockets close a little before the lock does
       checker_->checkPresent(everyone);
       throw;
     }

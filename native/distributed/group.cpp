@@ -4,7 +4,8 @@
 
 namespace td {
 
-// A mismatch leaves the ranks in step. After any other failure nobody knows how far the peers got.
+// All ranks see a mismatch at the same point, so the group can go on. After any other error the peers may be
+// anywhere in the operation, so the group is marked as failed.
 template <typename Action>
 auto Group::failingOnError(Action action) {
   try {
@@ -33,37 +34,37 @@ void Group::checkUsable() {
   if (failed_) throw CodedError(failureCode_, "This process group can no longer be used. " + failure_);
 }
 
-SerialQueue& Group::queueFor(const Call& call) {
+SerialQueue& Group::queueFor(const Operation& operation) {
   if (closing_) {
     throw CodedError(kGroupClosed,
                      "This process group has been destroyed. Make another with initProcessGroup().");
   }
   checkUsable();
-  if (!call.isPointToPoint()) return collectives_;
-  // A program may use each tag only once.
+  if (!operation.isPointToPoint()) return collectives_;
+  // Idle queues are dropped now and then, or a program that uses a new tag for each message would leak them.
   if (transfers_.size() >= transfersBeforePruning_) {
     std::erase_if(transfers_, [](const auto& entry) { return entry.second.isIdle(); });
     transfersBeforePruning_ = 2 * transfers_.size() + 64;
   }
-  return transfers_[{call.kind, call.peer, call.tag}];
+  return transfers_[{operation.kind, operation.peer, operation.tag}];
 }
 
 void Group::runNow(const Request& request) {
-  queueFor(request.call()).drain();
+  queueFor(request.operation()).drain();
   execute(request);
 }
 
 bool Group::tryNow(const Request& request) {
-  const Call& call = request.call();
-  if (!queueFor(call).isIdle() || !request.isDirect() || call.isPointToPoint()) return false;
-  return failingOnError([&] { return host_->tryRun(call); });
+  const Operation& operation = request.operation();
+  if (!queueFor(operation).isIdle() || !request.isDirect() || operation.isPointToPoint()) return false;
+  return failingOnError([&] { return host_->tryRun(operation); });
 }
 
 void Group::execute(const Request& request) {
   checkUsable();
   failingOnError([&] {
-    if (request.isDirect()) return host_->run(request.call());
-    const bool onGpu = gpu_ && request.isOnGpu() && !request.call().isPointToPoint();
+    if (request.isDirect()) return host_->run(request.operation());
+    const bool onGpu = gpu_ && request.isOnGpu() && !request.operation().isPointToPoint();
     request.runStaged(onGpu ? *gpu_ : *host_, onGpu);
   });
 }

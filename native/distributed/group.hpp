@@ -8,7 +8,7 @@
 
 namespace td {
 
-// A process group: the order of its operations, and the end of it.
+// A process group. It runs operations in order on its transports, and refuses new ones after a failure.
 //
 // Collectives share one queue, whether they come from a Sync call, an async one or DistributedDataParallel.
 // Sends and receives have a queue for each peer, tag and direction. Only one thread at a time submits work.
@@ -19,7 +19,7 @@ class Group {
       : members(host->members), timeout(limit), host_(std::move(host)), gpu_(std::move(gpu)) {}
 
   // Throws once the group is closed, or has failed.
-  SerialQueue& queueFor(const Call& call);
+  SerialQueue& queueFor(const Operation& operation);
 
   // Runs on the calling thread, after all that is queued.
   void runNow(const Request& request);
@@ -27,9 +27,10 @@ class Group {
   // Runs on the calling thread if that takes only microseconds. If not, the request must be queued next.
   bool tryNow(const Request& request);
 
-  // For a task of `queueFor(request.call())`.
+  // Call it only from a task on `queueFor(request.operation())`.
   void execute(const Request& request);
 
+  // Throws if one of `ranks` is known to be gone.
   void checkPresent(const std::vector<int>& ranks);
 
   // Refuses new work, and returns the rest of closing, which blocks: it waits for queued collectives and

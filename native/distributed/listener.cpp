@@ -21,7 +21,7 @@ Listener listenOn(const std::string& address, int port) {
 
   const int descriptor = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
   const int yes = 1;
-  sockaddr_in6 bound{};  // the port is at the same place in IPv4's
+  sockaddr_in6 bound{};  // serves IPv4 too: sockaddr_in has its port at the same offset
   socklen_t length = sizeof(bound);
   if (descriptor >= 0 && setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes)) == 0 &&
       bind(descriptor, found->ai_addr, found->ai_addrlen) == 0 && listen(descriptor, SOMAXCONN) == 0 &&

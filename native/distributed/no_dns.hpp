@@ -8,8 +8,8 @@
 namespace td {
 
 // TCPStore's client looks up its server's name, for log messages alone. Where the name server does not
-// answer, that stalls even a job on loopback for many seconds. While this lives, its thread has no name
-// server, and the warning that follows from that is muted.
+// answer, that stalls even a job on loopback for many seconds. While this object exists, its thread has no
+// name server, and c10d's warning about the failed look-up is muted.
 class NoDns {
  public:
   NoDns() {

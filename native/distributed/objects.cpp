@@ -6,9 +6,9 @@ namespace td {
 namespace {
 
 void step(Group& group, Kind kind, Bytes output, Bytes input, int root = 0) {
-  Call call{{.kind = kind, .purpose = Purpose::Object, .peer = root}};
-  call.timeout = group.timeout;
-  group.execute(Request(call, {output, c10::kByte}, {input, c10::kByte}, group.members));
+  Operation operation{{.kind = kind, .purpose = Purpose::Object, .peer = root}};
+  operation.timeout = group.timeout;
+  group.execute(Request(operation, {output, c10::kByte}, {input, c10::kByte}, group.members));
 }
 
 }  // namespace

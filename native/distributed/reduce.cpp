@@ -6,7 +6,7 @@
 namespace td {
 namespace {
 
-struct Job {
+struct Reduction {
   std::byte* output;
   std::span<const std::byte* const> sources;
   size_t bytes;
@@ -24,13 +24,13 @@ constexpr auto bitXor = []<typename T>(T a, T b) -> T { return a ^ b; };
 
 // Plain loops, for the compiler to vectorise once for each instruction set below.
 template <typename T, auto combine>
-[[gnu::always_inline]] inline void kernel(const Job& job) {
+[[gnu::always_inline]] inline void kernel(const Reduction& reduction) {
   using Total = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
-  const auto source = [&](size_t index) { return reinterpret_cast<const T*>(job.sources[index]); };
-  const size_t count = job.bytes / sizeof(T);
-  T* const output = reinterpret_cast<T*>(job.output);
+  const auto source = [&](size_t index) { return reinterpret_cast<const T*>(reduction.sources[index]); };
+  const size_t count = reduction.bytes / sizeof(T);
+  T* const output = reinterpret_cast<T*>(reduction.output);
 
-  if (job.sources.size() == 2 && !job.average) {
+  if (reduction.sources.size() == 2 && !reduction.average) {
     const T *a = source(0), *b = source(1);
 #pragma GCC ivdep
     for (size_t i = 0; i < count; ++i) output[i] = T(combine(Total(a[i]), Total(b[i])));
@@ -43,13 +43,13 @@ template <typename T, auto combine>
     const size_t length = std::min(kBlock, count - start);
     const T* first = source(0) + start;
     for (size_t i = 0; i < length; ++i) totals[i] = Total(first[i]);
-    for (size_t index = 1; index < job.sources.size(); ++index) {
+    for (size_t index = 1; index < reduction.sources.size(); ++index) {
       const T* next = source(index) + start;
       for (size_t i = 0; i < length; ++i) totals[i] = combine(totals[i], Total(next[i]));
     }
     if constexpr (std::is_floating_point_v<Total>) {
-      const auto ranks = static_cast<Total>(job.sources.size());
-      for (size_t i = 0; job.average && i < length; ++i) totals[i] /= ranks;
+      const auto ranks = static_cast<Total>(reduction.sources.size());
+      for (size_t i = 0; reduction.average && i < length; ++i) totals[i] /= ranks;
     }
     for (size_t i = 0; i < length; ++i) output[start + i] = T(totals[i]);
   }
@@ -57,58 +57,59 @@ template <typename T, auto combine>
 
 #ifdef __x86_64__
 template <typename T, auto combine>
-[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl")]] void kernelAvx512(const Job& job) {
-  kernel<T, combine>(job);
+[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl")]] void kernelAvx512(const Reduction& reduction) {
+  kernel<T, combine>(reduction);
 }
 
 template <typename T, auto combine>
-[[gnu::target("avx2")]] void kernelAvx2(const Job& job) {
-  kernel<T, combine>(job);
+[[gnu::target("avx2")]] void kernelAvx2(const Reduction& reduction) {
+  kernel<T, combine>(reduction);
 }
 #endif
 
 template <typename T, auto combine>
-void onBestInstructions(const Job& job) {
+void onBestInstructions(const Reduction& reduction) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512bw")) return kernelAvx512<T, combine>(job);
-  if (__builtin_cpu_supports("avx2")) return kernelAvx2<T, combine>(job);
+  if (__builtin_cpu_supports("avx512bw")) return kernelAvx512<T, combine>(reduction);
+  if (__builtin_cpu_supports("avx2")) return kernelAvx2<T, combine>(reduction);
 #endif
-  kernel<T, combine>(job);
+  kernel<T, combine>(reduction);
 }
 
 // Sums and products of integers wrap around, so one unsigned kernel serves both signs.
 template <typename T, typename Wrapping = T>
-void reduceAs(Op op, const Job& job) {
+void reduceAs(ReduceOp op, const Reduction& reduction) {
   switch (op) {
-    case Op::Sum:
-    case Op::Avg: return onBestInstructions<Wrapping, add>(job);
-    case Op::Product: return onBestInstructions<Wrapping, multiply>(job);
-    case Op::Min: return onBestInstructions<T, minimum>(job);
-    case Op::Max: return onBestInstructions<T, maximum>(job);
-    case Op::Band: return onBestInstructions<uint8_t, bitAnd>(job);
-    case Op::Bor: return onBestInstructions<uint8_t, bitOr>(job);
-    case Op::Bxor: return onBestInstructions<uint8_t, bitXor>(job);
+    case ReduceOp::Sum:
+    case ReduceOp::Avg: return onBestInstructions<Wrapping, add>(reduction);
+    case ReduceOp::Product: return onBestInstructions<Wrapping, multiply>(reduction);
+    case ReduceOp::Min: return onBestInstructions<T, minimum>(reduction);
+    case ReduceOp::Max: return onBestInstructions<T, maximum>(reduction);
+    case ReduceOp::Band: return onBestInstructions<uint8_t, bitAnd>(reduction);
+    case ReduceOp::Bor: return onBestInstructions<uint8_t, bitOr>(reduction);
+    case ReduceOp::Bxor: return onBestInstructions<uint8_t, bitXor>(reduction);
   }
 }
 
 // What is wrong with the reduction, or null.
-const char* objectionTo(Op op, c10::ScalarType dtype) {
+const char* whyUndefined(ReduceOp op, c10::ScalarType dtype) {
   if (c10::isIntegralType(dtype, /*includeBool=*/true)) {
-    return op == Op::Avg ? "Use \"sum\" and divide, or convert the data to a floating-point dtype." : nullptr;
+    return op == ReduceOp::Avg ? "Use \"sum\" and divide, or convert the data to a floating-point dtype."
+                               : nullptr;
   }
   if (dtype == c10::kComplexFloat || dtype == c10::kComplexDouble) {
-    return op <= Op::Avg ? nullptr : "Complex numbers take only \"sum\" and \"avg\".";
+    return op <= ReduceOp::Avg ? nullptr : "Complex numbers take only \"sum\" and \"avg\".";
   }
   if (!c10::isFloatingType(dtype) || c10::elementSize(dtype) < 2) return "Convert the data to float32 first.";
-  return op >= Op::Band ? "Bitwise reductions take integers and booleans." : nullptr;
+  return op >= ReduceOp::Band ? "Bitwise reductions take integers and booleans." : nullptr;
 }
 
 }  // namespace
 
-void checkReduction(Op op, c10::ScalarType dtype) {
-  if (const char* objection = objectionTo(op, dtype)) {
+void checkReduction(ReduceOp op, c10::ScalarType dtype) {
+  if (const char* reason = whyUndefined(op, dtype)) {
     throw std::invalid_argument(std::string("The reduction \"") + nameOf(op) + "\" is not defined for " +
-                                nameOf(dtype) + ". " + objection);
+                                nameOf(dtype) + ". " + reason);
   }
 }
 
@@ -118,7 +119,7 @@ Signature withPlainElements(Signature signature) {
     signature.count *= 2;
   } else if (signature.dtype == c10::kBool) {
     signature.dtype = c10::kByte;
-    if (signature.op == Op::Sum) signature.op = Op::Max;
+    if (signature.op == ReduceOp::Sum) signature.op = ReduceOp::Max;
   }
   return signature;
 }
@@ -126,20 +127,20 @@ Signature withPlainElements(Signature signature) {
 void reduce(const Signature& signature, std::byte* output, std::span<const std::byte* const> sources,
             size_t bytes) {
   const Signature plain = withPlainElements(signature);
-  const Job job{output, sources, bytes, plain.op == Op::Avg};
+  const Reduction reduction{output, sources, bytes, plain.op == ReduceOp::Avg};
   switch (plain.dtype) {
-    case c10::kFloat: return reduceAs<float>(plain.op, job);
-    case c10::kDouble: return reduceAs<double>(plain.op, job);
-    case c10::kHalf: return reduceAs<c10::Half>(plain.op, job);
-    case c10::kBFloat16: return reduceAs<c10::BFloat16>(plain.op, job);
-    case c10::kChar: return reduceAs<int8_t, uint8_t>(plain.op, job);
-    case c10::kShort: return reduceAs<int16_t, uint16_t>(plain.op, job);
-    case c10::kInt: return reduceAs<int32_t, uint32_t>(plain.op, job);
-    case c10::kLong: return reduceAs<int64_t, uint64_t>(plain.op, job);
-    case c10::kByte: return reduceAs<uint8_t>(plain.op, job);
-    case c10::kUInt16: return reduceAs<uint16_t>(plain.op, job);
-    case c10::kUInt32: return reduceAs<uint32_t>(plain.op, job);
-    case c10::kUInt64: return reduceAs<uint64_t>(plain.op, job);
+    case c10::kFloat: return reduceAs<float>(plain.op, reduction);
+    case c10::kDouble: return reduceAs<double>(plain.op, reduction);
+    case c10::kHalf: return reduceAs<c10::Half>(plain.op, reduction);
+    case c10::kBFloat16: return reduceAs<c10::BFloat16>(plain.op, reduction);
+    case c10::kChar: return reduceAs<int8_t, uint8_t>(plain.op, reduction);
+    case c10::kShort: return reduceAs<int16_t, uint16_t>(plain.op, reduction);
+    case c10::kInt: return reduceAs<int32_t, uint32_t>(plain.op, reduction);
+    case c10::kLong: return reduceAs<int64_t, uint64_t>(plain.op, reduction);
+    case c10::kByte: return reduceAs<uint8_t>(plain.op, reduction);
+    case c10::kUInt16: return reduceAs<uint16_t>(plain.op, reduction);
+    case c10::kUInt32: return reduceAs<uint32_t>(plain.op, reduction);
+    case c10::kUInt64: return reduceAs<uint64_t>(plain.op, reduction);
     default: checkReduction(plain.op, plain.dtype);
   }
 }

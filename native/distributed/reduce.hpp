@@ -1,11 +1,11 @@
 #pragma once
 
-#include "distributed/call.hpp"
+#include "distributed/operation.hpp"
 
 namespace td {
 
 // Throws the TypeError that every backend gives for a reduction that has no meaning.
-void checkReduction(Op op, c10::ScalarType dtype);
+void checkReduction(ReduceOp op, c10::ScalarType dtype);
 
 // Booleans reduce logically, as bytes, and complex numbers as pairs of reals.
 Signature withPlainElements(Signature signature);

@@ -55,20 +55,20 @@ Operand::Operand(const at::Tensor& source) : dtype(source.scalar_type()), count(
     bytes = memoryOf(source);
 }
 
-Request::Request(Call call, Operand output, Operand input, const Membership& members)
-    : call_(std::move(call)), output_(std::move(output)), input_(std::move(input)) {
+Request::Request(Operation operation, Operand output, Operand input, const Membership& members)
+    : operation_(std::move(operation)), output_(std::move(output)), input_(std::move(input)) {
   checkSizes(members);
-  if (call_.reduces()) checkReduction(call_.op, call_.dtype);
-  call_.output = output_.bytes;
-  call_.input = input_.isGiven() ? input_.bytes : output_.bytes;
+  if (operation_.reduces()) checkReduction(operation_.op, operation_.dtype);
+  operation_.output = output_.bytes;
+  operation_.input = input_.isGiven() ? input_.bytes : output_.bytes;
   direct_ = !output_.needsStaging() && !input_.needsStaging() && !overlap(output_.bytes, input_.bytes) &&
             !isOnGpu();
   if (direct_) return;
 
-  TORCH_CHECK_TYPE(call_.kind == Kind::Send || !output_.tensor.defined() ||
+  TORCH_CHECK_TYPE(operation_.kind == Kind::Send || !output_.tensor.defined() ||
                        at::has_internal_overlap(output_.tensor) != at::MemOverlap::Yes,
-                   nameOf(call_.kind), " cannot write to an expanded tensor, whose elements share memory. ",
-                   "Pass its clone().");
+                   nameOf(operation_.kind),
+                   " cannot write to an expanded tensor, whose elements share memory. ", "Pass its clone().");
   if (isOnGpu()) {
     const c10::Device device = (output_.isOnGpu() ? output_ : input_).tensor.device();
     inputsReady_ = std::make_shared<c10::Event>(c10::kCUDA);
@@ -77,22 +77,22 @@ Request::Request(Call call, Operand output, Operand input, const Membership& mem
 }
 
 void Request::checkSizes(const Membership& members) {
-  const Kind kind = call_.kind;
+  const Kind kind = operation_.kind;
   const int size = members.size();
   const char* name = nameOf(kind);
-  TORCH_CHECK_INDEX(call_.peer >= 0 && call_.peer < size, name, " names a rank outside the group.");
+  TORCH_CHECK_INDEX(operation_.peer >= 0 && operation_.peer < size, name, " names a rank outside the group.");
   if (kind == Kind::Barrier || kind == Kind::MonitoredBarrier) return;
 
   const bool gathers = kind == Kind::AllGather || kind == Kind::Gather;
   const Operand& share = gathers ? input_ : output_;
   TORCH_CHECK_TYPE(share.isGiven(), name, " needs its ", gathers ? "input." : "output.");
-  call_.dtype = share.dtype;
-  call_.count = share.count;
+  operation_.dtype = share.dtype;
+  operation_.count = share.count;
 
   // The side with a share for every rank. Only the root of a gather or scatter has one.
   Operand& whole = gathers ? output_ : input_;
   const bool rooted = kind == Kind::Gather || kind == Kind::Scatter;
-  if (call_.isInPlace() || call_.isPointToPoint() || (rooted && members.rank != call_.peer)) {
+  if (operation_.isInPlace() || operation_.isPointToPoint() || (rooted && members.rank != operation_.peer)) {
     whole = {};
     return;
   }
@@ -102,9 +102,9 @@ void Request::checkSizes(const Membership& members) {
                    "'s output and input to have one dtype, but they are ", nameOf(output_.dtype), " and ",
                    nameOf(input_.dtype), ".");
   if (kind == Kind::AllToAll) {
-    call_.count = 0;
-    call_.inputSplits = sharesOf(input_, std::move(call_.inputSplits), "input", size);
-    call_.outputSplits = sharesOf(output_, std::move(call_.outputSplits), "output", size);
+    operation_.count = 0;
+    operation_.inputSplits = sharesOf(input_, std::move(operation_.inputSplits), "input", size);
+    operation_.outputSplits = sharesOf(output_, std::move(operation_.outputSplits), "output", size);
     return;
   }
   TORCH_CHECK_INDEX(whole.count == share.count * size, "Expected ", name, "'s ", wholeName, " to have ",
@@ -128,17 +128,17 @@ void Request::runThroughCopies(Transport& transport, c10::Device device) const {
   const auto stage = [&](const Operand& operand) {
     return asTensor(operand).to(device).resolve_conj().resolve_neg().contiguous();
   };
-  Call call = call_;
-  call.device = device;
+  Operation operation = operation_;
+  operation.device = device;
   at::Tensor output, input;
-  if (output_.isGiven()) call.input = call.output = memoryOf(output = stage(output_));
+  if (output_.isGiven()) operation.input = operation.output = memoryOf(output = stage(output_));
   if (input_.isGiven()) {
     input = stage(input_);
-    if (overlap(memoryOf(input), call.output)) input = input.clone();
-    call.input = memoryOf(input);
+    if (overlap(memoryOf(input), operation.output)) input = input.clone();
+    operation.input = memoryOf(input);
   }
-  transport.run(call);
-  if (!output_.isGiven() || call.kind == Kind::Send) return;
+  transport.run(operation);
+  if (!output_.isGiven() || operation.kind == Kind::Send) return;
   const at::Tensor target = asTensor(output_);
   if (output.data_ptr() != target.data_ptr()) target.copy_(output);
 }

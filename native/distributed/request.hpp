@@ -16,7 +16,7 @@ struct Operand {
       : bytes(memory), dtype(type), count(static_cast<int64_t>(memory.size() / c10::elementSize(type))) {}
   explicit Operand(const at::Tensor& source);
 
-  Bytes bytes;  // empty if the tensor has to be staged
+  Bytes bytes;  // empty if the tensor must be staged: copied to contiguous memory and back
   c10::ScalarType dtype = c10::ScalarType::Undefined;
   int64_t count = 0;
   at::Tensor tensor;
@@ -26,16 +26,18 @@ struct Operand {
   bool needsStaging() const { return count > 0 && bytes.empty(); }
 };
 
-// An operation as the caller put it, checked, and holding its tensors until it has run.
+// An operation with the caller's own buffers. It checks their sizes, and keeps the tensors alive until it has
+// run.
 class Request {
  public:
-  // `call` brings all but the buffers, their dtype and count. In-place calls and sends have only an `output`.
-  Request(Call call, Operand output, Operand input, const Membership& members);
+  // Fills in the buffers, dtype and count of `operation`. In-place collectives, send and recv have only an
+  // `output`.
+  Request(Operation operation, Operand output, Operand input, const Membership& members);
 
-  const Call& call() const { return call_; }
+  const Operation& operation() const { return operation_; }
   bool isOnGpu() const { return output_.isOnGpu() || input_.isOnGpu(); }
 
-  // Whether `call()` can go to a host transport as it is.
+  // Whether `operation()` can go to a host transport as it is.
   bool isDirect() const { return direct_; }
 
   // Runs it through contiguous copies, on the GPU or else in host memory.
@@ -45,7 +47,7 @@ class Request {
   void checkSizes(const Membership& members);
   void runThroughCopies(Transport& transport, c10::Device device) const;
 
-  Call call_;
+  Operation operation_;
   Operand output_;
   Operand input_;
   bool direct_;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "distributed/call.hpp"
+#include "distributed/operation.hpp"
 
 namespace td {
 
@@ -13,12 +13,14 @@ class Transport {
   explicit Transport(Membership membership) : members(std::move(membership)) {}
   virtual ~Transport() = default;
 
-  virtual void run(const Call& call) = 0;
+  virtual void run(const Operation& operation) = 0;
 
-  // Finishes the call if that takes only microseconds. If not, the next call must be `run(call)`.
-  virtual bool tryRun(const Call&) { return false; }
+  // Finishes the operation if that takes only microseconds. If it returns false, the operation may have
+  // begun, and the next collective must be `run` with the same one.
+  virtual bool tryRun(const Operation&) { return false; }
 
-  // Gives up for good: ends what waiting it can, and tells the peers why.
+  // Leaves the group for good. It interrupts the waits that can be interrupted, and tells the peers why if it
+  // can.
   virtual void leave(const std::string& reason) = 0;
 
   // Throws if one of `ranks` is known to be gone.

@@ -7,7 +7,7 @@ namespace td {
 namespace {
 
 // Long enough for a training loop to keep its thread from one step to the next.
-constexpr std::chrono::milliseconds kLinger{250};
+constexpr std::chrono::milliseconds kIdleTimeout{250};
 
 }  // namespace
 
@@ -30,7 +30,7 @@ void SerialQueue::drain() const {
 
 void SerialQueue::work(const std::shared_ptr<State>& state) {
   std::unique_lock lock(state->mutex);
-  while (state->changed.wait_for(lock, kLinger, [&] { return !state->tasks.empty(); })) {
+  while (state->changed.wait_for(lock, kIdleTimeout, [&] { return !state->tasks.empty(); })) {
     Task task = std::move(state->tasks.front());
     state->tasks.pop_front();
     lock.unlock();

@@ -9,8 +9,8 @@
 
 namespace td {
 
-// Runs blocking tasks in order, on a thread that exists only while there is work. libuv's four threads stay
-// free for the user's files and DNS, however long a peer keeps us waiting.
+// Runs blocking tasks in order, on a thread that exists only while there is work. A task may wait a long time
+// for a peer, so it must not occupy a shared pool such as libuv's four threads.
 class SerialQueue {
  public:
   // What to do once the task no longer counts as pending, such as telling whoever waits for it.

@@ -52,7 +52,7 @@ class RecentBlocks {
   };
 
   std::mutex mutex_;
-  std::deque<Block> blocks_;  // newest first: those are still in the processor's cache
+  std::deque<Block> blocks_;  // newest first, as those are the likeliest to be in the processor's cache
   size_t held_ = 0;
 };
 

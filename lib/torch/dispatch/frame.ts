@@ -1,6 +1,6 @@
 // A call's arguments cross to the addon as doubles in a buffer that both sides see, each a tag and a value.
 // Reading them one by one through Node-API would cost as much as a small operator does.
-// native/tensor/frame.hpp is the reader.
+// native/napi/tensor/argument_reader.hpp is the reader.
 
 import { addon } from "../../addon/addon.js";
 

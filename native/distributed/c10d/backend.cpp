@@ -28,21 +28,21 @@ class GroupBackend final : public c10d::Backend {
   const std::string getBackendName() const override { return "torch-distributor"; }
 
   c10::intrusive_ptr<c10d::Work> allreduce(Tensors& tensors, const c10d::AllreduceOptions& options) override {
-    return submit({.kind = Kind::AllReduce, .op = static_cast<Op>(options.reduceOp.op_)}, tensors,
+    return submit({.kind = Kind::AllReduce, .op = static_cast<ReduceOp>(options.reduceOp.op_)}, tensors,
                   options.asyncOp);
   }
 
   c10::intrusive_ptr<c10d::Work> broadcast(Tensors& tensors, const c10d::BroadcastOptions& options) override {
-    // Whoever broadcasts waits for it next, so another thread would only add delay.
+    // c10d waits for each broadcast at once, so running it on the queue's thread would only add delay.
     return submit({.kind = Kind::Broadcast, .peer = static_cast<int>(options.rootRank)}, tensors, false);
   }
 
  private:
   c10::intrusive_ptr<c10d::Work> submit(Signature signature, const Tensors& tensors, bool inBackground) {
-    Call call{signature};
-    call.purpose = Purpose::DataParallel;
-    call.timeout = group_->timeout;
-    const Request request(call, Operand(tensors.at(0)), {}, group_->members);
+    Operation operation{signature};
+    operation.purpose = Purpose::DataParallel;
+    operation.timeout = group_->timeout;
+    const Request request(operation, Operand(tensors.at(0)), {}, group_->members);
     const auto work = c10::make_intrusive<QueuedWork>();
     const auto task = [group = group_, request, work, tensors]() -> SerialQueue::Afterwards {
       std::exception_ptr error;
@@ -54,7 +54,7 @@ class GroupBackend final : public c10d::Backend {
       return [work, tensors, error] { work->complete(tensors, error); };
     };
 
-    SerialQueue& queue = group_->queueFor(call);
+    SerialQueue& queue = group_->queueFor(operation);
     if (inBackground) {
       queue.post(task);
     } else {

@@ -18,9 +18,9 @@ namespace {
 
 using Gloo = c10d::ProcessGroupGloo;
 
-// A device starts a socket thread, which busy-waits for a lock that senders hold. If waking lets it preempt a
-// sender, it then spins away a whole time slice. A batch thread preempts nobody, and it inherits that policy
-// from this one.
+// Each Gloo device starts a socket thread, which busy-waits for a lock that senders hold. If that thread
+// preempts a sender when it wakes, it spins for a whole time slice. A SCHED_BATCH thread does not preempt on
+// waking, and threads inherit the policy, so this function runs on a temporary thread that takes it.
 c10::intrusive_ptr<Gloo::Options> openDevices(const std::string& address, Milliseconds timeout) {
   const sched_param priority{};
   pthread_setschedparam(pthread_self(), SCHED_BATCH, &priority);

@@ -11,32 +11,33 @@ namespace {
 using Tensors = std::vector<at::Tensor>;
 
 // Data that is only moved goes as bytes, which is the same on the wire and works for any dtype.
-at::Tensor borrow(Bytes bytes, const Call& call, c10::ScalarType dtype = c10::kByte) {
-  const auto options = at::dtype(dtype).device(call.device);
+at::Tensor borrow(Bytes bytes, const Operation& operation, c10::ScalarType dtype = c10::kByte) {
+  const auto options = at::dtype(dtype).device(operation.device);
   const auto count = static_cast<int64_t>(bytes.size() / c10::elementSize(dtype));
   return count == 0 ? at::empty({0}, options) : at::from_blob(bytes.data(), {count}, options);
 }
 
 template <typename Options>
-Options optionsFor(const Call& call) {
+Options optionsFor(const Operation& operation) {
   Options options;
-  options.timeout = call.timeout;
-  if constexpr (requires { options.rootRank; }) options.rootRank = call.peer;
+  options.timeout = operation.timeout;
+  if constexpr (requires { options.rootRank; }) options.rootRank = operation.peer;
   if constexpr (requires { options.reduceOp; }) {
-    // Op and c10d's ReduceOp are numbered alike.
-    options.reduceOp = static_cast<c10d::ReduceOp::RedOpType>(withPlainElements(call).op);
+    // Our ReduceOp and c10d's are numbered alike.
+    options.reduceOp = static_cast<c10d::ReduceOp::RedOpType>(withPlainElements(operation).op);
   }
   return options;
 }
 
-// NCCL only orders streams unless it is given a timeout, and Gloo's collectives carry their own.
-void finish(const c10::intrusive_ptr<c10d::Work>& work, const Call& call) {
-  work->wait(call.device.is_cpu() ? kNoTimeout : call.timeout);
+// Without a timeout, NCCL's wait() only orders CUDA streams and returns at once. Gloo has its timeout from
+// the collective's options.
+void finish(const c10::intrusive_ptr<c10d::Work>& work, const Operation& operation) {
+  work->wait(operation.device.is_cpu() ? kNoTimeout : operation.timeout);
 }
 
-bool backendCanReduce(const Call& call) {
-  const bool oddInteger = call.dtype == c10::kShort || c10::isBarebonesUnsignedType(call.dtype);
-  return !oddInteger && (call.device.is_cpu() || call.op < Op::Band);
+bool backendCanReduce(const Operation& operation) {
+  const bool oddInteger = operation.dtype == c10::kShort || c10::isBarebonesUnsignedType(operation.dtype);
+  return !oddInteger && (operation.device.is_cpu() || operation.op < ReduceOp::Band);
 }
 
 // The backends throw plain runtime errors, so only the text tells a timeout from a lost peer.
@@ -54,94 +55,97 @@ bool backendCanReduce(const Call& call) {
 
 }  // namespace
 
-void C10dTransport::run(const Call& call) {
+void C10dTransport::run(const Operation& operation) {
   std::unique_lock lock(mutex_);
   const auto backend = backend_;
   lock.unlock();
   if (!backend)
-    throw CodedError(kGroupClosed, "The group was closed before " + describe(call.subject(), members));
+    throw CodedError(kGroupClosed, "The group was closed before " + describe(operation.subject(), members));
   try {
-    if (!call.reduces()) return moveData(*backend, call);
-    backendCanReduce(call) ? reduceNatively(*backend, call) : reduceByGathering(*backend, call);
+    if (!operation.reduces()) return moveData(*backend, operation);
+    backendCanReduce(operation) ? reduceNatively(*backend, operation)
+                                : reduceByGathering(*backend, operation);
   } catch (const CodedError&) {
     throw;
   } catch (const std::exception& error) {
-    rethrowCoded(error.what(), describe(call.subject(), members));
+    rethrowCoded(error.what(), describe(operation.subject(), members));
   }
 }
 
-void C10dTransport::moveData(c10d::Backend& backend, const Call& call) {
-  Tensors input{borrow(call.input, call)};
-  Tensors output{borrow(call.output, call)};
+void C10dTransport::moveData(c10d::Backend& backend, const Operation& operation) {
+  Tensors input{borrow(operation.input, operation)};
+  Tensors output{borrow(operation.output, operation)};
   const auto sharesAtRoot = [&](const Tensors& whole) {
-    return members.rank == call.peer ? std::vector<Tensors>{whole[0].tensor_split(members.size())}
-                                     : std::vector<Tensors>{};
+    return members.rank == operation.peer ? std::vector<Tensors>{whole[0].tensor_split(members.size())}
+                                          : std::vector<Tensors>{};
   };
   const auto inBytes = [&](std::vector<int64_t> splits) {
-    for (int64_t& split : splits) split *= static_cast<int64_t>(c10::elementSize(call.dtype));
+    for (int64_t& split : splits) split *= static_cast<int64_t>(c10::elementSize(operation.dtype));
     return splits;
   };
 
-  switch (call.kind) {
+  switch (operation.kind) {
     case Kind::Broadcast:
-      return finish(backend.broadcast(output, optionsFor<c10d::BroadcastOptions>(call)), call);
+      return finish(backend.broadcast(output, optionsFor<c10d::BroadcastOptions>(operation)), operation);
     case Kind::AllGather:
-      return finish(backend._allgather_base(output[0], input[0], optionsFor<c10d::AllgatherOptions>(call)),
-                    call);
+      return finish(
+          backend._allgather_base(output[0], input[0], optionsFor<c10d::AllgatherOptions>(operation)),
+          operation);
     case Kind::Gather: {
       auto shares = sharesAtRoot(output);
-      return finish(backend.gather(shares, input, optionsFor<c10d::GatherOptions>(call)), call);
+      return finish(backend.gather(shares, input, optionsFor<c10d::GatherOptions>(operation)), operation);
     }
     case Kind::Scatter: {
       auto shares = sharesAtRoot(input);
-      return finish(backend.scatter(output, shares, optionsFor<c10d::ScatterOptions>(call)), call);
+      return finish(backend.scatter(output, shares, optionsFor<c10d::ScatterOptions>(operation)), operation);
     }
     case Kind::AllToAll: {
-      auto from = inBytes(call.outputSplits);
-      auto to = inBytes(call.inputSplits);
-      const auto options = optionsFor<c10d::AllToAllOptions>(call);
-      return finish(backend.alltoall_base(output[0], input[0], from, to, options), call);
+      auto from = inBytes(operation.outputSplits);
+      auto to = inBytes(operation.inputSplits);
+      const auto options = optionsFor<c10d::AllToAllOptions>(operation);
+      return finish(backend.alltoall_base(output[0], input[0], from, to, options), operation);
     }
     case Kind::MonitoredBarrier:
-      return backend.monitoredBarrier(optionsFor<c10d::BarrierOptions>(call), /*waitAllRanks=*/true);
-    case Kind::Send: return waitAbortably(backend.send(input, call.peer, call.tag), call);
-    case Kind::Recv: return waitAbortably(backend.recv(output, call.peer, call.tag), call);
-    default: return finish(backend.barrier(optionsFor<c10d::BarrierOptions>(call)), call);
+      return backend.monitoredBarrier(optionsFor<c10d::BarrierOptions>(operation), /*waitAllRanks=*/true);
+    case Kind::Send: return waitAbortably(backend.send(input, operation.peer, operation.tag), operation);
+    case Kind::Recv: return waitAbortably(backend.recv(output, operation.peer, operation.tag), operation);
+    default: return finish(backend.barrier(optionsFor<c10d::BarrierOptions>(operation)), operation);
   }
 }
 
-void C10dTransport::reduceNatively(c10d::Backend& backend, const Call& call) {
-  const c10::ScalarType dtype = withPlainElements(call).dtype;
-  Tensors data{borrow(call.input, call, dtype)};
-  if (call.kind == Kind::AllReduce) {
-    finish(backend.allreduce(data, optionsFor<c10d::AllreduceOptions>(call)), call);
-  } else if (call.kind == Kind::Reduce) {
-    if (members.rank != call.peer) data[0] = data[0].clone();  // Gloo leaves partial sums in it
-    finish(backend.reduce(data, optionsFor<c10d::ReduceOptions>(call)), call);
+void C10dTransport::reduceNatively(c10d::Backend& backend, const Operation& operation) {
+  const c10::ScalarType dtype = withPlainElements(operation).dtype;
+  Tensors data{borrow(operation.input, operation, dtype)};
+  if (operation.kind == Kind::AllReduce) {
+    finish(backend.allreduce(data, optionsFor<c10d::AllreduceOptions>(operation)), operation);
+  } else if (operation.kind == Kind::Reduce) {
+    if (members.rank != operation.peer) data[0] = data[0].clone();  // Gloo leaves partial sums in it
+    finish(backend.reduce(data, optionsFor<c10d::ReduceOptions>(operation)), operation);
   } else {
-    at::Tensor output = borrow(call.output, call, dtype);
-    finish(backend._reduce_scatter_base(output, data[0], optionsFor<c10d::ReduceScatterOptions>(call)), call);
+    at::Tensor output = borrow(operation.output, operation, dtype);
+    finish(backend._reduce_scatter_base(output, data[0], optionsFor<c10d::ReduceScatterOptions>(operation)),
+           operation);
   }
 }
 
-// For what the backend has no kernel: every rank gathers all inputs, and reduces them with ours.
-void C10dTransport::reduceByGathering(c10d::Backend& backend, const Call& call) {
-  at::Tensor input = borrow(call.input, call);
+// For a dtype or op that the backend cannot reduce: every rank gathers all inputs, and reduces them itself.
+void C10dTransport::reduceByGathering(c10d::Backend& backend, const Operation& operation) {
+  at::Tensor input = borrow(operation.input, operation);
   at::Tensor gathered = input.new_empty({input.numel() * members.size()});
-  finish(backend._allgather_base(gathered, input, optionsFor<c10d::AllgatherOptions>(call)), call);
-  if (call.kind == Kind::Reduce && members.rank != call.peer) return;
+  finish(backend._allgather_base(gathered, input, optionsFor<c10d::AllgatherOptions>(operation)), operation);
+  if (operation.kind == Kind::Reduce && members.rank != operation.peer) return;
 
   gathered = gathered.cpu();
   auto* share = static_cast<std::byte*>(gathered.data_ptr());
-  if (call.kind == Kind::ReduceScatter) share += members.rank * call.bytes();
+  if (operation.kind == Kind::ReduceScatter) share += members.rank * operation.bytes();
   std::vector<const std::byte*> sources;
-  for (int rank = 0; rank < members.size(); ++rank) sources.push_back(share + rank * call.input.size());
-  const at::Tensor result = at::empty({static_cast<int64_t>(call.bytes())}, c10::kByte);
-  reduce(call, static_cast<std::byte*>(result.data_ptr()), sources, call.bytes());
-  borrow(call.output, call).copy_(result);
+  for (int rank = 0; rank < members.size(); ++rank) sources.push_back(share + rank * operation.input.size());
+  const at::Tensor result = at::empty({static_cast<int64_t>(operation.bytes())}, c10::kByte);
+  reduce(operation, static_cast<std::byte*>(result.data_ptr()), sources, operation.bytes());
+  borrow(operation.output, operation).copy_(result);
 }
 
-void C10dTransport::waitAbortably(const WorkPtr& work, const Call& call) {
+void C10dTransport::waitAbortably(const WorkPtr& work, const Operation& operation) {
   {
     std::lock_guard lock(mutex_);
     transfers_.insert(work.get());
@@ -151,12 +155,13 @@ void C10dTransport::waitAbortably(const WorkPtr& work, const Call& call) {
     std::lock_guard lock(mutex_);
     transfers_.erase(work.get());
   });
-  if (!work->wait(call.timeout)) {
-    throw CodedError(kGroupClosed, "The group was closed during " + describe(call.subject(), members) + ".");
+  if (!work->wait(operation.timeout)) {
+    throw CodedError(kGroupClosed,
+                     "The group was closed during " + describe(operation.subject(), members) + ".");
   }
 }
 
-// Letting go of the backend closes its sockets, which is how the peers learn of it.
+// Destroying the backend closes its sockets, which is how the peers learn that we have left.
 void C10dTransport::leave(const std::string&) {
   c10::intrusive_ptr<c10d::Backend> backend;
   {

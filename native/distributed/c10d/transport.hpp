@@ -15,16 +15,16 @@ class C10dTransport final : public Transport {
   C10dTransport(Membership membership, c10::intrusive_ptr<c10d::Backend> backend)
       : Transport(std::move(membership)), backend_(std::move(backend)) {}
 
-  void run(const Call& call) override;
+  void run(const Operation& operation) override;
   void leave(const std::string& reason) override;
 
  private:
   using WorkPtr = c10::intrusive_ptr<c10d::Work>;
 
-  void moveData(c10d::Backend& backend, const Call& call);
-  void reduceNatively(c10d::Backend& backend, const Call& call);
-  void reduceByGathering(c10d::Backend& backend, const Call& call);
-  void waitAbortably(const WorkPtr& work, const Call& call);
+  void moveData(c10d::Backend& backend, const Operation& operation);
+  void reduceNatively(c10d::Backend& backend, const Operation& operation);
+  void reduceByGathering(c10d::Backend& backend, const Operation& operation);
+  void waitAbortably(const WorkPtr& work, const Operation& operation);
 
   std::mutex mutex_;
   c10::intrusive_ptr<c10d::Backend> backend_;  // null once we have left

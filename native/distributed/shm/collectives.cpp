@@ -9,98 +9,111 @@
 namespace td::shm {
 namespace {
 
-// Up to here, a step's cost is its latency, not its bytes.
+// Up to this size, waiting for the peers costs more than copying does, so fewer steps beat fewer bytes.
 constexpr size_t kSmallBytes = 4 << 10;
-constexpr size_t kBlockBytes = 4 << 10;  // still in the first-level cache when it is copied on
+// A part is reduced in blocks of this size, so that each is still in the L1 cache when it is copied to the
+// peers.
+constexpr size_t kBlockBytes = 4 << 10;
 
-// In these, a slot holds a separate piece for each rank.
-bool dealsOut(Kind kind) {
+bool inputHasSharePerRank(Kind kind) {
   return kind == Kind::Scatter || kind == Kind::ReduceScatter || kind == Kind::AllToAll;
 }
 
 }  // namespace
 
-size_t Collectives::largestPiece(const Call& call) const {
-  return exchange_.capacity() / (dealsOut(call.kind) ? size_ : 1);
+size_t Collectives::largestPiece(const Operation& operation) const {
+  return exchange_.capacity() / (inputHasSharePerRank(operation.kind) ? size_ : 1);
 }
 
-void Collectives::run(const Call& call) {
-  const size_t total = call.bytes();
-  const bool byParts = call.kind == Kind::AllReduce && total > kSmallBytes;
+void Collectives::run(const Operation& operation) {
+  const size_t total = operation.bytes();
+  const bool byParts = operation.kind == Kind::AllReduce && total > kSmallBytes;
   size_t offset = 0;
   do {
-    const Piece piece{offset, std::min(largestPiece(call), total - offset)};
+    const Piece piece{offset, std::min(largestPiece(operation), total - offset)};
     if (byParts) {
-      allReduceByParts(call, piece);
+      allReduceByParts(operation, piece);
     } else {
-      if (!std::exchange(offered_, false)) offer(call, piece);
-      exchange_.waitForAll(call);
-      collect(call, piece);
+      if (!std::exchange(slotWritten_, false)) writeSlot(operation, piece);
+      exchange_.waitForAll(operation);
+      readSlots(operation, piece);
     }
     offset += piece.bytes;
   } while (offset < total);
 }
 
-bool Collectives::tryRun(const Call& call) {
-  const Piece whole{0, call.bytes()};
-  if (call.kind == Kind::AllToAll || whole.bytes > std::min(kSmallBytes, largestPiece(call))) return false;
-  offer(call, whole);
-  offered_ = !exchange_.allPostSoon();
-  if (!offered_) collect(call, whole);
-  return !offered_;
+bool Collectives::tryRun(const Operation& operation) {
+  const Piece whole{0, operation.bytes()};
+  if (operation.kind == Kind::AllToAll || whole.bytes > std::min(kSmallBytes, largestPiece(operation)))
+    return false;
+  writeSlot(operation, whole);
+  slotWritten_ = !exchange_.allPostSoon();
+  if (!slotWritten_) readSlots(operation, whole);
+  return !slotWritten_;
 }
 
-// Posts what the others need from us.
-void Collectives::offer(const Call& call, Piece piece) {
-  const bool dealing = dealsOut(call.kind);
-  std::byte* slot = exchange_.begin(dealing ? piece.bytes * size_ : piece.bytes);
-  const bool isRoot = rank_ == call.peer;
-  const bool onlyRootGives = call.kind == Kind::Broadcast || call.kind == Kind::Scatter;
-  const bool onlyRootTakes = call.kind == Kind::Reduce || call.kind == Kind::Gather;
-  const bool gives = onlyRootGives ? isRoot : !(onlyRootTakes && isRoot);
+// The first half of a step: copies this piece of our input into our slot, and posts it.
+void Collectives::writeSlot(const Operation& operation, Piece piece) {
+  const bool perRank = inputHasSharePerRank(operation.kind);
+  std::byte* slot = exchange_.begin(perRank ? piece.bytes * size_ : piece.bytes);
+  const bool isRoot = rank_ == operation.peer;
+  const bool onlyRootSends = operation.kind == Kind::Broadcast || operation.kind == Kind::Scatter;
+  const bool onlyRootReceives = operation.kind == Kind::Reduce || operation.kind == Kind::Gather;
+  const bool sends = onlyRootSends ? isRoot : !(onlyRootReceives && isRoot);
 
-  if (gives && !dealing) copyForPeer(slot, call.input.data() + piece.offset, piece.bytes);
-  for (int to = 0; gives && dealing && to < size_; ++to) {
+  if (sends && !perRank) copyForPeer(slot, operation.input.data() + piece.offset, piece.bytes);
+  for (int to = 0; sends && perRank && to < size_; ++to) {
     if (to != rank_)
-      copyForPeer(slot + to * piece.bytes, call.input.data() + to * call.bytes() + piece.offset, piece.bytes);
+      copyForPeer(slot + to * piece.bytes, operation.input.data() + to * operation.bytes() + piece.offset,
+                  piece.bytes);
   }
-  exchange_.post(call);
+  exchange_.post(operation);
 }
 
-// Takes what we need from the others' slots. Our own contribution comes straight from the input.
-void Collectives::collect(const Call& call, Piece piece) {
+// The second half of a step: fills this piece of our output from the peers' slots. Our own data is read from
+// the input, since writeSlot skips what no peer needs.
+void Collectives::readSlots(const Operation& operation, Piece piece) {
   exchange_.checkAgreement();
-  const bool isRoot = rank_ == call.peer;
-  if (piece.bytes == 0 || (!isRoot && (call.kind == Kind::Reduce || call.kind == Kind::Gather))) return;
+  const bool isRoot = rank_ == operation.peer;
+  if (piece.bytes == 0 || (!isRoot && (operation.kind == Kind::Reduce || operation.kind == Kind::Gather)))
+    return;
 
-  const size_t share = dealsOut(call.kind) ? rank_ : 0;
-  const auto own = [&] { return call.input.data() + share * call.bytes() + piece.offset; };
+  const size_t share = inputHasSharePerRank(operation.kind) ? rank_ : 0;
+  const auto own = [&] { return operation.input.data() + share * operation.bytes() + piece.offset; };
   const auto from = [&](int rank) {
     return rank == rank_ ? own() : exchange_.slotOf(rank) + share * piece.bytes;
   };
-  std::byte* output = call.output.data() + piece.offset;
+  std::byte* output = operation.output.data() + piece.offset;
 
-  if (call.reduces()) {
-    reduceSlots(call, output, own(), share * piece.bytes, piece.bytes);
-  } else if (call.kind == Kind::AllGather || call.kind == Kind::Gather) {
-    for (int rank = 0; rank < size_; ++rank) copyBytes(output + rank * call.bytes(), from(rank), piece.bytes);
-  } else if (call.kind == Kind::Scatter || !isRoot) {
-    copyBytes(output, from(call.peer), piece.bytes);
+  if (operation.reduces()) {
+    reduceSlots(operation, output, own(), share * piece.bytes, piece.bytes);
+  } else if (operation.kind == Kind::AllGather || operation.kind == Kind::Gather) {
+    for (int rank = 0; rank < size_; ++rank)
+      copyBytes(output + rank * operation.bytes(), from(rank), piece.bytes);
+  } else if (operation.kind == Kind::Scatter || !isRoot) {
+    copyBytes(output, from(operation.peer), piece.bytes);
   }
 }
 
-void Collectives::reduceSlots(const Call& call, std::byte* output, const std::byte* own, size_t slotOffset,
-                              size_t bytes) {
+void Collectives::reduceSlots(const Operation& operation, std::byte* output, const std::byte* own,
+                              size_t slotOffset, size_t bytes) {
   for (int rank = 0; rank < size_; ++rank)
     sources_[rank] = rank == rank_ ? own : exchange_.slotOf(rank) + slotOffset;
-  reduce(call, output, sources_, bytes);
+  reduce(operation, output, sources_, bytes);
 }
 
-// If every rank reduced every slot, each would read `size` times the message. Here each reduces one part, and
-// writes the result over what it has just read from each peer. That takes a second step, but a cache line
-// makes one trip out and one back, carrying data both ways, and never has to be taken from a peer that has
-// finished with it.
-void Collectives::allReduceByParts(const Call& call, Piece piece) {
+// A reduce-scatter and then an all-gather, in two steps. If every rank reduced the whole piece, each would
+// read all the slots in full. Instead the piece is cut into one part for each rank, on cache-line boundaries:
+//
+//   1. Rank r copies every part but part r into its slot, and posts it.
+//   2. It reduces part r from all the slots and its own data, and writes the result over part r of each
+//   peer's
+//      slot. It then posts a step with no data, to say that it has done so.
+//   3. Once all have, its own slot holds the results of the other parts, which it copies to its output.
+//
+// Writing a result where its input was just read means that each cache line moves to the reducing core once
+// and back once, and carries data both ways.
+void Collectives::allReduceByParts(const Operation& operation, Piece piece) {
   const size_t partBytes = (piece.bytes + 64 * size_ - 1) / (64 * size_) * 64;
   const size_t start = std::min(rank_ * partBytes, piece.bytes);
   const size_t end = std::min(start + partBytes, piece.bytes);
@@ -108,32 +121,33 @@ void Collectives::allReduceByParts(const Call& call, Piece piece) {
     copyBytes(to, from, start);
     copyBytes(to + end, from + end, piece.bytes - end);
   };
-  std::byte* data = call.output.data() + piece.offset;
+  std::byte* data = operation.output.data() + piece.offset;
   std::byte* slot = exchange_.begin(piece.bytes);
 
   copyOtherParts(slot, data);
-  exchange_.post(call);
-  exchange_.waitForAll(call);
+  exchange_.post(operation);
+  exchange_.waitForAll(operation);
   exchange_.checkAgreement();
   for (size_t at = start; at < end; at += kBlockBytes) {
     const size_t bytes = std::min(kBlockBytes, end - at);
-    reduceSlots(call, data + at, data + at, at, bytes);
+    reduceSlots(operation, data + at, data + at, at, bytes);
     for (int rank = 0; rank < size_; ++rank) {
       if (rank != rank_) copyBytes(exchange_.slotOf(rank) + at, data + at, bytes);
     }
   }
 
   exchange_.begin(0);
-  exchange_.post(call);
-  exchange_.waitForAll(call);
+  exchange_.post(operation);
+  exchange_.waitForAll(operation);
   copyOtherParts(data, slot);
 }
 
-// Shares differ in length, so all ranks take as many steps as the longest needs.
-void Collectives::allToAll(const Call& call, int64_t largestSplit) {
-  const size_t elementBytes = c10::elementSize(call.dtype);
+// The shares of an allToAll differ in length, and every rank must take the same number of steps: as many as
+// the longest share needs. In each, the piece for rank r is at r * stride in the sender's slot.
+void Collectives::allToAll(const Operation& operation, int64_t largestSplit) {
+  const size_t elementBytes = c10::elementSize(operation.dtype);
   const size_t longest = largestSplit * elementBytes;
-  const size_t stride = std::min(largestPiece(call), longest);
+  const size_t stride = std::min(largestPiece(operation), longest);
   for (size_t offset = 0; offset < longest; offset += stride) {
     const auto forEachShare = [&](Bytes buffer, const std::vector<int64_t>& splits, auto transfer) {
       std::byte* share = buffer.data();
@@ -144,12 +158,12 @@ void Collectives::allToAll(const Call& call, int64_t largestSplit) {
       }
     };
     std::byte* slot = exchange_.begin(stride * size_);
-    forEachShare(call.input, call.inputSplits, [&](int to, std::byte* data, size_t bytes) {
+    forEachShare(operation.input, operation.inputSplits, [&](int to, std::byte* data, size_t bytes) {
       copyForPeer(slot + to * stride, data, bytes);
     });
-    exchange_.post(call);
-    exchange_.waitForAll(call);
-    forEachShare(call.output, call.outputSplits, [&](int from, std::byte* data, size_t bytes) {
+    exchange_.post(operation);
+    exchange_.waitForAll(operation);
+    forEachShare(operation.output, operation.outputSplits, [&](int from, std::byte* data, size_t bytes) {
       copyBytes(data, exchange_.slotOf(from) + rank_ * stride, bytes);
     });
   }

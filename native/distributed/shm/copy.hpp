@@ -12,9 +12,9 @@ namespace td::shm {
 
 inline void copyBytes(std::byte* to, const std::byte* from, size_t bytes) { std::copy_n(from, bytes, to); }
 
-// Fills shared memory that a peer has read since we last wrote it. An ordinary store must first take each
-// cache line back from that peer, which between the dies of one processor is five times slower than going
-// around the cache.
+// Copies into shared memory that a peer has read since we last wrote it, and so has in its cache. An ordinary
+// store must first invalidate the peer's copy of each cache line. Between the dies of one processor, that is
+// five times slower than these non-temporal stores, which bypass the cache.
 inline void copyForPeer(std::byte* to, const std::byte* from, size_t bytes) {
 #ifdef __x86_64__
   if (bytes >= 4096) {

@@ -8,8 +8,8 @@
 namespace td::shm {
 namespace {
 
-constexpr size_t kLargestSlot = 256 << 10;  // a rank's own slots and a peer's fit in its second-level cache
-constexpr size_t kAllSlots = 16 << 20;
+constexpr size_t kLargestSlot = 256 << 10;  // so that a rank's slots and a peer's fit in the L2 cache
+constexpr size_t kAllSlots = 16 << 20;      // with many ranks, slots shrink to keep to this
 
 }  // namespace
 
@@ -19,9 +19,9 @@ size_t Exchange::capacityFor(int size) {
   return std::max(std::min(kLargestSlot, kAllSlots / (2 * size)) / unit, size_t{1}) * unit;
 }
 
-Exchange::Exchange(std::byte* memory, const Roster& roster, const Membership& members)
+Exchange::Exchange(std::byte* memory, const PeerMonitor& monitor, const Membership& members)
     : memory_(memory),
-      roster_(roster),
+      monitor_(monitor),
       members_(members),
       capacity_(capacityFor(members.size())),
       everyone_(members.size()) {
@@ -30,22 +30,23 @@ Exchange::Exchange(std::byte* memory, const Roster& roster, const Membership& me
 
 bool Exchange::allPostSoon() const {
   return std::ranges::all_of(everyone_, [&](int rank) {
-    const Signal& posted = headerOf(rank).posted;
+    const SharedCounter& posted = headerOf(rank).posted;
     const uint32_t seen = posted.value();
     return seen == step_ || posted.changesSoon(seen);
   });
 }
 
-void Exchange::waitForAll(const Call& call) const {
+void Exchange::waitForAll(const Operation& operation) const {
   const auto missing = [this] {
     std::vector<int> ranks = everyone_;
     std::erase_if(ranks, [this](int rank) { return headerOf(rank).posted.value() == step_; });
     return ranks;
   };
   for (const int rank : everyone_) {
-    Signal& posted = headerOf(rank).posted;
+    SharedCounter& posted = headerOf(rank).posted;
     const uint32_t seen = posted.value();
-    if (seen != step_ && !posted.changesSoon(seen)) roster_.sleepOn(posted, seen, {call, everyone_, missing});
+    if (seen != step_ && !posted.changesSoon(seen))
+      monitor_.sleepOn(posted, seen, {operation, everyone_, missing});
   }
 }
 

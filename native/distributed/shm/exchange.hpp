@@ -1,20 +1,21 @@
 #pragma once
 
-#include "distributed/shm/roster.hpp"
+#include "distributed/shm/peer_monitor.hpp"
 
 namespace td::shm {
 
-// The step that all collectives are made of: each rank fills a slot of its own, posts it, waits until all
-// have posted, and reads whichever slots it needs.
+// The slots, and the steps that go through them: `begin`, fill the slot, `post`, `waitForAll`, read `slotOf`.
+// transport.hpp defines the terms.
 //
-// A rank has two slots and takes them in turn. That needs no acknowledgements: to reach step n + 2 it must
-// have seen every rank post n + 1, which each did after it had finished reading n.
+// A rank has two slots, one for even steps and one for odd. So it never has to ask whether a slot is free:
+// before it reuses the slot of step n in step n + 2, it has seen every rank post step n + 1, and each rank
+// posts that only after it has finished reading step n.
 class Exchange {
  public:
   static size_t capacityFor(int size);
   static size_t bytesFor(int size) { return 2 * size * (sizeof(Header) + capacityFor(size)); }
 
-  Exchange(std::byte* memory, const Roster& roster, const Membership& members);
+  Exchange(std::byte* memory, const PeerMonitor& monitor, const Membership& members);
 
   size_t capacity() const { return capacity_; }
 
@@ -31,8 +32,9 @@ class Exchange {
     header.posted.publish(step_);
   }
 
+  // Whether every rank posts this step within a short spin. It never sleeps.
   bool allPostSoon() const;
-  void waitForAll(const Call& call) const;
+  void waitForAll(const Operation& operation) const;
 
   // Throws, on every rank alike, unless all posted the same signature.
   void checkAgreement() const;
@@ -40,9 +42,10 @@ class Exchange {
   std::byte* slotOf(int rank) const { return reinterpret_cast<std::byte*>(&headerOf(rank)) + dataOffset_; }
 
  private:
-  // One cache line, so that a small collective costs a single transfer from each peer.
+  // Comes before each slot. Data of up to 32 bytes goes in the header itself, so that a small collective
+  // reads one cache line from each peer.
   struct alignas(64) Header {
-    Signal posted;
+    SharedCounter posted;  // the number of the last step posted in this slot
     Signature signature;
     alignas(32) std::byte smallData[32];
   };
@@ -52,7 +55,7 @@ class Exchange {
   }
 
   std::byte* const memory_;
-  const Roster& roster_;
+  const PeerMonitor& monitor_;
   const Membership& members_;
   const size_t capacity_;
   std::vector<int> everyone_;

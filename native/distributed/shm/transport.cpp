@@ -6,13 +6,13 @@ namespace td::shm {
 
 SharedMemoryTransport::SharedMemoryTransport(Membership membership, const std::string& address)
     : Transport(std::move(membership)),
-      segment_(address, mailboxesAt_ + Mailboxes::bytesFor(members.size()), members.rank) {}
+      segment_(address, ringsAt_ + PointToPoint::bytesFor(members.size()), members.rank) {}
 
-void SharedMemoryTransport::run(const Call& call) {
-  if (call.kind == Kind::Send) return mailboxes_.send(call);
-  if (call.kind == Kind::Recv) return mailboxes_.receive(call);
-  collectives_.run(call);
-  if (call.kind == Kind::AllToAll) collectives_.allToAll(call, agreeOnSplits(call, *this));
+void SharedMemoryTransport::run(const Operation& operation) {
+  if (operation.kind == Kind::Send) return pointToPoint_.send(operation);
+  if (operation.kind == Kind::Recv) return pointToPoint_.receive(operation);
+  collectives_.run(operation);
+  if (operation.kind == Kind::AllToAll) collectives_.allToAll(operation, agreeOnSplits(operation, *this));
 }
 
 }  // namespace td::shm

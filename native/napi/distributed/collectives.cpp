@@ -3,7 +3,7 @@
 #include "distributed/objects.hpp"
 #include "napi/background.hpp"
 #include "napi/exports.hpp"
-#include "napi/tensor/table.hpp"
+#include "napi/handle_table.hpp"
 #include "napi/values.hpp"
 
 namespace td {
@@ -33,25 +33,27 @@ Operand toOperand(Napi::Value value) {
   return {{static_cast<std::byte*>(data), length * c10::elementSize(dtype)}, dtype};
 }
 
-// (group, kind | op << 8, peer, output, input, extras): the common calls read no property of any object.
+// The arguments are (group, kind | op << 8, peer, output, input, extras). Reading an object's property
+// through Node-API is slow, so only the rare options are in one.
 Request toRequest(Arguments info, const Group& group) {
   const int code = toInt(info[1]);
-  Call call{
-      {.kind = static_cast<Kind>(code & 0xff), .op = static_cast<Op>(code >> 8), .peer = toInt(info[2])}};
-  TORCH_CHECK_TYPE(call.kind <= Kind::Recv && call.op <= Op::Bxor, "Unknown collective.");
-  call.timeout = group.timeout;
+  Operation operation{{.kind = static_cast<Kind>(code & 0xff),
+                       .op = static_cast<ReduceOp>(code >> 8),
+                       .peer = toInt(info[2])}};
+  TORCH_CHECK_TYPE(operation.kind <= Kind::Recv && operation.op <= ReduceOp::Bxor, "Unknown collective.");
+  operation.timeout = group.timeout;
   if (info[5].IsObject()) {
     const auto extras = info[5].As<Napi::Object>();
     const auto read = [&](const char* name, auto& field, auto convert) {
       if (const Napi::Value value = extras.Get(name); !value.IsUndefined()) field = convert(value);
     };
     const auto toSplits = [](Napi::Value value) { return toVector(value, toInt64); };
-    read("tag", call.tag, toInt);
-    read("timeoutMs", call.timeout, [](Napi::Value value) { return Milliseconds(toInt64(value)); });
-    read("inputSplits", call.inputSplits, toSplits);
-    read("outputSplits", call.outputSplits, toSplits);
+    read("tag", operation.tag, toInt);
+    read("timeoutMs", operation.timeout, [](Napi::Value value) { return Milliseconds(toInt64(value)); });
+    read("inputSplits", operation.inputSplits, toSplits);
+    read("outputSplits", operation.outputSplits, toSplits);
   }
-  return {std::move(call), toOperand(info[3]), toOperand(info[4]), group.members};
+  return {std::move(operation), toOperand(info[3]), toOperand(info[4]), group.members};
 }
 
 void runCollective(Arguments info) {
@@ -64,7 +66,7 @@ Napi::Value startCollective(Arguments info) {
   const GroupPtr& group = Box<GroupPtr>::unwrap(info[0]);
   Request request = toRequest(info, *group);
   if (group->tryNow(request)) return info.Env().Undefined();
-  SerialQueue& queue = group->queueFor(request.call());
+  SerialQueue& queue = group->queueFor(request.operation());
   const auto work = [group, request = std::move(request)]() -> Result {
     group->execute(request);
     return nullptr;

@@ -22,7 +22,8 @@ Membership toMembership(Napi::Value value) {
   return members;
 }
 
-// A group takes its transports out of their boxes, so that closing it frees them without waiting for V8.
+// Moves the transport out of its JavaScript object, so that closing the group frees it without a garbage
+// collection.
 TransportPtr take(Napi::Value box) { return box.IsNull() ? nullptr : std::move(TransportBox::unwrap(box)); }
 
 Napi::Value openSharedMemory(Arguments info) {
@@ -71,7 +72,7 @@ Napi::Value createGroup(Arguments info) {
   const Milliseconds timeout(toInt64(parts.Get("timeoutMs")));
   const auto group = std::make_shared<Group>(gloo ? guard(gloo) : shared, guard(nccl), timeout);
 
-  // When a worker thread ends, its typed arrays are freed under whatever is still queued.
+  // When a worker thread ends, Node frees its typed arrays. Operations that still use them must stop first.
   info.Env().AddCleanupHook([weak = std::weak_ptr(group)] {
     if (const GroupPtr alive = weak.lock()) alive->abandon();
   });

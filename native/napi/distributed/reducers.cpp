@@ -7,7 +7,7 @@
 
 #include "distributed/c10d/backend.hpp"
 #include "napi/exports.hpp"
-#include "napi/tensor/table.hpp"
+#include "napi/handle_table.hpp"
 #include "napi/values.hpp"
 
 namespace td {

@@ -71,8 +71,8 @@ Napi::Value openTcpStore(Arguments info) {
   options.timeout = Milliseconds(toInt64(info[2]));
   options.isServer = !info[3].IsNull();
   if (options.isServer) options.masterListenFd = toInt(info[3]);
-  options.numWorkers =
-      toInt(info[4]);  // a client checks in only if this is set, and Python's server waits for that
+  // A client registers with the server only if this is set, and a Python server waits for all to register.
+  options.numWorkers = toInt(info[4]);
   return open(info, [host = toString(info[0]), options] {
     const NoDns noDns;
     return c10::make_intrusive<c10d::TCPStore>(host, options);
@@ -110,7 +110,7 @@ Napi::Value storeGet(Arguments info) {
 
 Napi::Value storeAdd(Arguments info) {
   return withStore(info, [key = toString(info[1]), amount = toInt64(info[2])](c10d::Store& store) {
-    // TCPStore's server would answer that mistake by dropping the connection.
+    // Asked to add to a value that is not a number, TCPStore's server drops the connection.
     TORCH_CHECK_TYPE(!store.check({key}) || isInteger(store.get_to_str(key)), "The store's key \"", key,
                      "\" does not hold a number to add to.");
     return store.add(key, amount);

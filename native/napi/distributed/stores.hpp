@@ -10,7 +10,7 @@ struct StoreHandle {
   StorePtr store;
   SerialQueue queue;
 
-  // For tasks of the queue.
+  // Throws if the store is closed. Call it only from a task on `queue`, or with `queue` drained.
   const StorePtr& opened() const;
 };
 

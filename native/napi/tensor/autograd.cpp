@@ -4,7 +4,7 @@
 #include <torch/csrc/autograd/function.h>
 
 #include "napi/exports.hpp"
-#include "napi/tensor/table.hpp"
+#include "napi/handle_table.hpp"
 #include "napi/values.hpp"
 
 namespace td {

@@ -1,10 +1,10 @@
-// Python's x[...], by the code in libtorch that gives Python's its meaning.
+// x.get() and x.set(), through the same libtorch code that implements Python's x[...].
 
 #define AT_PER_OPERATOR_HEADERS  // or the header declares every operator
 #include <ATen/TensorIndexing.h>
 
 #include "napi/exports.hpp"
-#include "napi/tensor/table.hpp"
+#include "napi/handle_table.hpp"
 #include "napi/values.hpp"
 
 namespace td {

@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "napi/tensor/table.hpp"
+#include "napi/handle_table.hpp"
 #include "napi/values.hpp"
 
 namespace td {

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "napi/exports.hpp"
-#include "napi/tensor/frame.hpp"
+#include "napi/tensor/argument_reader.hpp"
 #include "napi/values.hpp"
 
 namespace td {
@@ -88,18 +88,18 @@ Napi::Value operatorSchemas(Arguments info) {
 }
 
 Napi::Value callOperator(Arguments info) {
-  FrameReader frame(info, TensorTable::of(info.Env()));
-  const auto& overload = catalog().overloads.at(frame.overloadId());
+  ArgumentReader reader(info, HandleTable::of(info.Env()));
+  const auto& overload = catalog().overloads.at(reader.overloadId());
   const auto& schema = overload.schema();
 
   thread_local std::vector<c10::IValue> spare;  // saves an allocation a call
   auto stack = std::move(spare);
-  for (const auto& parameter : schema.arguments()) stack.push_back(frame.argument(parameter));
+  for (const auto& parameter : schema.arguments()) stack.push_back(reader.argument(parameter));
   {
-    // With nothing to record, autograd's layer would only pass the call on. Views and versions are kept below
-    // it.
-    const c10::impl::ExcludeDispatchKeyGuard skipped(frame.sawRequiresGrad() ? c10::DispatchKeySet()
-                                                                             : c10::autograd_dispatch_keyset);
+    // If no input requires a gradient, the Autograd dispatch key would only redispatch, so it is skipped.
+    // Views and version counters are still tracked, by the ADInplaceOrView key.
+    const c10::impl::ExcludeDispatchKeyGuard skipped(
+        reader.sawRequiresGrad() ? c10::DispatchKeySet() : c10::autograd_dispatch_keyset);
     overload.callBoxed(stack);
   }
 
@@ -117,7 +117,7 @@ Napi::Value callOperator(Arguments info) {
 Napi::Value operatorCaller(Arguments info) {
   void* words = info[0].As<Napi::ArrayBuffer>().Data();
   auto caller = Napi::Function::New<guarded<callOperator>>(info.Env(), "callOperator", words);
-  caller.Set("frame", info[0]);  // keeps `words` alive
+  caller.Set("buffer", info[0]);  // keeps `words` alive
   return caller;
 }
 

@@ -8,7 +8,7 @@
 #include <torch/version.h>
 
 #include "napi/exports.hpp"
-#include "napi/tensor/table.hpp"
+#include "napi/handle_table.hpp"
 #include "napi/values.hpp"
 
 // ATen/autocast_mode.h declares these along with every operator, which would double this file's build time.

@@ -4,8 +4,8 @@
 #include <torch/csrc/jit/serialization/import.h>
 
 #include "napi/exports.hpp"
+#include "napi/handle_table.hpp"
 #include "napi/tensor/ivalues.hpp"
-#include "napi/tensor/table.hpp"
 #include "napi/values.hpp"
 
 namespace td {
@@ -152,10 +152,10 @@ void setScriptTensor(Arguments info) {
   Module::unwrap(info[0]).setattr(toString(info[1]), toTensor(info[2]));
 }
 
-// A script may assign to a buffer. The handle that JavaScript holds for it then follows.
+// TorchScript code may assign a new tensor to a buffer. This points JavaScript's handle at the new one.
 void followScriptTensor(Arguments info) {
   const c10::IValue current = Module::unwrap(info[0]).attr(toString(info[1]));
-  if (current.isTensor()) TensorTable::of(info.Env()).replace(toInt(info[2]), current.toTensor());
+  if (current.isTensor()) HandleTable::of(info.Env()).replace(toInt(info[2]), current.toTensor());
 }
 
 Napi::Value callScriptMethod(Arguments info) {

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "napi/exports.hpp"
-#include "napi/tensor/table.hpp"
+#include "napi/handle_table.hpp"
 #include "napi/values.hpp"
 
 namespace td {
@@ -54,15 +54,15 @@ int dtypeOf(Arguments info) { return static_cast<int>(toTensor(info[0]).scalar_t
 std::string deviceOf(Arguments info) { return toTensor(info[0]).device().str(); }
 
 int64_t watchTensor(Arguments info) {
-  auto& table = TensorTable::of(info.Env());
+  auto& table = HandleTable::of(info.Env());
   table.watch(toInt(info[0]), info[1]);
   return table.heldBytes();
 }
 
-void releaseTensor(Arguments info) { TensorTable::of(info.Env()).release(toInt(info[0])); }
+void releaseTensor(Arguments info) { HandleTable::of(info.Env()).release(toInt(info[0])); }
 
 int64_t sweepTensors(Arguments info) {
-  auto& table = TensorTable::of(info.Env());
+  auto& table = HandleTable::of(info.Env());
   table.sweep(toBool(info[0]));
   return table.heldBytes();
 }

@@ -7,12 +7,13 @@
 namespace td::shm {
 
 // A counter in shared memory that one rank advances and others wait on.
-class Signal {
+class SharedCounter {
  public:
   uint32_t value() const { return value_.load(std::memory_order_acquire); }
 
   void publish(uint32_t value) {
-    // Both are sequentially consistent: either a sleeper sees the value, or we see the sleeper.
+    // The store and the load are sequentially consistent, so no wake-up is lost: either a thread that is
+    // about to sleep sees the new value, or we see that thread in `sleepers_`.
     value_.store(value);
     if (sleepers_.load() > 0) wakeSleepers();
   }

@@ -12,16 +12,16 @@ namespace td {
 // Node-API runs finalizers only when the event loop turns, which a training loop may never let it do. Weak
 // references are cleared at once, so each handle has one to its owner and `sweep` frees the ownerless.
 // lib/torch/memory.ts decides when.
-class TensorTable {
+class HandleTable {
  public:
-  static TensorTable& of(Napi::Env env);
+  static HandleTable& of(Napi::Env env);
 
-  explicit TensorTable(napi_env env) : env_(env) {}
-  ~TensorTable();
+  explicit HandleTable(napi_env env) : env_(env) {}
+  ~HandleTable();
 
   int add(at::Tensor tensor);
-  const at::Tensor& get(int handle) { return slot(handle).tensor; }
-  void replace(int handle, at::Tensor tensor) { slot(handle).tensor = std::move(tensor); }
+  const at::Tensor& get(int handle) { return record(handle).tensor; }
+  void replace(int handle, at::Tensor tensor) { record(handle).tensor = std::move(tensor); }
   void watch(int handle, Napi::Value owner);
   void release(int handle);
 
@@ -32,19 +32,19 @@ class TensorTable {
   int64_t heldBytes() const;
 
  private:
-  struct Slot {
+  struct Record {
     at::Tensor tensor;
     napi_ref owner = nullptr;
     uint8_t sweepsSurvived = 0;
     bool listedAsYoung = false;
   };
 
-  Slot& slot(int handle);
+  Record& record(int handle);
   bool isOwnerless(int handle) const;
   int64_t dataBytes() const;
 
   napi_env env_;
-  std::vector<Slot> slots_;
+  std::vector<Record> records_;
   std::vector<int> free_;
   std::vector<int> young_;
   // Ownerless tensors that hold little between them. Each `add` frees one, which keeps malloc on its fast

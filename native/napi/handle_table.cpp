@@ -1,4 +1,4 @@
-#include "napi/tensor/table.hpp"
+#include "napi/handle_table.hpp"
 
 #include "napi/values.hpp"
 #include "tensor/allocator.hpp"
@@ -28,26 +28,26 @@ int64_t allocatedDeviceBytes() {
 
 }  // namespace
 
-TensorTable& TensorTable::of(Napi::Env env) {
-  auto* table = env.GetInstanceData<TensorTable>();
-  if (!table) env.SetInstanceData(table = new TensorTable(env));
+HandleTable& HandleTable::of(Napi::Env env) {
+  auto* table = env.GetInstanceData<HandleTable>();
+  if (!table) env.SetInstanceData(table = new HandleTable(env));
   return *table;
 }
 
-TensorTable::~TensorTable() {
-  for (const Slot& slot : slots_) {
-    if (slot.owner) napi_delete_reference(env_, slot.owner);
+HandleTable::~HandleTable() {
+  for (const Record& record : records_) {
+    if (record.owner) napi_delete_reference(env_, record.owner);
   }
 }
 
-TensorTable::Slot& TensorTable::slot(int handle) {
-  if (static_cast<size_t>(handle) >= slots_.size() || !slots_[handle].tensor.defined()) {
+HandleTable::Record& HandleTable::record(int handle) {
+  if (static_cast<size_t>(handle) >= records_.size() || !records_[handle].tensor.defined()) {
     throw std::invalid_argument("This tensor has been disposed, by dispose(), `using` or torch.scope().");
   }
-  return slots_[handle];
+  return records_[handle];
 }
 
-int TensorTable::add(at::Tensor tensor) {
+int HandleTable::add(at::Tensor tensor) {
   // Asking CUDA's allocator is too slow for every operator: estimate here, and ask at each sweep.
   if (tensor.is_cuda()) deviceBytes_ += tensor.numel() * tensor.element_size();
   if (!dropped_.empty()) {
@@ -55,17 +55,17 @@ int TensorTable::add(at::Tensor tensor) {
     dropped_.pop_back();
   }
   if (free_.empty()) {
-    free_.push_back(static_cast<int>(slots_.size()));
-    slots_.emplace_back();
+    free_.push_back(static_cast<int>(records_.size()));
+    records_.emplace_back();
   }
   const int handle = free_.back();
   free_.pop_back();
-  slots_[handle].tensor = std::move(tensor);
+  records_[handle].tensor = std::move(tensor);
   return handle;
 }
 
-void TensorTable::watch(int handle, Napi::Value owner) {
-  Slot& watched = slot(handle);
+void HandleTable::watch(int handle, Napi::Value owner) {
+  Record& watched = record(handle);
   if (watched.owner || napi_create_reference(env_, owner, 0, &watched.owner) != napi_ok) {
     throw std::invalid_argument("A tensor's handle takes one owner, which must be an object.");
   }
@@ -73,50 +73,50 @@ void TensorTable::watch(int handle, Napi::Value owner) {
   if (!std::exchange(watched.listedAsYoung, true)) young_.push_back(handle);
 }
 
-void TensorTable::release(int handle) {
-  Slot& released = slot(handle);
+void HandleTable::release(int handle) {
+  Record& released = record(handle);
   if (released.owner) napi_delete_reference(env_, std::exchange(released.owner, nullptr));
   released.tensor.reset();
   free_.push_back(handle);
 }
 
-bool TensorTable::isOwnerless(int handle) const {
-  if (!slots_[handle].owner) return false;
+bool HandleTable::isOwnerless(int handle) const {
+  if (!records_[handle].owner) return false;
   napi_value owner = nullptr;
-  napi_get_reference_value(env_, slots_[handle].owner, &owner);
+  napi_get_reference_value(env_, records_[handle].owner, &owner);
   return !owner;
 }
 
-void TensorTable::sweep(bool full) {
+void HandleTable::sweep(bool full) {
   const bool madeLittle = dataBytes() - dataBytesAfterSweep_ < kLittleBytes;
   for (int handle : dropped_) release(handle);
   dropped_.clear();
-  for (int handle = 0; full && handle < std::ssize(slots_); ++handle) {
+  for (int handle = 0; full && handle < std::ssize(records_); ++handle) {
     if (isOwnerless(handle)) release(handle);
   }
   std::erase_if(young_, [&](int handle) {
-    Slot& slot = slots_[handle];
+    Record& record = records_[handle];
     const bool ownerless = isOwnerless(handle);
     if (ownerless) madeLittle ? dropped_.push_back(handle) : release(handle);
-    slot.listedAsYoung = !ownerless && slot.owner && ++slot.sweepsSurvived < kSweepsUntilOld;
-    return !slot.listedAsYoung;
+    record.listedAsYoung = !ownerless && record.owner && ++record.sweepsSurvived < kSweepsUntilOld;
+    return !record.listedAsYoung;
   });
   deviceBytes_ = allocatedDeviceBytes();
   dataBytesAfterSweep_ = dataBytes();
 }
 
-int64_t TensorTable::dataBytes() const { return allocatedCpuBytes() + deviceBytes_; }
+int64_t HandleTable::dataBytes() const { return allocatedCpuBytes() + deviceBytes_; }
 
-int64_t TensorTable::heldBytes() const {
-  const auto handles = static_cast<int64_t>(slots_.size() - free_.size() - dropped_.size());
+int64_t HandleTable::heldBytes() const {
+  const auto handles = static_cast<int64_t>(records_.size() - free_.size() - dropped_.size());
   return dataBytes() + handles * kBytesPerHandle;
 }
 
-at::Tensor toTensor(Napi::Value handle) { return TensorTable::of(handle.Env()).get(toInt(handle)); }
+at::Tensor toTensor(Napi::Value handle) { return HandleTable::of(handle.Env()).get(toInt(handle)); }
 
 Napi::Value fromTensor(Napi::Env env, at::Tensor tensor) {
   if (!tensor.defined()) return env.Null();
-  return Napi::Number::New(env, TensorTable::of(env).add(std::move(tensor)));
+  return Napi::Number::New(env, HandleTable::of(env).add(std::move(tensor)));
 }
 
 }  // namespace td

@@ -1,4 +1,4 @@
-#include "distributed/shm/signal.hpp"
+#include "distributed/shm/shared_counter.hpp"
 
 #include <linux/futex.h>
 #include <sched.h>
@@ -23,9 +23,9 @@ void relax() {
 
 }  // namespace
 
-// A peer on another core answers within the busy spins. Yielding after them costs little on a free core, and
-// on a crowded one gives the processor to the very rank that we wait for.
-bool Signal::spin(uint32_t stale) const {
+// A peer that is running on another core usually answers within the busy spins. After them we yield, which
+// costs little on an idle machine, and with more ranks than cores lets the rank that we wait for run.
+bool SharedCounter::spin(uint32_t stale) const {
   for (int i = 0; i < kBusySpins; ++i) {
     relax();
     if (value() != stale) return true;
@@ -38,13 +38,13 @@ bool Signal::spin(uint32_t stale) const {
   return false;
 }
 
-void Signal::sleep(uint32_t stale, std::chrono::nanoseconds longest) {
+void SharedCounter::sleep(uint32_t stale, std::chrono::nanoseconds longest) {
   const timespec timeout{longest.count() / 1'000'000'000, longest.count() % 1'000'000'000};
   ++sleepers_;
   syscall(SYS_futex, &value_, FUTEX_WAIT, stale, &timeout);
   --sleepers_;
 }
 
-void Signal::wakeSleepers() { syscall(SYS_futex, &value_, FUTEX_WAKE, INT_MAX); }
+void SharedCounter::wakeSleepers() { syscall(SYS_futex, &value_, FUTEX_WAKE, INT_MAX); }
 
 }  // namespace td::shm

@@ -29,19 +29,20 @@ enum class Kind : uint8_t {
   Send,
   Recv,
 };
-enum class Op : uint8_t { Sum, Avg, Product, Min, Max, Band, Bor, Bxor };
+enum class ReduceOp : uint8_t { Sum, Avg, Product, Min, Max, Band, Bor, Bxor };
 
-// On whose behalf a collective runs, so that ours are never matched with the user's.
+// Who started a collective. It is part of the signature, so that a user's allReduce on one rank is not
+// silently paired with DistributedDataParallel's on another.
 enum class Purpose : uint8_t { User, Object, DataParallel };
 
 // What every rank must agree on. It is small enough to share a cache line with the data.
 struct Signature {
   Kind kind;
-  Op op = Op::Sum;
+  ReduceOp op = ReduceOp::Sum;
   c10::ScalarType dtype = c10::kByte;
   Purpose purpose = Purpose::User;
   int32_t peer = 0;   // the root, or the other end of a send, as a rank of the group
-  int64_t count = 0;  // elements a rank; 0 in allToAll, which has its splits
+  int64_t count = 0;  // the elements of one rank; 0 in allToAll, which has splits instead
 
   bool operator==(const Signature&) const = default;
   size_t bytes() const { return count * c10::elementSize(dtype); }
@@ -53,8 +54,9 @@ struct Signature {
 };
 static_assert(sizeof(Signature) == 16);
 
-// One operation on contiguous memory. An in-place one has the same bytes as input and output.
-struct Call : Signature {
+// A collective, send or recv on contiguous memory, as a transport takes it.
+// An in-place one has the same bytes as input and output.
+struct Operation : Signature {
   Bytes input;
   Bytes output;
   c10::Device device = c10::kCPU;
@@ -62,9 +64,10 @@ struct Call : Signature {
   std::vector<int64_t> outputSplits;
   int tag = 0;
   Milliseconds timeout{};
-  const Signature* onBehalfOf = nullptr;  // what to name in an error, if this is only a step of it
+  const Signature* partOf = nullptr;  // the user's operation that this one serves, if any
 
-  const Signature& subject() const { return onBehalfOf ? *onBehalfOf : *this; }
+  // The operation to name in an error.
+  const Signature& subject() const { return partOf ? *partOf : *this; }
 };
 
 // Who is in a group. Errors name ranks by their global number, as the user does.
@@ -78,7 +81,7 @@ struct Membership {
 };
 
 const char* nameOf(Kind kind);
-const char* nameOf(Op op);
+const char* nameOf(ReduceOp op);
 std::string nameOf(c10::ScalarType dtype);
 
 // "allReduce (sum) of 4 float32"
@@ -94,7 +97,7 @@ Bytes bytesOf(std::vector<T>& values) {
   return std::as_writable_bytes(std::span(values));
 }
 
-// A call of ours that moves `input` as plain bytes.
-Call byteCall(Kind kind, Bytes output, Bytes input, Milliseconds timeout, int peer = 0);
+// An internal operation that moves `input` as plain bytes.
+Operation onBytes(Kind kind, Bytes output, Bytes input, Milliseconds timeout, int peer = 0);
 
 }  // namespace td

@@ -1,4 +1,4 @@
-#include "distributed/call.hpp"
+#include "distributed/operation.hpp"
 
 #include <array>
 
@@ -20,7 +20,7 @@ const char* nameOf(Kind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-const char* nameOf(Op op) {
+const char* nameOf(ReduceOp op) {
   constexpr std::array kNames{"sum", "avg", "product", "min", "max", "band", "bor", "bxor"};
   return kNames.at(static_cast<size_t>(op));
 }
@@ -44,10 +44,10 @@ std::string describe(const Signature& signature, const Membership& members) {
   return text;
 }
 
-Call byteCall(Kind kind, Bytes output, Bytes input, Milliseconds timeout, int peer) {
-  Call call{{.kind = kind, .peer = peer, .count = std::ssize(input)}, input, output};
-  call.timeout = timeout;
-  return call;
+Operation onBytes(Kind kind, Bytes output, Bytes input, Milliseconds timeout, int peer) {
+  Operation operation{{.kind = kind, .peer = peer, .count = std::ssize(input)}, input, output};
+  operation.timeout = timeout;
+  return operation;
 }
 
 }  // namespace td

@@ -4,15 +4,16 @@
 #include <ATen/core/jit_type.h>
 
 #include "napi/exports.hpp"
+#include "napi/handle_table.hpp"
 #include "napi/tensor/ivalues.hpp"
-#include "napi/tensor/table.hpp"
 
 namespace td {
 
-// Reads a call's arguments from the doubles that lib/torch/dispatch/frame.ts wrote, each a tag and a value.
-class FrameReader {
+// Reads an operator's arguments from the doubles that lib/torch/dispatch/frame.ts wrote, each a tag and a
+// value.
+class ArgumentReader {
  public:
-  FrameReader(Arguments info, TensorTable& tensors)
+  ArgumentReader(Arguments info, HandleTable& tensors)
       : info_(info), tensors_(tensors), next_(static_cast<const double*>(info.Data())) {}
 
   size_t overloadId() { return static_cast<size_t>(*next_++); }
@@ -63,7 +64,7 @@ class FrameReader {
   }
 
   Arguments info_;
-  TensorTable& tensors_;
+  HandleTable& tensors_;
   const double* next_;
   bool sawRequiresGrad_ = false;
 };
