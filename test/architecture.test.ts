@@ -34,3 +34,15 @@ test("the tensor wing imports nothing from the launcher's wing", () => {
   );
   expect(crossing).toEqual([]);
 });
+
+test("in native/, only napi/ touches Node-API", () => {
+  const touching = readdirSync("native", { recursive: true, encoding: "utf8" }).filter(
+    (file) =>
+      /\.(cpp|hpp|h)$/.test(file) &&
+      /#include [<"](napi|node_api|js_native_api)|\bNapi::|\bnapi_/.test(
+        readFileSync(join("native", file), "utf8"),
+      ),
+  );
+  expect(touching).toContain("napi/exports.cpp");
+  expect(touching.filter((file) => !file.startsWith("napi/"))).toEqual([]);
+});
