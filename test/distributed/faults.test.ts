@@ -1,12 +1,10 @@
-import { readdirSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { hostBackends } from "./helpers/ranks.js";
-import { startRanks } from "./helpers/unsupervised.js";
+import { type Rank, startRanks } from "./helpers/unsupervised.js";
 
 /** All-reduces until it fails, then stays alive, so that no rank learns of the fault from another's exit. */
-const busyLoop = (backend: string, timeoutMs: number) => `
-  const world = await initProcessGroup({ backend: "${backend}" });
-  const group = await world.newGroup(world.ranks, { timeoutMs: ${timeoutMs} });
+const busyLoop = `
   const data = new Float32Array(4 << 20);
   try {
     for (let step = 0; ; step++) {
@@ -19,11 +17,23 @@ const busyLoop = (backend: string, timeoutMs: number) => `
     await sleep(100_000);
   }`;
 
+/** The files that a process has mapped as shared, writable memory. */
+function sharedFilesOf({ process: { pid } }: Rank): string[] {
+  const maps = readFileSync(`/proc/${pid}/maps`, "utf8");
+  return [...maps.matchAll(/ rw-s [^/\n]*(\/.*)/g)].map(([, path]) => path!);
+}
+
 describe.each(hostBackends)("%s", (backend) => {
   test("a rank killed in mid-collective is named by the others, long before the timeout", async () => {
-    const segmentsBefore = readdirSync("/dev/shm");
-    const ranks = await startRanks(3, busyLoop(backend, 600_000));
+    const ranks = await startRanks(
+      3,
+      `const group = await initProcessGroup({ backend: "${backend}" }); ${busyLoop}`,
+    );
     await Promise.all(ranks.map((rank) => rank.next()));
+    // All that they share is one file with no name, so a killed rank has nothing to leave behind.
+    const shared = sharedFilesOf(ranks[2]!);
+    expect(shared).toEqual([expect.stringMatching(/^\/memfd:torch-distributor-\d+ \(deleted\)$/)]);
+    expect(ranks.map(sharedFilesOf)).toEqual([shared, shared, shared]);
     ranks[2]!.process.kill("SIGKILL");
 
     for (const survivor of ranks.slice(0, 2)) {
@@ -31,13 +41,23 @@ describe.each(hostBackends)("%s", (backend) => {
       expect(await survivor.next()).toMatchObject(lost);
       expect(await survivor.next()).toMatchObject(lost);
     }
-    expect(readdirSync("/dev/shm").filter((name) => !segmentsBefore.includes(name))).toEqual([]);
   });
 
   test("a rank stopped in mid-collective times the others out", async () => {
-    const ranks = await startRanks(3, busyLoop(backend, 3000));
-    await Promise.all(ranks.map((rank) => rank.next()));
-    ranks[1]!.process.kill("SIGSTOP");
+    // Only the wait for the stopped rank may use up the short timeout. So connecting is tried until it has worked
+    // on every rank, and rank 1 stops itself in the first collective after that.
+    const ranks = await startRanks(
+      3,
+      `const world = await initProcessGroup({ backend: "${backend}" });
+       const data = new Float32Array(4 << 20).fill(1);
+       let group;
+       do group = await world.newGroup(world.ranks, { timeoutMs: 3000 }).catch(() => undefined);
+       while ((await world.allGatherObject(!group)).includes(true));
+       const first = group.allReduce(data);
+       if (rank === 1) process.kill(process.pid, "SIGSTOP");
+       await first.then(() => group.allReduce(data)).catch(sayError);
+       await sleep(100_000);`,
+    );
 
     const errors = [await ranks[0]!.next(), await ranks[2]!.next()];
     expect(errors.map(({ code }) => code)).toContain("ERR_TIMEOUT");

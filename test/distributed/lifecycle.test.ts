@@ -31,7 +31,7 @@ describe.each(hostBackends)("%s", (backend) => {
   test("waiting calls keep their buffers, and leave the event loop, libuv's pool and the processor free", async () => {
     const [waiter] = await startRanks(
       2,
-      `const { readFile } = await import("node:fs/promises");
+      `const { readdir, readFile } = await import("node:fs/promises");
        const { collectAll } = await import("#lib/torch/memory.js");
        const torch = await import("torch-distributor/torch");
        const group = await initProcessGroup({ backend: "${backend}" });
@@ -44,22 +44,34 @@ describe.each(hostBackends)("%s", (backend) => {
          for (const tag of tags) await group.send(array.subarray(0, 1), 0, { tag });
          await group.broadcastObject([array.at(-1), tensor.at(-1)], 1);
        } else {
+         torch.tensor(big());
+         const threadsBefore = await readdir("/proc/self/task");
          const waiting = [group.allReduce(big()), group.allReduce(torch.tensor(big()))];
          waiting.push(...tags.map((tag) => group.recv(new Float32Array(1), 1, { tag })));
          collectAll();
-         await readFile(process.execPath, { flag: "r" }).then(() => sleep(100));
-         const before = process.cpuUsage();
+         // These reads need libuv's pool.
+         const waiterStats = async () => {
+           const waiters = (await readdir("/proc/self/task")).filter((id) => !threadsBefore.includes(id));
+           return Promise.all(waiters.map((id) => readFile("/proc/self/task/" + id + "/stat", "utf8")));
+         };
+         while (!(await waiterStats()).every((stat) => stat.includes(") S "))) await sleep(10);
+         const userAndSystemTicks = (stat) => stat.split(") ")[1].split(" ").slice(11, 13).map(Number);
+         const waitersCpuMs = async () =>
+           10 * (await waiterStats()).flatMap(userAndSystemTicks).reduce((sum, ticks) => sum + ticks);
+         const before = await waitersCpuMs();
          await sleep(500);
-         const { user, system } = process.cpuUsage(before);
+         const cpuMs = (await waitersCpuMs()) - before;
+         const waiters = (await waiterStats()).length;
          await group.send(new Uint8Array(1), 1);
          await Promise.all(waiting);
-         say({ cpuMs: (user + system) / 1000, sums: await group.broadcastObject(undefined, 1) });
+         say({ waiters, cpuMs, sums: await group.broadcastObject(undefined, 1) });
        }`,
     );
 
-    const { cpuMs, sums } = await waiter!.next();
+    const { waiters, cpuMs, sums } = await waiter!.next();
     expect(sums).toEqual([2, 2]);
-    // Nine threads wait. One that spun would use all 500 ms.
+    // One for the collectives, and one for each tag. A thread that spun would never be seen asleep.
+    expect(waiters).toBe(9);
     expect(cpuMs).toBeLessThan(100);
   });
 
