@@ -3,10 +3,10 @@
 //   build/current -> 2.13.0-cpu
 //   build/2.13.0-cpu/torch_distributor.node    finds libtorch by its rpath, $ORIGIN/libtorch/lib
 //   build/2.13.0-cpu/libtorch -> the folder that holds include/ and lib/
-import { existsSync, readlinkSync } from "node:fs";
+import { readlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { packageRoot } from "../support/system/package.js";
-import { buildName, inspectLibtorch, type Libtorch } from "./libtorch.js";
+import { buildName, inspectLibtorch, isPresent, type Libtorch, Unreadable } from "./libtorch.js";
 
 export const buildRoot = resolve(process.env.TORCH_DISTRIBUTOR_BUILD_DIR || join(packageRoot, "build"));
 export const currentLink = join(buildRoot, "current");
@@ -15,13 +15,14 @@ export const libtorchLinkName = "libtorch";
 
 /** The addon in use and the libtorch behind it. The error says why there is no usable one. */
 export function locateAddon(): { path: string; libtorch: Libtorch } {
-  if (!existsSync(join(currentLink, addonName))) throw new Error("it has not been built");
+  if (!isPresent(join(currentLink, addonName))) throw new Error("it has not been built");
   const builtFor = readlinkSync(currentLink);
   const root = readlinkSync(join(buildRoot, builtFor, libtorchLinkName));
   let libtorch: Libtorch;
   try {
     libtorch = inspectLibtorch(root);
   } catch (cause) {
+    if (cause instanceof Unreadable) throw cause;
     throw new Error(`its libtorch is gone from ${root} (${(cause as Error).message})`, { cause });
   }
   // An upgrade in place, as pip makes, could otherwise load and then crash.

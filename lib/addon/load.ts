@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { addonName, currentLink, libtorchInUse, locateAddon } from "./layout.js";
-import { libstdcxxOf } from "./libtorch.js";
+import { libstdcxxOf, Unreadable } from "./libtorch.js";
 import { checkPlatform } from "./platform.js";
 
 let addon: unknown;
@@ -23,9 +23,15 @@ export function loadAddon(): unknown {
   }
 }
 
-function advice({ message }: Error): string {
+function advice(error: Error): string {
+  if (error instanceof Unreadable) {
+    return (
+      "If another user installed the package, as root does in a Docker build, libtorch is in that user's cache. Give " +
+      "this user read access, or run `npx torch-distributor setup` with TORCH_DISTRIBUTOR_CACHE set to a folder that both can read."
+    );
+  }
   const setup = "Run `npx torch-distributor setup` to get libtorch and the addon.";
-  if (!/version `(GLIBCXX|CXXABI)_/.test(message)) {
+  if (!/version `(GLIBCXX|CXXABI)_/.test(error.message)) {
     return `${setup} Installing the package does that only where install scripts are switched on.`;
   }
   const libtorch = libtorchInUse();

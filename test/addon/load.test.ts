@@ -1,4 +1,4 @@
-import { rmSync, symlinkSync } from "node:fs";
+import { chmodSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { packageRoot } from "#lib/support/system/package.js";
 import { loadAddon } from "#lib/addon/load.js";
@@ -44,6 +44,24 @@ test("an addon is refused once its libtorch is upgraded or removed", async () =>
   expect(await variantIn(root)).toBe("undefined");
   rmSync(libtorch, { recursive: true });
   expect((await load(root)).output).toContain(`its libtorch is gone from ${libtorch}`);
+});
+
+test.each([
+  ["its libtorch", ({ libtorch }) => join(libtorch, "lib"), "lib/libtorch_cpu.so"],
+  ["a header", ({ libtorch }) => join(libtorch, "include/torch/headeronly/version.h"), "version.h"],
+  ["the addon", ({ root }) => join(root, "build/2.13.0-cpu"), "torch_distributor.node"],
+])("a user who may not read %s is told so, and not that it is missing", async (_name, hidden, named) => {
+  const folders = packageWithDamagedAddon();
+  for (const folder of [folders.libtorch, join(folders.root, "..")]) chmodSync(folder, 0o755);
+  chmodSync(hidden(folders), 0);
+  // Root may read anything.
+  const code = `
+    const { loadAddon } = await import("#lib/addon/load.js");
+    if (process.getuid() === 0) process.setuid(65534);
+    loadAddon();`;
+  const { output } = await runNode(folders.root, code, {});
+  chmodSync(hidden(folders), 0o755);
+  expect(output).toMatch(new RegExp(`no permission to read .*${named}, .*\\n.*Give this user read access`));
 });
 
 test("an unsupported platform is named", async () => {

@@ -4,7 +4,14 @@ import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { findProgram } from "../../support/system/programs.js";
 import { libtorchInUse } from "../layout.js";
-import { buildName, inspectLibtorch, type Libtorch, type Variant } from "../libtorch.js";
+import {
+  buildName,
+  inspectLibtorch,
+  isPresent,
+  type Libtorch,
+  Unreadable,
+  type Variant,
+} from "../libtorch.js";
 import { Attempts } from "./attempts.js";
 import { cachePath } from "./cache.js";
 import { checkBuildTools } from "./compile.js";
@@ -58,18 +65,21 @@ function chosenLibtorch(root: string, variant?: Variant): Libtorch {
 
 function cachedLibtorch(variant?: Variant): Libtorch {
   const folder = cachePath("libtorch");
-  const usable = (existsSync(folder) ? readdirSync(folder).toSorted() : []).flatMap((name) => {
+  const passedOver: string[] = [];
+  const usable = (isPresent(folder) ? readdirSync(folder).toSorted() : []).flatMap((name) => {
     try {
       const libtorch = inspectLibtorch(join(folder, name, "torch"));
       checkUsable(libtorch, variant);
       return name === buildName(libtorch) ? [libtorch] : [];
-    } catch {
+    } catch (error) {
+      if (error instanceof Unreadable) passedOver.push(error.message);
       return [];
     }
   });
   // What `setup --cuda` chose stays chosen.
   const preferred = libtorchInUse()?.variant ?? "cpu";
   const libtorch = usable.findLast((each) => each.variant === preferred) ?? usable.at(-1);
+  if (!libtorch && passedOver.length > 0) throw new Error(passedOver.join("; "));
   if (!libtorch) throw new Error(`it holds no ${variant ? `${variant} build of ` : ""}libtorch ${supported}`);
   return libtorch;
 }
