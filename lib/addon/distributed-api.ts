@@ -20,7 +20,10 @@ export const reduceOps = ["sum", "avg", "product", "min", "max", "band", "bor", 
 export type NativeStore = Opaque<"store">;
 export type NativeTransport = Opaque<"transport">;
 export type NativeGroup = Opaque<"group">;
-export type NativeReducer = Opaque<"reducer">;
+export type NativeAverager = Opaque<"averager">;
+
+/** The last argument of what runs on a thread of the addon. `inBackground` turns it into a promise. */
+export type Callback<Result> = (error: Error | null, result: Result) => void;
 
 export interface Membership {
   /** This process's index in `ranks`. */
@@ -29,7 +32,7 @@ export interface Membership {
 }
 
 export interface GroupParts {
-  /** Carries the data, or beside `gloo` only the checks. */
+  /** Carries the data. If there is a `gloo` too, it carries only the checks that the ranks agree. */
   shm: NativeTransport | null;
   gloo: NativeTransport | null;
   nccl: NativeTransport | null;
@@ -39,7 +42,7 @@ export interface GroupParts {
 
 export type Operand = Handle | NodeJS.TypedArray | undefined;
 
-export interface CallExtras {
+export interface OperationExtras {
   tag?: number;
   timeoutMs?: number;
   inputSplits?: readonly number[];
@@ -47,16 +50,16 @@ export interface CallExtras {
 }
 
 /** `code` is `kind | op << 8`, and `peer` is a rank of the group. */
-type Collective<Returned> = (
+type CollectiveArguments = [
   group: NativeGroup,
   code: number,
   peer: number,
   output: Operand,
   input: Operand,
-  extras: CallExtras | undefined,
-) => Returned;
+  extras: OperationExtras | undefined,
+];
 
-export interface ReducerOptions {
+export interface AveragerOptions {
   bucketBytes: number;
   findUnusedParameters: boolean;
   gradientAsBucketView: boolean;
@@ -64,30 +67,35 @@ export interface ReducerOptions {
 
 /** native/napi/distributed/ */
 export interface DistributedApi {
+  /** Runs now the callbacks that would otherwise wait for the event loop. */
+  runFinishedCallbacks(): void;
+
   listen(address: string, port: number): { descriptor: number; port: number };
-  /** Serves on `descriptor` if there is one, and then resolves once `users` processes have connected. */
+  /** Serves on `descriptor` if there is one, and then calls back once `users` processes have connected. */
   openTcpStore(
     host: string,
     port: number,
     timeoutMs: number,
     descriptor: number | null,
     users: number,
-  ): Promise<NativeStore>;
-  openFileStore(path: string, users: number): Promise<NativeStore>;
-  openHashStore(): Promise<NativeStore>;
-  closeStore(store: NativeStore): Promise<void>;
-  storeSet(store: NativeStore, key: string, value: Uint8Array): Promise<unknown>;
-  storeGet(store: NativeStore, key: string): Promise<Buffer>;
-  storeAdd(store: NativeStore, key: string, amount: number): Promise<number>;
-  storeCompareSet(
+    callback: Callback<NativeStore>,
+  ): void;
+  openFileStore(path: string, users: number, callback: Callback<NativeStore>): void;
+  openHashStore(): NativeStore;
+  readonly closeStore: (store: NativeStore, callback: Callback<void>) => void;
+  readonly storeSet: (store: NativeStore, key: string, value: Uint8Array, callback: Callback<void>) => void;
+  readonly storeGet: (store: NativeStore, key: string, callback: Callback<Buffer>) => void;
+  readonly storeAdd: (store: NativeStore, key: string, amount: number, callback: Callback<number>) => void;
+  readonly storeCompareSet: (
     store: NativeStore,
     key: string,
     expected: Uint8Array,
     desired: Uint8Array,
-  ): Promise<Buffer>;
-  storeCheck(store: NativeStore, keys: string[]): Promise<boolean>;
-  storeDeleteKey(store: NativeStore, key: string): Promise<boolean>;
-  storeNumKeys(store: NativeStore): Promise<number>;
+    callback: Callback<Buffer>,
+  ) => void;
+  readonly storeCheck: (store: NativeStore, keys: string[], callback: Callback<boolean>) => void;
+  readonly storeDeleteKey: (store: NativeStore, key: string, callback: Callback<boolean>) => void;
+  readonly storeNumKeys: (store: NativeStore, callback: Callback<number>) => void;
 
   /** An empty `address` makes a new segment. */
   openSharedMemory(members: Membership, address: string): { transport: NativeTransport; address: string };
@@ -97,7 +105,8 @@ export interface DistributedApi {
     prefix: string,
     timeoutMs: number,
     address: string,
-  ): Promise<NativeTransport>;
+    callback: Callback<NativeTransport>,
+  ): void;
   openNccl(
     members: Membership,
     store: NativeStore,
@@ -109,17 +118,34 @@ export interface DistributedApi {
   createGroup(parts: GroupParts): NativeGroup;
   /** Throws if one of these ranks of the group is known to be gone. */
   checkPresent(group: NativeGroup, ranks: readonly number[]): void;
-  closeGroup(group: NativeGroup): Promise<void>;
+  closeGroup(group: NativeGroup, callback: Callback<void>): void;
 
-  readonly runCollective: Collective<void>;
-  /** Gives undefined if the collective is already done. */
-  readonly startCollective: Collective<Promise<void> | undefined>;
+  runCollective(...args: CollectiveArguments): void;
+  /** Gives false, and never calls back, if the collective is already done. */
+  startCollective(...args: [...CollectiveArguments, callback: Callback<void>]): boolean;
   /** Gives the bytes of `root`, or with no root of every rank. */
   runBlobExchange(group: NativeGroup, bytes: Uint8Array, root: number | null): Buffer[];
-  startBlobExchange(group: NativeGroup, bytes: Uint8Array, root: number | null): Promise<Buffer[]>;
+  startBlobExchange(
+    group: NativeGroup,
+    bytes: Uint8Array,
+    root: number | null,
+    callback: Callback<Buffer[]>,
+  ): void;
 
-  createReducer(group: NativeGroup, parameters: Handle[], options: ReducerOptions): NativeReducer;
-  prepareForForward(reducer: NativeReducer, willReduce: boolean): void;
-  prepareForBackward(reducer: NativeReducer, outputs: Handle[]): Handle[];
+  createAverager(
+    group: NativeGroup,
+    parameters: Handle[],
+    names: string[],
+    options: AveragerOptions,
+  ): NativeAverager;
+  stopAverager(averager: NativeAverager): void;
+  beginForward(averager: NativeAverager, willAverage: boolean): void;
+  /** Gives the tensors to use in place of `outputs`, or none. */
+  endForward(averager: NativeAverager, outputs: Handle[], willAverage: boolean): Handle[];
+  /**
+   * Looks at the averagers that would average a backward pass from `root` that bypasses their forward passes. Stops
+   * those whose wrappers have been freed, and gives whether any is left.
+   */
+  stopDroppedAveragers(root: Handle): boolean;
   broadcastTensors(group: NativeGroup, tensors: Handle[]): void;
 }

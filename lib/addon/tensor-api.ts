@@ -1,7 +1,7 @@
 /** A tensor's index in the addon's table. */
 export type Handle = number;
 
-/** A C++ object that JavaScript owns and cannot look into. */
+/** A C++ object that JavaScript owns and cannot look into. Call `makeRoomForObject` before making one. */
 export interface Opaque<Kind extends string> {
   readonly opaque: Kind;
 }
@@ -98,15 +98,19 @@ export interface TensorApi {
   /** Ties the tensor's life to `owner`'s, and returns the bytes that libtorch now holds. */
   watchTensor(tensor: Handle, owner: object): number;
   releaseTensor(tensor: Handle): void;
-  /** Frees the tensors whose owners have been collected, and returns the bytes still held. */
-  sweepTensors(full: boolean): number;
+  /** The bytes that libtorch holds, with an estimate for each `Opaque`. */
+  heldBytes(): number;
+  /** Frees the tensors and `Opaque`s whose owners have been collected, and returns the bytes still held. */
+  sweep(full: boolean): number;
 
   operatorNames(): string[];
   operatorSchemas(name: string): OperatorSchema[];
-  /** A function that makes the call written in `frame`. See lib/torch/dispatch/frame.ts. */
-  operatorCaller(frame: ArrayBuffer): (extras: unknown[] | undefined) => unknown;
+  /** A function that makes the call written in `buffer`. See lib/torch/dispatch/frame.ts. */
+  operatorCaller(buffer: ArrayBuffer): (extras: unknown[] | undefined) => unknown;
 
   loadScriptModule(path: string, device: string | null): ScriptModuleDescription;
+  /** `children` are the copies of its submodules, in order. */
+  copyScriptModule(module: Opaque<"script">, children: Opaque<"script">[]): Opaque<"script">;
   setScriptTraining(module: Opaque<"script">, training: boolean): void;
   setScriptTensor(module: Opaque<"script">, name: string, tensor: Handle): void;
   /** Points `tensor` at whatever the module now holds under `name`. */

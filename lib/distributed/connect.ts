@@ -1,8 +1,9 @@
 // Which transports a group gets, and connecting them.
 
 import { addon } from "../addon/addon.js";
+import { inBackground } from "../addon/background.js";
 import type { Membership, NativeGroup, NativeTransport } from "../addon/distributed-api.js";
-import { absentees, type Meeting, meet, nameRanks, signOff, waitForSignOffs } from "./rendezvous.js";
+import { missingRanks, type Rendezvous, join, nameRanks, markDone, waitUntilAllDone } from "./rendezvous.js";
 import { PrefixStore } from "./stores/simple-stores.js";
 import { stateOf, type Store } from "./stores/store.js";
 import { timeoutError } from "./waiting.js";
@@ -17,7 +18,7 @@ export interface Plan {
   ncclDevice: number | undefined;
   /** Whether the user asked for `nccl` by name. */
   namedNccl: boolean;
-  /** Whether no rank is Python, so that we may add to c10d's protocol. */
+  /** Whether no rank is Python, so that we may send what c10d's protocol does not have. */
   nodeOnly: boolean;
   checked: boolean;
   timeoutMs: number;
@@ -33,22 +34,24 @@ export interface Connected {
 /** The arguments with which c10d's backends find `store`. Its PrefixStore adds the last slash itself. */
 async function nativeStore(store: Store) {
   const { connection, prefix } = stateOf(store);
-  return [(await connection).native, prefix.slice(0, -1)] as const;
+  return [(await connection.opened()).native, prefix.slice(0, -1)] as const;
 }
 
-async function connectGloo(plan: Plan, store: Store, meeting: Meeting): Promise<NativeTransport> {
+async function connectGloo(plan: Plan, store: Store, rendezvous: Rendezvous): Promise<NativeTransport> {
   const glooStore = new PrefixStore("cpu/", store);
   const location = await nativeStore(glooStore);
   try {
-    return await addon.openGloo(meeting.members, ...location, plan.timeoutMs, plan.glooAddress);
+    return await inBackground((callback) =>
+      addon.openGloo(rendezvous.members, ...location, plan.timeoutMs, plan.glooAddress, callback),
+    );
   } catch (cause) {
-    // Each rank, Python's too, publishes its address under this key.
-    const absent = await absentees({ ...meeting, store: glooStore }, (rank) => `0/${rank}`).catch(
+    // Each rank, Python's too, publishes its address under this key. If the store is gone too, Gloo's error stands.
+    const missing = await missingRanks({ ...rendezvous, store: glooStore }, (rank) => `0/${rank}`).catch(
       (): number[] => [],
     );
-    const ours = meeting.members.ranks[meeting.members.rank]!;
-    if (absent.length > 0 && !absent.includes(ours)) {
-      throw timeoutError(plan.timeoutMs, `${nameRanks(absent)} to join the process group`, cause);
+    const ours = rendezvous.members.ranks[rendezvous.members.rank]!;
+    if (missing.length > 0 && !missing.includes(ours)) {
+      throw timeoutError(plan.timeoutMs, `${nameRanks(missing)} to join the process group`, cause);
     }
     const where = plan.glooAddress === "" ? "" : ` from ${plan.glooAddress}`;
     throw new Error(
@@ -59,31 +62,39 @@ async function connectGloo(plan: Plan, store: Store, meeting: Meeting): Promise<
   }
 }
 
-async function connectMember(plan: Plan, store: Store, meeting: Meeting): Promise<Connected> {
+async function connectMember(plan: Plan, store: Store, rendezvous: Rendezvous): Promise<Connected> {
   const { checked, timeoutMs, ncclDevice, sharedMemory } = plan;
-  const terms = `${meeting.members.ranks.length} ranks on ${sharedMemory === "never" ? "gloo" : "shm"}`;
-  // Beside Gloo, shared memory carries the checks, which then cost a microsecond.
-  const { transport: shm, obstacle } = plan.nodeOnly
-    ? await meet(meeting, checked ? terms : `${terms} with no checks`, sharedMemory !== "never" || checked)
+  const settings = `${rendezvous.members.ranks.length} ranks on ${sharedMemory === "never" ? "gloo" : "shm"}`;
+  // A Gloo group on one host also gets shared memory, over which checking a collective costs only a microsecond.
+  const { transport: shm, shmError } = plan.nodeOnly
+    ? await join(
+        rendezvous,
+        checked ? settings : `${settings} with no checks`,
+        sharedMemory !== "never" || checked,
+      )
     : { transport: null };
   if (!shm && sharedMemory === "required") {
-    throw new Error(`The "shm" backend needs all ranks on one host, but ${obstacle} Use "gloo" or "auto".`);
+    throw new Error(`The "shm" backend needs all ranks on one host, but ${shmError} Use "gloo" or "auto".`);
   }
 
-  const gloo = shm && sharedMemory !== "never" ? null : await connectGloo(plan, store, meeting);
-  const nccl =
-    ncclDevice === undefined
-      ? null
-      : addon.openNccl(
-          meeting.members,
-          ...(await nativeStore(new PrefixStore("cuda/", store))),
-          timeoutMs,
-          ncclDevice,
-        );
-  return {
-    native: addon.createGroup({ shm, gloo, nccl, checked, timeoutMs }),
-    backend: plan.namedNccl ? "nccl" : gloo ? "gloo" : "shm",
-  };
+  let gloo: NativeTransport | null = null;
+  try {
+    if (!shm || sharedMemory === "never") gloo = await connectGloo(plan, store, rendezvous);
+    const ncclStore = await nativeStore(new PrefixStore("cuda/", store));
+    const nccl =
+      ncclDevice === undefined
+        ? null
+        : addon.openNccl(rendezvous.members, ...ncclStore, timeoutMs, ncclDevice);
+    return {
+      native: addon.createGroup({ shm, gloo, nccl, checked, timeoutMs }),
+      backend: plan.namedNccl ? "nccl" : gloo ? "gloo" : "shm",
+    };
+  } catch (error) {
+    // While these are open, the peers take this rank to be present, and wait for it.
+    addon.discardTransport(shm);
+    addon.discardTransport(gloo);
+    throw error;
+  }
 }
 
 /** Connects this process to the other members. One that is not a member passes the rank -1, and gets undefined. */
@@ -93,21 +104,27 @@ export async function connect(
   members: Membership,
   checkPresent: () => void = () => {},
 ): Promise<Connected | undefined> {
-  const meeting = { store: new PrefixStore("node", store), members, timeoutMs: plan.timeoutMs, checkPresent };
+  const rendezvous = {
+    store: new PrefixStore("node", store),
+    members,
+    timeoutMs: plan.timeoutMs,
+    checkPresent,
+  };
   const isMember = members.rank >= 0;
-  const part = async () => {
+  const finish = async () => {
     if (!plan.nodeOnly) return;
-    if (isMember) await signOff(meeting);
-    if (stateOf(store).isServer) await waitForSignOffs(meeting);
+    if (isMember) await markDone(rendezvous);
+    if (stateOf(store).isServer) await waitUntilAllDone(rendezvous);
   };
   try {
-    const connected = isMember ? await connectMember(plan, store, meeting) : undefined;
-    await part();
+    const connected = isMember ? await connectMember(plan, store, rendezvous) : undefined;
+    await finish();
     return connected;
   } catch (error) {
-    // The others reach the same verdict from the store, so it must still be there. After a timeout, some never will.
+    // The other ranks learn of this failure from the store, so its server must wait for them. After a timeout or a
+    // lost peer it would wait in vain. A failure to wait must not replace the first error.
     const { code } = error as NodeJS.ErrnoException;
-    if (code !== "ERR_TIMEOUT" && code !== "ERR_PEER_LOST") await part().catch(() => {});
+    if (code !== "ERR_TIMEOUT" && code !== "ERR_PEER_LOST") await finish().catch(() => {});
     throw error;
   }
 }

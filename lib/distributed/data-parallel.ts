@@ -1,12 +1,13 @@
 import { addon } from "../addon/addon.js";
-import type { NativeReducer } from "../addon/distributed-api.js";
+import { type Copy, copyHiddenState } from "../torch/nn/utils/deep-copy.js";
 import { isGradEnabled } from "../torch/grad-mode.js";
 import { checkModule, Module } from "../torch/nn/module.js";
 import { callSynchronous } from "../torch/synchronous.js";
-import { handleOf, internal, isTensor, Tensor } from "../torch/tensor.js";
+import { handleOf, type Tensor } from "../torch/tensor.js";
 import { invalidArgument } from "../support/validation/arguments.js";
 import { type Check, checkBoolean } from "../support/validation/checks.js";
 import { readOptions } from "../support/validation/options.js";
+import { GradientAverager } from "./gradient-averager.js";
 import { getDefaultGroup } from "./init.js";
 import { checkSameModel } from "./model-check.js";
 import { nativeGroupOf, ProcessGroup } from "./process-group.js";
@@ -45,33 +46,11 @@ function settingsFrom(given: DistributedDataParallelOptions) {
     throw new Error("DistributedDataParallel needs a process group. Await initProcessGroup() first.");
   }
   const flags = { broadcastBuffers, findUnusedParameters, gradientAsBucketView };
-  return { processGroup, bucketBytes: Math.ceil(bucketCapMb * 2 ** 20), ...flags };
+  return { processGroup, bucketCapMb, ...flags };
 }
 
-/** `value` with each tensor replaced, in arrays, Maps and objects at any depth. What holds none stays as it is. */
-function mapTensors(value: unknown, replace: (tensor: Tensor) => Tensor, seen = new Set<unknown>()): unknown {
-  if (isTensor(value)) return replace(value);
-  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return value;
-  if (value instanceof Module || seen.has(value)) return value;
-  const inside = new Set(seen).add(value);
-  const before: [unknown, unknown][] = value instanceof Map ? [...value] : Object.entries(value);
-  const after = before.map(([key, item]) => [key, mapTensors(item, replace, inside)] as const);
-  if (after.every(([, item], index) => Object.is(item, before[index]![1]))) return value;
-  if (value instanceof Map) return new Map(after);
-  const copy: object = Array.isArray(value) ? [] : Object.create(Object.getPrototypeOf(value));
-  return Object.assign(copy, Object.fromEntries(after));
-}
-
-/** c10d's advice is in Python's terms. */
-function reworded(error: unknown): unknown {
-  if (!(error instanceof Error) || !error.message.includes("Expected to have finished reduction"))
-    return error;
-  return new Error(
-    "The last backward pass did not reach every parameter, so its gradients were never averaged. If the model " +
-      "leaves parameters out, pass { findUnusedParameters: true } to DistributedDataParallel.",
-    { cause: error },
-  );
-}
+/** The options of the copy that `deepCopy` is making. Its constructor must not communicate, as only one rank may copy. */
+const copying = new WeakSet<DistributedDataParallelOptions>();
 
 /**
  * Trains one model on all ranks of a group. It starts them from the first rank's weights, and each `backward()`
@@ -84,46 +63,53 @@ export class DistributedDataParallel<Wrapped extends Module = Module> extends Mo
   readonly module: Wrapped;
   readonly processGroup: ProcessGroup;
 
-  readonly #reducer: NativeReducer;
-  readonly #findsUnused: boolean;
+  readonly #options: DistributedDataParallelOptions;
+  readonly #averager: GradientAverager;
   readonly #sharesBuffers: boolean;
   #syncsGradients = true;
   #lastPassSynced = true;
+  #isDisposed = false;
 
   constructor(module: Wrapped, options: DistributedDataParallelOptions = {}) {
     super();
     checkModule("the module", module);
-    const { processGroup, broadcastBuffers, ...reducerOptions } = settingsFrom(options);
+    const settings = settingsFrom(options);
+    const { processGroup, broadcastBuffers, bucketCapMb, ...flags } = settings;
     this.module = module;
     this.processGroup = processGroup;
     this.training = module.training;
-    this.#findsUnused = reducerOptions.findUnusedParameters;
+    this.#options = settings;
 
     const parameters = module.namedParameters();
     const buffers = broadcastBuffers ? module.namedBuffers() : [];
+    this.#sharesBuffers = buffers.length > 0;
+    this.#averager = new GradientAverager(processGroup, {
+      ...flags,
+      bucketBytes: Math.ceil(bucketCapMb * 2 ** 20),
+    });
+    if (copying.has(options)) return;
+
     checkSameModel(processGroup, [...parameters, ...buffers]);
-    const learnt = module.parameters().filter(({ requiresGrad }) => requiresGrad);
-    if (learnt.length === 0) {
+    if (!this.#averager.start(module)) {
       throw new TypeError(
         "DistributedDataParallel needs a module with a parameter that requires a gradient.",
       );
     }
-    this.#sharesBuffers = buffers.length > 0;
     this.#broadcast([...parameters, ...buffers].map(([, tensor]) => tensor));
-    this.#reducer = addon.createReducer(nativeGroupOf(processGroup), learnt.map(handleOf), reducerOptions);
   }
 
   forward(...inputs: Parameters<Wrapped["forward"]>): ReturnType<Wrapped["forward"]> {
-    const willSync = isGradEnabled() && this.#syncsGradients;
-    try {
-      if (isGradEnabled()) addon.prepareForForward(this.#reducer, willSync);
-    } catch (error) {
-      throw reworded(error);
+    if (this.#isDisposed) {
+      throw new Error("This DistributedDataParallel has been disposed. Call its module, or wrap that again.");
     }
+    // A copy starts here, so that one used only for inference, such as a moving average, has no buckets.
+    const records = isGradEnabled() && this.#averager.start(this.module);
+    const willSync = isGradEnabled() && this.#syncsGradients;
+    if (records) this.#averager.beginForward(willSync);
     if (this.#sharesBuffers && this.#lastPassSynced) this.#broadcast(this.module.buffers());
-    const output: unknown = this.module.forward(...inputs);
+    const output = this.module.forward(...inputs) as ReturnType<Wrapped["forward"]>;
     this.#lastPassSynced = willSync;
-    return (willSync ? this.#expectBackward(output) : output) as ReturnType<Wrapped["forward"]>;
+    return records ? this.#averager.endForward(output, willSync) : output;
   }
 
   /** Forward and backward passes in `fn` only add to this rank's gradients. The next pass outside averages them. */
@@ -137,19 +123,24 @@ export class DistributedDataParallel<Wrapped extends Module = Module> extends Mo
     }
   }
 
-  #broadcast(tensors: Tensor[]): void {
-    addon.broadcastTensors(nativeGroupOf(this.processGroup), tensors.map(handleOf));
+  /** Stops averaging now, and frees the buckets. `module` goes on as an ordinary model. */
+  dispose(): void {
+    this.#isDisposed = true;
+    this.#averager.stop();
   }
 
-  #expectBackward(output: unknown): unknown {
-    const outputs = new Set<Tensor>();
-    if (this.#findsUnused)
-      mapTensors(output, (tensor) => (tensor.requiresGrad && outputs.add(tensor), tensor));
-    const joined = addon.prepareForBackward(this.#reducer, [...outputs].map(handleOf));
-    if (joined.length === 0) return output;
-    const replacements = new Map(
-      [...outputs].map((tensor, index) => [tensor, new Tensor(internal, joined[index]!)]),
-    );
-    return mapTensors(output, (tensor) => replacements.get(tensor) ?? tensor);
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  [copyHiddenState](copy: Copy): this {
+    const options = { ...this.#options };
+    copying.add(options);
+    // A subclass's constructor may take other arguments, so only this one runs.
+    return Reflect.construct(DistributedDataParallel, [copy(this.module), options], this.constructor) as this;
+  }
+
+  #broadcast(tensors: Tensor[]): void {
+    addon.broadcastTensors(nativeGroupOf(this.processGroup), tensors.map(handleOf));
   }
 }

@@ -1,4 +1,5 @@
-// A rank that finishes without joining is no failure to its launcher, so the ranks that wait for it must notice.
+// A rank may exit with code 0 without calling initProcessGroup(). The launcher sees no failure in that, so the ranks
+// that wait for it ask their agent which ranks have exited.
 
 import { askAgent, hasAgent } from "../rank/agent-link.js";
 import { placeInJob } from "../rank/launchers.js";
@@ -8,14 +9,14 @@ import { codedError } from "./waiting.js";
 
 const intervalMs = 250;
 
-/** Gives a check to make after each look that finds a rank missing. It knows only of this host's ranks. */
+/** Gives a function to call each time that the store shows a rank missing. It knows only of this host's ranks. */
 export function watchForEarlyExits({ rank, worldSize }: Placement): (() => void) | undefined {
   const job = hasAgent() ? placeInJob() : undefined;
   if (job?.rank !== rank || job.worldSize !== worldSize) return undefined;
   let finished: number[] = [];
   let askedAt = performance.now();
   return () => {
-    // Only an exit from before the look counts: a rank may have joined and finished since.
+    // This uses the previous answer. A rank in a fresh one may have joined and exited since the store was read.
     if (finished.length > 0) {
       throw codedError(
         "ERR_PEER_LOST",

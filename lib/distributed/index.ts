@@ -6,7 +6,7 @@ export type {
   MonitoredBarrierOptions,
   ReduceOp,
   ReduceOptions,
-} from "./calls.js";
+} from "./operations.js";
 export type { Backend } from "./connect.js";
 export { DistributedDataParallel, type DistributedDataParallelOptions } from "./data-parallel.js";
 export { initProcessGroup, type ProcessGroupOptions } from "./init.js";

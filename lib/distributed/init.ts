@@ -100,20 +100,20 @@ function ncclDeviceFor(
 
 async function glooAddressFor(store: Store, placement: Placement): Promise<string> {
   if (process.env.GLOO_SOCKET_IFNAME) return "";
-  const { localAddress } = await stateOf(store).connection;
+  const { localAddress } = await stateOf(store).connection.opened();
   if (localAddress === undefined) return placement.localWorldSize === placement.worldSize ? LOOPBACK : "";
   return (isLoopback(localAddress) && mayHaveRemotePeers(placement) && outwardAddress()) || localAddress;
 }
 
 /**
- * The part of the store for this attempt at a group. A store that outlives a group holds its dead addresses, so a
- * later one moves aside. The first stays where Python's ranks look for it.
+ * The prefix of the store under which this group connects. A store that outlives a group still holds that group's
+ * addresses, so each later group gets a prefix of its own. The first has the one that Python's ranks use.
  */
-async function freshPartOf(store: Store, rank: number, nodeOnly: boolean): Promise<Store> {
+async function storeForGroup(store: Store, rank: number, nodeOnly: boolean): Promise<Store> {
   const restart = process.env.TORCHELASTIC_RESTART_COUNT || "0";
-  const visit = await store.add(`node/visits/${restart}/${rank}`, 1);
-  const isFirst = visit === 1 && (restart === "0" || !nodeOnly);
-  return new PrefixStore("0/", isFirst ? store : new PrefixStore(`node/${restart}/${visit}`, store));
+  const count = await store.add(`node/visits/${restart}/${rank}`, 1);
+  const isFirst = count === 1 && (restart === "0" || !nodeOnly);
+  return new PrefixStore("0/", isFirst ? store : new PrefixStore(`node/${restart}/${count}`, store));
 }
 
 async function createDefaultGroup(options: ProcessGroupOptions): Promise<ProcessGroup> {
@@ -145,7 +145,7 @@ async function createDefaultGroup(options: ProcessGroupOptions): Promise<Process
   };
 
   const members = { rank, ranks: Array.from({ length: worldSize }, (_, index) => index) };
-  const groupStore = await freshPartOf(store, rank, nodeOnly);
+  const groupStore = await storeForGroup(store, rank, nodeOnly);
   const connected = (await connect(plan, groupStore, members, checkPresent))!;
   return new ProcessGroup({
     ...connected,

@@ -1,8 +1,9 @@
 import { addon } from "../addon/addon.js";
+import { inBackground } from "../addon/background.js";
 import type { Membership, NativeGroup } from "../addon/distributed-api.js";
 import { invalidArgument } from "../support/validation/arguments.js";
 import { readOptions } from "../support/validation/options.js";
-import { Calls } from "./calls.js";
+import { Operations } from "./operations.js";
 import { Collectives } from "./collectives.js";
 import { type Backend, connect, type Connected, type Plan } from "./connect.js";
 import { PrefixStore } from "./stores/simple-stores.js";
@@ -25,7 +26,7 @@ export let nativeGroupOf: (group: ProcessGroup) => NativeGroup;
 
 /** Ranks that communicate. `initProcessGroup()` makes the first, and `newGroup()` the others. */
 export class ProcessGroup extends Collectives {
-  /** This process's place in the group. */
+  /** This process's rank within the group, from 0. */
   readonly rank: number;
   readonly worldSize: number;
   /** The members' global ranks, in order. */
@@ -33,7 +34,7 @@ export class ProcessGroup extends Collectives {
   readonly backend: Backend;
 
   readonly #state: GroupState;
-  readonly #calls: Calls;
+  readonly #operations: Operations;
   readonly #subgroups = new Set<ProcessGroup>();
   #subgroupsNamed = 0;
   /** Subgroups connect one at a time, since Gloo holds the store while it waits for a peer. */
@@ -45,14 +46,14 @@ export class ProcessGroup extends Collectives {
   }
 
   constructor(state: GroupState) {
-    const calls = new Calls(state.members);
-    super(state.native, calls);
+    const operations = new Operations(state.members);
+    super(state.native, operations);
     this.rank = state.members.rank;
     this.worldSize = state.members.ranks.length;
     this.ranks = Object.freeze(state.members.ranks);
     this.backend = state.backend;
     this.#state = state;
-    this.#calls = calls;
+    this.#operations = operations;
   }
 
   /**
@@ -65,15 +66,16 @@ export class ProcessGroup extends Collectives {
       throw invalidArgument("ranks", "an array of one or more different ranks", ranks);
     }
     const places = ranks
-      .map((rank: number) => this.#calls.member("each of ranks", rank))
+      .map((rank: number) => this.#operations.member("each of ranks", rank))
       .sort((a, b) => a - b);
     if (this.#destroyed) throw codedError("ERR_GROUP_CLOSED", "This process group has been destroyed.");
 
-    // Python names its subgroups by the same count.
+    // Python numbers its subgroups' keys in the same way, so its ranks can be members.
     const store = new PrefixStore(`${++this.#subgroupsNamed}/`, this.#state.store);
     const subgroup = this.#connecting.then(() =>
       this.#join(places, store, { ...this.#state.plan, timeoutMs }),
     );
+    // The caller gets the error. This chain only orders the attempts.
     this.#connecting = subgroup.catch(() => {});
     return subgroup;
   }
@@ -103,7 +105,8 @@ export class ProcessGroup extends Collectives {
   }
 
   async #close(): Promise<void> {
-    await Promise.all([addon.closeGroup(this.#state.native), this.#connecting]);
+    const closed = inBackground<void>((callback) => addon.closeGroup(this.#state.native, callback));
+    await Promise.all([closed, this.#connecting]);
     await Promise.all([...this.#subgroups].map((subgroup) => subgroup.destroy()));
     await this.#state.onDestroyed();
   }

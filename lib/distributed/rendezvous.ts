@@ -1,11 +1,17 @@
 // How the ranks of a Node-only group meet in the store. Python's ranks know nothing of these keys.
+//
+//   proposal   Rank 0's settings, and the address of the shared memory that it has made.
+//   mismatch   Set by a rank whose own settings differ from those.
+//   shmError   Set by a rank that cannot open the shared memory.
+//   joined/N   Set by rank N last. Once all are set, every rank reads the same two keys above, and decides alike.
+//   done       How many ranks have finished with the store.
 
 import { addon } from "../addon/addon.js";
 import type { Membership, NativeTransport } from "../addon/distributed-api.js";
 import type { Store } from "./stores/store.js";
 import { codedError, poll, timeoutError } from "./waiting.js";
 
-export interface Meeting {
+export interface Rendezvous {
   store: Store;
   members: Membership;
   timeoutMs: number;
@@ -13,9 +19,9 @@ export interface Meeting {
   checkPresent(): void;
 }
 
-interface Invitation {
+interface Proposal {
   /** The settings that all ranks must share, in words. */
-  terms: string;
+  settings: string;
   segment?: string;
 }
 
@@ -24,34 +30,37 @@ export function nameRanks(ranks: readonly number[]): string {
 }
 
 /** The members that have not set their key. `keyOf` takes a rank of the group. */
-export async function absentees(meeting: Meeting, keyOf: (rank: number) => string): Promise<number[]> {
-  const { store, members } = meeting;
+export async function missingRanks(
+  rendezvous: Rendezvous,
+  keyOf: (rank: number) => string,
+): Promise<number[]> {
+  const { store, members } = rendezvous;
   const present = await Promise.all(members.ranks.map((_, rank) => store.check([keyOf(rank)])));
   return members.ranks.filter((_, rank) => !present[rank]);
 }
 
-async function waitForMembers(meeting: Meeting, keyOf: (rank: number) => string): Promise<void> {
-  const keys = meeting.members.ranks.map((_, rank) => keyOf(rank));
-  const arrived = await poll(meeting.timeoutMs, async () => {
-    if (await meeting.store.check(keys)) return true;
-    meeting.checkPresent();
+async function waitForMembers(rendezvous: Rendezvous, keyOf: (rank: number) => string): Promise<void> {
+  const keys = rendezvous.members.ranks.map((_, rank) => keyOf(rank));
+  const arrived = await poll(rendezvous.timeoutMs, async () => {
+    if (await rendezvous.store.check(keys)) return true;
+    rendezvous.checkPresent();
     return false;
   });
-  const absent = arrived ? [] : await absentees(meeting, keyOf);
-  if (absent.length > 0)
-    throw timeoutError(meeting.timeoutMs, `${nameRanks(absent)} to join the process group`);
+  const missing = arrived ? [] : await missingRanks(rendezvous, keyOf);
+  if (missing.length > 0)
+    throw timeoutError(rendezvous.timeoutMs, `${nameRanks(missing)} to join the process group`);
 }
 
 /**
- * Waits until all members have come with the same `terms`. If `wantsSharedMemory`, gives a transport over it, or
+ * Waits until all members have come with the same `settings`. If `wantsSharedMemory`, gives a transport over it, or
  * the reason why some rank cannot have one; all ranks get the same answer.
  */
-export async function meet(
-  meeting: Meeting,
-  terms: string,
+export async function join(
+  rendezvous: Rendezvous,
+  settings: string,
   wantsSharedMemory: boolean,
-): Promise<{ transport: NativeTransport | null; obstacle?: string }> {
-  const { store, members } = meeting;
+): Promise<{ transport: NativeTransport | null; shmError?: string }> {
+  const { store, members } = rendezvous;
   const ourName = nameRanks([members.ranks[members.rank]!]);
   let transport: NativeTransport | null = null;
   const attach = async (address: string): Promise<string | undefined> => {
@@ -60,7 +69,7 @@ export async function meet(
       transport = opened.transport;
       return opened.address;
     } catch (error) {
-      await store.set("obstacle", `on ${ourName}, ${(error as Error).message}`);
+      await store.set("shmError", `on ${ourName}, ${(error as Error).message}`);
       return undefined;
     }
   };
@@ -68,42 +77,45 @@ export async function meet(
   try {
     if (members.rank === 0) {
       const segment = wantsSharedMemory ? await attach("") : undefined;
-      await store.set("invitation", JSON.stringify({ terms, segment } satisfies Invitation));
+      await store.set("proposal", JSON.stringify({ settings, segment } satisfies Proposal));
     } else {
       await waitForMembers(
-        { ...meeting, members: { rank: 0, ranks: members.ranks.slice(0, 1) } },
-        () => "invitation",
+        { ...rendezvous, members: { rank: 0, ranks: members.ranks.slice(0, 1) } },
+        () => "proposal",
       );
-      const invitation = JSON.parse(String(await store.get("invitation"))) as Invitation;
-      if (invitation.terms !== terms) {
+      const proposal = JSON.parse(String(await store.get("proposal"))) as Proposal;
+      if (proposal.settings !== settings) {
         const first = nameRanks(members.ranks.slice(0, 1));
-        await store.set("dispute", `${first} asked for ${invitation.terms}; ${ourName} asked for ${terms}`);
-      } else if (invitation.segment) {
-        await attach(invitation.segment);
+        await store.set(
+          "mismatch",
+          `${first} asked for ${proposal.settings}; ${ourName} asked for ${settings}`,
+        );
+      } else if (proposal.segment) {
+        await attach(proposal.segment);
       }
     }
     await store.set(`joined/${members.rank}`, "1");
-    await waitForMembers(meeting, (rank) => `joined/${rank}`);
+    await waitForMembers(rendezvous, (rank) => `joined/${rank}`);
 
-    if (await store.check(["dispute"])) {
-      const dispute = String(await store.get("dispute"));
-      throw codedError("ERR_COLLECTIVE_MISMATCH", `The ranks disagree on the process group: ${dispute}.`);
+    if (await store.check(["mismatch"])) {
+      const mismatch = String(await store.get("mismatch"));
+      throw codedError("ERR_COLLECTIVE_MISMATCH", `The ranks disagree on the process group: ${mismatch}.`);
     }
-    if (!(await store.check(["obstacle"]))) return { transport };
+    if (!(await store.check(["shmError"]))) return { transport };
     addon.discardTransport(transport);
-    return { transport: null, obstacle: String(await store.get("obstacle")) };
+    return { transport: null, shmError: String(await store.get("shmError")) };
   } catch (error) {
     addon.discardTransport(transport);
     throw error;
   }
 }
 
-/** A member's last use of the store for this group. */
-export async function signOff({ store }: Meeting): Promise<void> {
+/** Says that this rank needs the store no more for this group. */
+export async function markDone({ store }: Rendezvous): Promise<void> {
   await store.add("done", 1);
 }
 
 /** Keeps the store's server from exiting while members still need it. */
-export async function waitForSignOffs({ store, members, timeoutMs }: Meeting): Promise<void> {
+export async function waitUntilAllDone({ store, members, timeoutMs }: Rendezvous): Promise<void> {
   await poll(timeoutMs, async () => (await store.add("done", 0)) >= members.ranks.length);
 }

@@ -2,6 +2,7 @@ import { addon } from "../addon/addon.js";
 import { invalidArgument } from "../support/validation/arguments.js";
 import { checkBoolean, checkedLater } from "../support/validation/checks.js";
 import { readOptions } from "../support/validation/options.js";
+import { withOurAdvice } from "./autograd-errors.js";
 import { makeRoom } from "./memory.js";
 import {
   BACKWARD_CHECKS,
@@ -49,7 +50,11 @@ export function grad(outputs: Tensors, inputs: Tensors, options: GradOptions = {
   const [from, to] = [listOf("outputs", outputs), listOf("inputs", inputs)];
   makeRoom();
   const seeds = [gradOutputs].flat().map((seed) => optionalHandle("each of gradOutputs", seed));
-  return addon
-    .gradients(from.map(handleOf), to.map(handleOf), seeds, retainGraph, createGraph, allowUnused)
-    .map((handle) => (handle === null ? null : new Tensor(internal, handle)));
+  try {
+    return addon
+      .gradients(from.map(handleOf), to.map(handleOf), seeds, retainGraph, createGraph, allowUnused)
+      .map((handle) => (handle === null ? null : new Tensor(internal, handle)));
+  } catch (error) {
+    throw withOurAdvice(error);
+  }
 }

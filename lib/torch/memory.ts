@@ -1,4 +1,4 @@
-// Frees dropped tensors without the event loop's help.
+// Frees dropped tensors, and the addon's other objects, without the event loop's help.
 //
 // V8 sees a tensor as a few bytes, so it would not collect in time. We watch what libtorch holds instead, and
 // when that has grown by a budget, run a minor collection: it finds the temporaries of the last few steps, and
@@ -17,7 +17,7 @@ const [smallBatch, smallBatchBytes] = [512, MiB];
 let budget = 8 * MiB;
 let heldBytes = 0;
 let tensorsSinceMinor = 0;
-/** The low point since the last collection. */
+/** The least that was held since the last collection. */
 let leastHeldBytes = 0;
 let nextMajorAt = 4 * budget;
 let collector: NodeJS.GCFunction | undefined;
@@ -33,11 +33,11 @@ function borrowCollector(): NodeJS.GCFunction {
   return gc;
 }
 
-/** Frees every tensor that JavaScript can no longer reach, and returns the bytes that libtorch still holds. */
+/** Frees every tensor and native object that JavaScript can no longer reach, and returns the bytes that libtorch still holds. */
 export function collectAll(): number {
   (collector ??= borrowCollector())();
-  heldBytes = addon.sweepTensors(true);
-  // A major collection takes time in step with the heap, so a large heap earns more room.
+  heldBytes = addon.sweep(true);
+  // A major collection takes time in step with the heap, so they are rarer when the heap is large.
   nextMajorAt = 1.5 * heldBytes + 2 * budget + getHeapStatistics().used_heap_size / 8;
   leastHeldBytes = heldBytes;
   return heldBytes;
@@ -45,12 +45,12 @@ export function collectAll(): number {
 
 function collectYoung(): void {
   (collector ??= borrowCollector())({ type: "minor" });
-  heldBytes = addon.sweepTensors(false);
+  heldBytes = addon.sweep(false);
   tensorsSinceMinor = 0;
   leastHeldBytes = heldBytes;
   if (heldBytes < nextMajorAt) return;
 
-  // Temporaries that outlive two minor collections need a major one. If many did, the budget is below a step.
+  // Temporaries that outlive two minor collections need a major one. If many did, the budget is less than one step allocates.
   const outlived = heldBytes - collectAll();
   if (outlived > budget) budget = Math.min(2 * budget, largestBudget);
 }
@@ -59,6 +59,13 @@ function collectYoung(): void {
 export function makeRoom(): void {
   const grown = heldBytes - leastHeldBytes;
   if (grown >= budget || (tensorsSinceMinor >= smallBatch && grown < smallBatchBytes)) collectYoung();
+}
+
+/** Call before making a native object that is not a tensor. No `watch` reports its size, so this asks. */
+export function makeRoomForObject(): void {
+  heldBytes = addon.heldBytes();
+  leastHeldBytes = Math.min(leastHeldBytes, heldBytes);
+  makeRoom();
 }
 
 export function watch(handle: Handle, owner: object): void {
@@ -80,7 +87,7 @@ export function retryingOutOfMemory<Result>(allocate: () => Result): Result {
 
 // A program that has stopped making tensors gets its memory back after V8's own collections.
 const afterCollection = new FinalizationRegistry<undefined>(() => {
-  heldBytes = addon.sweepTensors(true);
+  heldBytes = addon.sweep(true);
   afterCollection.register({}, undefined);
 });
 afterCollection.register({}, undefined);

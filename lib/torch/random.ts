@@ -3,7 +3,7 @@ import type { Opaque } from "../addon/tensor-api.js";
 import { invalidArgument } from "../support/validation/arguments.js";
 import { readOptions } from "../support/validation/options.js";
 import { checkDevice, type Device } from "./dtype.js";
-import { makeRoom } from "./memory.js";
+import { makeRoom, makeRoomForObject } from "./memory.js";
 import { checkTensor, handleOf, internal, Tensor } from "./tensor.js";
 
 type NativeGenerator = Opaque<"generator">;
@@ -57,6 +57,7 @@ export class Generator {
 
   constructor(options: { device?: Device } = {}) {
     const { device = "cpu" } = readOptions("Generator", options, { device: checkDevice });
+    makeRoomForObject();
     this.#native = addon.createGenerator(device);
   }
 

@@ -1,8 +1,9 @@
 import { callSynchronous } from "./synchronous.js";
 import { isTensor, recordNewTensors, type Tensor } from "./tensor.js";
 
-function reachableFrom(result: unknown): Set<unknown> {
-  const reached = new Set([result]);
+/** `root`, and the objects in its fields, arrays, Maps and Sets at any depth. */
+export function reachableFrom(root: unknown): Set<unknown> {
+  const reached = new Set([root]);
   for (const value of reached) {
     if (typeof value !== "object" || value === null || isTensor(value) || ArrayBuffer.isView(value)) continue;
     const members = value instanceof Map || value instanceof Set ? value.values() : Object.values(value);

@@ -3,6 +3,7 @@ import type { Handle } from "../addon/tensor-api.js";
 import { checkType, invalidArgument } from "../support/validation/arguments.js";
 import { checkBoolean } from "../support/validation/checks.js";
 import { readOptions } from "../support/validation/options.js";
+import { withOurAdvice } from "./autograd-errors.js";
 import { type Device, type DType, dtypeOfCode } from "./dtype.js";
 import { makeRoom, watch } from "./memory.js";
 
@@ -23,6 +24,13 @@ export function recordNewTensors(list: Tensor[] | undefined): Tensor[] | undefin
   const previous = newTensors;
   newTensors = list;
   return previous;
+}
+
+let beforeBackward: ((root: Handle) => void) | undefined;
+
+/** For DistributedDataParallel, which must see each backward pass before it starts. */
+export function setBeforeBackward(listener: (root: Handle) => void): void {
+  beforeBackward = listener;
 }
 
 export const BACKWARD_CHECKS = { retainGraph: checkBoolean, createGraph: checkBoolean };
@@ -98,7 +106,12 @@ export class Tensor {
       options,
       BACKWARD_CHECKS,
     );
-    addon.backward(this.#handle, optionalHandle("gradient", gradient), retainGraph, createGraph);
+    beforeBackward?.(this.#handle);
+    try {
+      addon.backward(this.#handle, optionalHandle("gradient", gradient), retainGraph, createGraph);
+    } catch (error) {
+      throw withOurAdvice(error);
+    }
   }
 
   /** Lets go of the memory now. Views and autograd graphs that share it keep it. */

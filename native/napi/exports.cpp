@@ -15,6 +15,7 @@ Napi::Error withCode(Napi::Error error, const char* code) {
 
 Napi::Object initialize(Napi::Env, Napi::Object exports) {
   installAllocator();
+  exportBackground(exports);
   exportTensors(exports);
   exportAutograd(exports);
   exportIndexing(exports);
@@ -24,7 +25,7 @@ Napi::Object initialize(Napi::Env, Napi::Object exports) {
   exportStores(exports);
   exportGroups(exports);
   exportCollectives(exports);
-  exportReducers(exports);
+  exportDataParallel(exports);
   return exports;
 }
 

@@ -31,6 +31,7 @@ void exportFunction(Napi::Object exports, const char* name) {
   exports.Set(name, Napi::Function::New<guarded<function>>(exports.Env(), name));
 }
 
+void exportBackground(Napi::Object exports);
 void exportTensors(Napi::Object exports);
 void exportAutograd(Napi::Object exports);
 void exportIndexing(Napi::Object exports);
@@ -40,6 +41,6 @@ void exportRuntime(Napi::Object exports);
 void exportStores(Napi::Object exports);
 void exportGroups(Napi::Object exports);
 void exportCollectives(Napi::Object exports);
-void exportReducers(Napi::Object exports);
+void exportDataParallel(Napi::Object exports);
 
 }  // namespace td

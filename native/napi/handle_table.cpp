@@ -47,11 +47,9 @@ HandleTable::Record& HandleTable::record(int handle) {
   return records_[handle];
 }
 
-int HandleTable::add(at::Tensor tensor) {
-  // Asking CUDA's allocator is too slow for every operator: estimate here, and ask at each sweep.
-  if (tensor.is_cuda()) deviceBytes_ += tensor.numel() * tensor.element_size();
+inline int HandleTable::newHandle() {
   if (!dropped_.empty()) {
-    release(dropped_.back());
+    clear(dropped_.back());
     dropped_.pop_back();
   }
   if (free_.empty()) {
@@ -60,24 +58,49 @@ int HandleTable::add(at::Tensor tensor) {
   }
   const int handle = free_.back();
   free_.pop_back();
+  return handle;
+}
+
+inline void HandleTable::setOwner(int handle, Napi::Value owner) {
+  Record& owned = records_[handle];
+  if (owned.owner || napi_create_reference(env_, owner, 0, &owned.owner) != napi_ok) {
+    throw std::invalid_argument("A handle takes one owner, which must be an object.");
+  }
+  owned.sweepsSurvived = 0;
+  if (!std::exchange(owned.listedAsYoung, true)) young_.push_back(handle);
+}
+
+void HandleTable::clear(int handle) {
+  Record& cleared = records_[handle];
+  if (cleared.owner) napi_delete_reference(env_, std::exchange(cleared.owner, nullptr));
+  cleared.tensor.reset();
+  if (cleared.object) objectBytes_ -= std::exchange(cleared.object, nullptr)->bytes;
+  free_.push_back(handle);
+}
+
+int HandleTable::add(at::Tensor tensor) {
+  // Asking CUDA's allocator is too slow for every operator: estimate here, and ask at each sweep.
+  if (tensor.is_cuda()) deviceBytes_ += tensor.numel() * tensor.element_size();
+  const int handle = newHandle();
   records_[handle].tensor = std::move(tensor);
   return handle;
 }
 
 void HandleTable::watch(int handle, Napi::Value owner) {
-  Record& watched = record(handle);
-  if (watched.owner || napi_create_reference(env_, owner, 0, &watched.owner) != napi_ok) {
-    throw std::invalid_argument("A tensor's handle takes one owner, which must be an object.");
-  }
-  watched.sweepsSurvived = 0;
-  if (!std::exchange(watched.listedAsYoung, true)) young_.push_back(handle);
+  record(handle);  // throws unless it is a tensor's
+  setOwner(handle, owner);
 }
 
 void HandleTable::release(int handle) {
-  Record& released = record(handle);
-  if (released.owner) napi_delete_reference(env_, std::exchange(released.owner, nullptr));
-  released.tensor.reset();
-  free_.push_back(handle);
+  record(handle);  // likewise
+  clear(handle);
+}
+
+void HandleTable::addObject(std::unique_ptr<Object> object, Napi::Value owner) {
+  const int handle = newHandle();
+  objectBytes_ += object->bytes;
+  records_[handle].object = std::move(object);
+  setOwner(handle, owner);
 }
 
 bool HandleTable::isOwnerless(int handle) const {
@@ -88,16 +111,16 @@ bool HandleTable::isOwnerless(int handle) const {
 }
 
 void HandleTable::sweep(bool full) {
-  const bool madeLittle = dataBytes() - dataBytesAfterSweep_ < kLittleBytes;
-  for (int handle : dropped_) release(handle);
+  const bool grewLittle = dataBytes() - dataBytesAfterSweep_ < kLittleBytes;
+  for (int handle : dropped_) clear(handle);
   dropped_.clear();
   for (int handle = 0; full && handle < std::ssize(records_); ++handle) {
-    if (isOwnerless(handle)) release(handle);
+    if (isOwnerless(handle)) clear(handle);
   }
   std::erase_if(young_, [&](int handle) {
     Record& record = records_[handle];
     const bool ownerless = isOwnerless(handle);
-    if (ownerless) madeLittle ? dropped_.push_back(handle) : release(handle);
+    if (ownerless) grewLittle ? dropped_.push_back(handle) : clear(handle);
     record.listedAsYoung = !ownerless && record.owner && ++record.sweepsSurvived < kSweepsUntilOld;
     return !record.listedAsYoung;
   });
@@ -105,7 +128,7 @@ void HandleTable::sweep(bool full) {
   dataBytesAfterSweep_ = dataBytes();
 }
 
-int64_t HandleTable::dataBytes() const { return allocatedCpuBytes() + deviceBytes_; }
+int64_t HandleTable::dataBytes() const { return allocatedCpuBytes() + deviceBytes_ + objectBytes_; }
 
 int64_t HandleTable::heldBytes() const {
   const auto handles = static_cast<int64_t>(records_.size() - free_.size() - dropped_.size());

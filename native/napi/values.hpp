@@ -42,26 +42,4 @@ inline std::span<std::byte> toBytes(Napi::Value value) {
   return {static_cast<std::byte*>(data), length};
 }
 
-// Hands a C++ value to JavaScript, which owns it from then on. The tag keeps the types apart.
-template <typename T>
-class Box {
- public:
-  static Napi::Value wrap(Napi::Env env, T value) {
-    auto box = Napi::External<T>::New(env, new T(std::move(value)), [](Napi::Env, T* held) { delete held; });
-    box.TypeTag(&tag);
-    return box;
-  }
-
-  static T& unwrap(Napi::Value value) {
-    if (!value.IsExternal() || !value.As<Napi::External<T>>().CheckTypeTag(&tag)) {
-      throw std::invalid_argument("Expected a native object of another kind.");
-    }
-    return *value.As<Napi::External<T>>().Data();
-  }
-
- private:
-  static inline const char anchor = 0;
-  static inline const napi_type_tag tag{0x746f7263682d6474, reinterpret_cast<uintptr_t>(&anchor)};
-};
-
 }  // namespace td

@@ -1,8 +1,9 @@
-import { DistributedDataParallel } from "torch-distributor/distributed";
+import { collectAll } from "#lib/torch/memory.js";
+import { DistributedDataParallel, initProcessGroup } from "torch-distributor/distributed";
 import * as torch from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
 import { lossOn, mlp, train } from "./helpers/mlp.js";
-import { hostBackends, onRanks, thrownBy } from "./helpers/ranks.js";
+import { hostBackends, onRanks, thrownBy, withWarnings } from "./helpers/ranks.js";
 import { startRanks } from "./helpers/unsupervised.js";
 
 const { nn } = torch;
@@ -85,13 +86,98 @@ test("buffers follow rank 0, noSync keeps gradients local, and unused parameters
       localGrad: [[rank + 1, rank + 1]],
       grads: [[[1, 1]], [[2, 2]], undefined],
       note: "kept",
-      unused: expect.stringContaining("{ findUnusedParameters: true }"),
+      unused: expect.stringMatching(
+        `rank ${rank} gave no gradient to right.weight, right.bias, idle.weight, idle.bias, .*{ findUnusedParameters: true }`,
+      ),
       unequal: expect.stringContaining(
         'rank 0 has "weight" (float32 [1, 2]), rank 1 has "weight" (float32 [2, 2])',
       ),
       asynchronous: expect.stringContaining("synchronous function"),
     });
   }
+});
+
+test("a dropped wrapper leaves the bare model's gradients alone, and a backward pass through one is averaged", async () => {
+  const results = await onRanks(2, {}, async ({ rank }) => {
+    const x = torch.full([1, 1], rank + 1);
+    const gradientAfter = (steps: (net: torch.nn.Linear) => torch.Tensor | void) => {
+      const net = new nn.Linear(1, 1, { bias: false });
+      const { result, warnings } = withWarnings(() => {
+        (steps(net) ?? net.forward(x)).sum().backward();
+        return net.weight.grad!.item();
+      });
+      return warnings.length > 0 ? [result, ...warnings] : result;
+    };
+    const kept: unknown[] = [];
+    return {
+      dropped: gradientAfter((net) => void new DistributedDataParallel(net).forward(x)),
+      droppedWithOutputKept: gradientAfter(
+        (net) => void kept.push(new DistributedDataParallel(net).forward(x)),
+      ),
+      usedOnOneRank: gradientAfter((net) => {
+        const wrapper = new DistributedDataParallel(net);
+        if (rank === 0) wrapper.forward(x);
+      }),
+      disposed: gradientAfter((net) => {
+        const wrapper = new DistributedDataParallel(net);
+        kept.push(wrapper, wrapper.forward(x));
+        wrapper.dispose();
+      }),
+      collectedBeforeBackward: gradientAfter((net) => {
+        const output = (() => new DistributedDataParallel(net).forward(x))();
+        collectAll();
+        return output;
+      }),
+      wrappedAgain: gradientAfter((net) => {
+        (() => new DistributedDataParallel(net).forward(x))();
+        const second = new DistributedDataParallel(net);
+        return second.noSync(() => second.forward(x));
+      }),
+      // As in Python.
+      bypassedWhileAlive: gradientAfter((net) => {
+        const wrapper = new DistributedDataParallel(net);
+        kept.push(wrapper, wrapper.forward(x));
+      }),
+      afterDispose: await thrownBy(() => (kept[1] as DistributedDataParallel).forward(x)),
+    };
+  });
+
+  for (const [rank, result] of results.entries()) {
+    expect(result).toEqual({
+      dropped: rank + 1,
+      droppedWithOutputKept: rank + 1,
+      usedOnOneRank: rank + 1,
+      disposed: rank + 1,
+      collectedBeforeBackward: 1.5,
+      wrappedAgain: rank + 1,
+      bypassedWhileAlive: [1.5, expect.stringContaining("dispose() the wrapper")],
+      afterDispose: expect.stringContaining("has been disposed"),
+    });
+  }
+});
+
+test("deepCopy of a wrapper needs no peer, and gives one that averages its own weights' gradients", async () => {
+  const results = await onRanks(2, {}, ({ rank }) => {
+    class Scaled extends DistributedDataParallel<torch.nn.Linear> {
+      scale = 2;
+      override forward(x: torch.Tensor) {
+        return super.forward(x).mul(this.scale);
+      }
+    }
+    const model = new Scaled(new nn.Linear(1, 1, { bias: false }));
+    const x = torch.full([1, 1], rank + 1);
+    const frozen = rank === 0 && nn.utils.deepCopy(model).requiresGrad_(false);
+    const copy = nn.utils.deepCopy(model);
+    const output = copy.forward(x);
+    output.sum().backward();
+    return {
+      sameOutput: (frozen ? frozen.forward(x) : output).equal(torch.noGrad(() => model.forward(x))),
+      keys: Object.keys(copy.stateDict()),
+      grads: [copy.module.weight.grad!.item(), model.module.weight.grad],
+    };
+  });
+  const expected = { sameOutput: true, keys: ["module.weight"], grads: [3, null] };
+  expect(results).toEqual([expected, expected]);
 });
 
 test("a peer lost during backward() is an error that names it", async () => {
@@ -108,6 +194,22 @@ test("a peer lost during backward() is an error that names it", async () => {
     message: expect.stringContaining("rank 1"),
   });
   expect(await survivor!.exited).toEqual([0, null]);
+});
+
+test("a parameter with no gradient, or with two, is named, with advice that fits the options", async () => {
+  await using _ = await initProcessGroup();
+  const x = torch.ones([1, 2]);
+  const finding = new DistributedDataParallel(new TwoHeads(), { findUnusedParameters: true });
+  const { heads } = finding.forward(x);
+  expect(() => heads[0]!.add(finding.module.idle.bias!).sum().backward()).toThrow(
+    /^DistributedDataParallel got a second gradient for "idle.bias".*must not be in the loss\.$/,
+  );
+
+  const net = new TwoHeads();
+  net.idle.requiresGrad_(false);
+  const frozen = new DistributedDataParallel(net);
+  frozen.forward(x).heads[0]!.sum().backward();
+  expect(() => frozen.forward(x)).toThrow("gave no gradient to right.weight, right.bias, so");
 });
 
 test("without a group, the error says how to make one", () => {

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { FileStore, HashStore, PrefixStore, TCPStore } from "torch-distributor/distributed";
 import { describe, expect, test } from "vitest";
@@ -85,4 +85,22 @@ test("a FileStore's last user deletes it, and a missing folder is named at once"
   await expect(new FileStore(join(folder, "absent", "store")).numKeys()).rejects.toThrow(
     join(folder, "absent"),
   );
+});
+
+test("requests keep their order while a store opens, and then need no turn of the event loop", async () => {
+  const path = join(folder, "unawaited");
+  const store = new FileStore(path, 1);
+  expect(await Promise.all([store.set("n", "1"), store.add("n", 1), store.add("n", 1)])).toEqual([
+    undefined,
+    2,
+    3,
+  ]);
+
+  const set = store.set("key", "written without yielding");
+  const deadline = Date.now() + 60_000;
+  const isWritten = () => readFileSync(path).includes("written without yielding");
+  while (!isWritten() && Date.now() < deadline);
+  expect(isWritten()).toBe(true);
+  await set;
+  await store.close();
 });

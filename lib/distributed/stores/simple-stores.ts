@@ -2,30 +2,27 @@ import { access, constants } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { LOOPBACK } from "../../support/system/addresses.js";
 import { addon } from "../../addon/addon.js";
+import { inBackground } from "../../addon/background.js";
+import { makeRoomForObject } from "../../torch/memory.js";
 import { checkInteger, checkType } from "../../support/validation/arguments.js";
 import { readOptions } from "../../support/validation/options.js";
 import { TIMEOUT_CHECKS } from "../waiting.js";
-import {
-  checkStore,
-  type Connection,
-  defaultStoreTimeoutMs,
-  stateOf,
-  Store,
-  type StoreOptions,
-} from "./store.js";
+import { Connection, type OpenStore } from "./connection.js";
+import { checkStore, defaultStoreTimeoutMs, stateOf, Store, type StoreOptions } from "./store.js";
 
 function timeoutOf(owner: string, options: StoreOptions): number {
   return readOptions(owner, options, TIMEOUT_CHECKS).timeoutMs ?? defaultStoreTimeoutMs;
 }
 
-async function openFile(path: string, users: number): Promise<Connection> {
+async function openFile(path: string, users: number): Promise<OpenStore> {
   // c10d would wait minutes for the folder to appear.
   await access(dirname(path), constants.W_OK).catch((cause: unknown) => {
     throw new Error(`A FileStore needs a folder that it can write to, and ${dirname(path)} is not one.`, {
       cause,
     });
   });
-  return { native: await addon.openFileStore(path, users) };
+  makeRoomForObject();
+  return { native: await inBackground((callback) => addon.openFileStore(path, users, callback)) };
 }
 
 /** A store in a file that all ranks can reach. Given `worldSize`, the last of that many to close it deletes it. */
@@ -34,7 +31,8 @@ export class FileStore extends Store {
     checkType("path", path, "string");
     checkInteger("worldSize", worldSize, -1, 2 ** 31 - 1);
     const timeoutMs = timeoutOf("FileStore", options);
-    super({ connection: openFile(resolve(path), worldSize), prefix: "", timeoutMs, isServer: false });
+    const connection = new Connection(openFile(resolve(path), worldSize));
+    super({ connection, prefix: "", timeoutMs, isServer: false });
   }
 }
 
@@ -42,7 +40,8 @@ export class FileStore extends Store {
 export class HashStore extends Store {
   constructor(options: StoreOptions = {}) {
     const timeoutMs = timeoutOf("HashStore", options);
-    const connection = addon.openHashStore().then((native) => ({ native, localAddress: LOOPBACK }));
+    makeRoomForObject();
+    const connection = new Connection({ native: addon.openHashStore(), localAddress: LOOPBACK });
     super({ connection, prefix: "", timeoutMs, isServer: false });
   }
 }

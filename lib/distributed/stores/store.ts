@@ -1,8 +1,9 @@
 import { addon } from "../../addon/addon.js";
-import type { NativeStore } from "../../addon/distributed-api.js";
+import type { Callback, NativeStore } from "../../addon/distributed-api.js";
 import { checkInteger, checkType, invalidArgument } from "../../support/validation/arguments.js";
 import { readOptions } from "../../support/validation/options.js";
 import { TIMEOUT_CHECKS, poll, timeoutError } from "../waiting.js";
+import type { Connection } from "./connection.js";
 
 export type StoreValue = string | Uint8Array;
 
@@ -17,14 +18,8 @@ export const defaultStoreTimeoutMs = 300_000;
 const longestKeyBytes = 8 * 1024;
 const longestValueBytes = 8 * 1024 * 1024;
 
-export interface Connection {
-  native: NativeStore;
-  /** An address of this host that the store's other users can reach, if the store knows one. */
-  localAddress?: string;
-}
-
 export interface StoreState {
-  connection: Promise<Connection>;
+  connection: Connection;
   /** Empty, or ending in a slash. */
   prefix: string;
   timeoutMs: number;
@@ -51,39 +46,41 @@ export abstract class Store {
 
   protected constructor(state: StoreState) {
     this.#state = state;
-    // A failure to connect is reported by the first call.
-    state.connection.catch(() => {});
   }
 
-  async set(key: string, value: StoreValue): Promise<void> {
-    const args = [this.#fullKey(key), toBytes("value", value)] as const;
-    await addon.storeSet(await this.#native(), ...args);
+  set(key: string, value: StoreValue): Promise<void> {
+    return this.#request(addon.storeSet, () => [this.#fullKey(key), toBytes("value", value)]);
   }
 
   /** Waits until the key is set. */
   async get(key: string): Promise<Buffer> {
     await this.wait([key]);
-    return addon.storeGet(await this.#native(), this.#fullKey(key));
+    return this.#request(addon.storeGet, () => [this.#fullKey(key)]);
   }
 
   /** Adds to a counter that starts at 0, and gives its new value. */
-  async add(key: string, amount: number): Promise<number> {
-    const fullKey = this.#fullKey(key);
-    checkInteger("amount", amount, Number.MIN_SAFE_INTEGER);
-    return addon.storeAdd(await this.#native(), fullKey, amount);
+  add(key: string, amount: number): Promise<number> {
+    return this.#request(addon.storeAdd, () => {
+      checkInteger("amount", amount, Number.MIN_SAFE_INTEGER);
+      return [this.#fullKey(key), amount];
+    });
   }
 
   /** Sets the key only if it holds `expected` ("" for a new key), and gives what it then holds. */
-  async compareSet(key: string, expected: StoreValue, desired: StoreValue): Promise<Buffer> {
-    const args = [this.#fullKey(key), toBytes("expected", expected), toBytes("desired", desired)] as const;
-    return addon.storeCompareSet(await this.#native(), ...args);
+  compareSet(key: string, expected: StoreValue, desired: StoreValue): Promise<Buffer> {
+    return this.#request(addon.storeCompareSet, () => [
+      this.#fullKey(key),
+      toBytes("expected", expected),
+      toBytes("desired", desired),
+    ]);
   }
 
   /** Whether all the keys are set. */
-  async check(keys: readonly string[]): Promise<boolean> {
-    if (!Array.isArray(keys)) throw invalidArgument("keys", "an array of strings", keys);
-    const fullKeys = keys.map((key: string) => this.#fullKey(key));
-    return addon.storeCheck(await this.#native(), fullKeys);
+  check(keys: readonly string[]): Promise<boolean> {
+    return this.#request(addon.storeCheck, () => {
+      if (!Array.isArray(keys)) throw invalidArgument("keys", "an array of strings", keys);
+      return [keys.map((key: string) => this.#fullKey(key))];
+    });
   }
 
   /** Waits until all the keys are set. It polls: c10d's own wait would hold up every other call on the store. */
@@ -94,22 +91,30 @@ export abstract class Store {
   }
 
   /** Whether there was such a key. */
-  async deleteKey(key: string): Promise<boolean> {
-    const fullKey = this.#fullKey(key);
-    return addon.storeDeleteKey(await this.#native(), fullKey);
+  deleteKey(key: string): Promise<boolean> {
+    return this.#request(addon.storeDeleteKey, () => [this.#fullKey(key)]);
   }
 
-  async numKeys(): Promise<number> {
-    return addon.storeNumKeys(await this.#native());
+  numKeys(): Promise<number> {
+    return this.#request(addon.storeNumKeys, () => []);
   }
 
-  /** Lets go of the connection, port or file now. A process that exits need not. */
-  async close(): Promise<void> {
-    await addon.closeStore(await this.#native());
+  /** Releases the connection, port or file now. A process that exits need not. */
+  close(): Promise<void> {
+    return this.#request(addon.closeStore, () => []);
   }
 
-  async #native(): Promise<NativeStore> {
-    return (await this.#state.connection).native;
+  /** Takes the arguments as a function, so that a bad one rejects the promise. */
+  #request<Args extends unknown[], Result>(
+    send: (store: NativeStore, ...rest: [...Args, Callback<Result>]) => void,
+    checkedArguments: () => readonly [...NoInfer<Args>],
+  ): Promise<Result> {
+    try {
+      const args = checkedArguments();
+      return this.#state.connection.request((native, callback) => send(native, ...args, callback));
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   #fullKey(key: unknown): string {

@@ -1,11 +1,16 @@
+import { closeSync } from "node:fs";
 import { isLoopback, LOOPBACK } from "../../support/system/addresses.js";
 import { addon } from "../../addon/addon.js";
+import { inBackground } from "../../addon/background.js";
+import type { NativeStore } from "../../addon/distributed-api.js";
+import { makeRoomForObject } from "../../torch/memory.js";
 import { checkInteger, checkType } from "../../support/validation/arguments.js";
 import { checkBoolean, integerFrom, orNull } from "../../support/validation/checks.js";
 import { readOptions } from "../../support/validation/options.js";
 import { TIMEOUT_CHECKS } from "../waiting.js";
 import { findRoute } from "./route.js";
-import { type Connection, defaultStoreTimeoutMs, Store, type StoreOptions } from "./store.js";
+import { Connection, type OpenStore } from "./connection.js";
+import { defaultStoreTimeoutMs, Store, type StoreOptions } from "./store.js";
 
 export interface TCPStoreOptions extends StoreOptions {
   /** Whether this process serves the store. The default is false. */
@@ -14,12 +19,21 @@ export interface TCPStoreOptions extends StoreOptions {
   worldSize?: number | null;
 }
 
+/**
+ * Closes a dropped server, but only once the event loop has turned. V8 may collect a store that a
+ * function makes no further use of, while that function still trains and other processes still need the server.
+ */
+const servers = new FinalizationRegistry<NativeStore>((native) => {
+  void inBackground<void>((callback) => addon.closeStore(native, callback));
+});
+
 function listen(host: string, port: number): { descriptor: number; port: number } {
   if (isLoopback(host)) return addon.listen(host === "localhost" ? LOOPBACK : host, port);
-  // The name that others use for this host may stand for an address that it does not hold.
+  // Every interface, since the name that others use for this host may resolve to an address that is not its own.
   try {
     return addon.listen("::", port);
   } catch {
+    // The host may have no IPv6. If the cause is another, this throws it again.
     return addon.listen("0.0.0.0", port);
   }
 }
@@ -30,12 +44,18 @@ async function open(
   timeoutMs: number,
   descriptor: number | null,
   users: number,
-): Promise<Connection> {
-  const { localAddress, remoteAddress } = await findRoute(host, port, timeoutMs);
-  return {
-    native: await addon.openTcpStore(remoteAddress, port, timeoutMs, descriptor, users),
-    localAddress,
-  };
+): Promise<OpenStore> {
+  const { localAddress, remoteAddress } = await findRoute(host, port, timeoutMs).catch((error: unknown) => {
+    if (descriptor !== null) closeSync(descriptor);
+    throw error;
+  });
+  makeRoomForObject();
+  const native = await inBackground<NativeStore>((callback) =>
+    addon.openTcpStore(remoteAddress, port, timeoutMs, descriptor, users, callback),
+  );
+  const store = { native, localAddress };
+  if (descriptor !== null) servers.register(store, native);
+  return store;
 }
 
 /**
@@ -79,7 +99,7 @@ export class TCPStore extends Store {
     const bareHost = host.replace(/^\[(.*)\]$/, "$1");
     const server = isMaster ? listen(bareHost, port) : undefined;
     port = server?.port ?? port;
-    const connection = open(bareHost, port, timeoutMs, server?.descriptor ?? null, users);
+    const connection = new Connection(open(bareHost, port, timeoutMs, server?.descriptor ?? null, users));
     super({ connection, prefix: "", timeoutMs, isServer: isMaster });
     this.host = bareHost;
     this.port = port;

@@ -4,8 +4,8 @@ import { orNull } from "../../support/validation/checks.js";
 import { readOptions } from "../../support/validation/options.js";
 import { toPath } from "../../support/validation/path.js";
 import { checkDevice, type Device } from "../dtype.js";
-import { makeRoom } from "../memory.js";
-import { ScriptModule } from "./module.js";
+import { makeRoomForObject } from "../memory.js";
+import { moduleFrom, type ScriptModule } from "./module.js";
 
 export type { ScriptModule };
 
@@ -14,9 +14,9 @@ export function load(path: string | URL, options: { mapLocation?: Device } = {})
   const file = toPath("path", path);
   const { mapLocation = null } = readOptions("jit.load()", options, { mapLocation: orNull(checkDevice) });
   if (!statSync(file).isFile()) throw new Error(`${file} is not a file.`);
-  makeRoom();
+  makeRoomForObject();
   try {
-    return new ScriptModule(addon.loadScriptModule(file, mapLocation));
+    return moduleFrom(addon.loadScriptModule(file, mapLocation));
   } catch (cause) {
     throw new Error(
       `Could not load ${file} as TorchScript, which is what torch.jit.save() writes and torch.save() does not. ` +

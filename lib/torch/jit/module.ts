@@ -1,39 +1,62 @@
 import { addon } from "../../addon/addon.js";
-import type { Handle, ScriptModuleDescription } from "../../addon/tensor-api.js";
+import type { ScriptModuleDescription } from "../../addon/tensor-api.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
 import { camelCase } from "../dispatch/signature.js";
-import { makeRoom } from "../memory.js";
+import { makeRoom, makeRoomForObject } from "../memory.js";
 import { Module, type Untyped } from "../nn/module.js";
 import { Parameter } from "../nn/parameter.js";
+import { type Copy, copyHiddenState } from "../nn/utils/deep-copy.js";
 import { fromScriptValue, toScriptValue } from "./values.js";
+import { outsideScope } from "../scope.js";
 import { checkTensor, handleOf, internal, Tensor } from "../tensor.js";
 
 type Method = ScriptModuleDescription["methods"][number];
+
+/** Under its name in Python. */
+type Member = { name: string } & ({ child: ScriptModule } | { tensor: Tensor; isBuffer: boolean });
+
+/** `tied` has the tensors met so far in the whole model, so that one held twice stays one. */
+export function moduleFrom(
+  { native, training, members, methods }: ScriptModuleDescription,
+  tied = new Map<string, Tensor>(),
+): ScriptModule {
+  const loaded = members.map((member): Member => {
+    const { name } = member;
+    if ("module" in member) return { name, child: moduleFrom(member.module, tied) };
+    const isBuffer = "buffer" in member;
+    const data = new Tensor(internal, isBuffer ? member.buffer : member.parameter);
+    if (!tied.has(member.identity)) {
+      tied.set(
+        member.identity,
+        isBuffer ? outsideScope(() => data.detach()) : new Parameter(data, data.requiresGrad),
+      );
+    }
+    return { name, tensor: tied.get(member.identity)!, isBuffer };
+  });
+  return Object.assign(new ScriptModule(native, loaded, methods), { training });
+}
 
 /** A TorchScript module. Its parameters, buffers, submodules and exported methods are fields, in camelCase. */
 export class ScriptModule extends Module {
   [member: string]: Untyped;
 
   readonly #native: ScriptModuleDescription["native"];
+  readonly #methods: Method[];
   readonly #forward: Method | undefined;
   /** Python's name for each field. */
   readonly #names = new Map<string, string>();
   readonly #tensors: { field: string; name: string; isBuffer: boolean }[] = [];
   readonly #children: ScriptModule[] = [];
 
-  /** `tied` has the tensors met so far in the whole model, so that one held twice stays one. */
-  constructor(
-    { native, training, members, methods }: ScriptModuleDescription,
-    tied = new Map<string, Tensor>(),
-  ) {
+  constructor(native: ScriptModuleDescription["native"], members: Member[], methods: Method[]) {
     super();
     this.#native = native;
+    this.#methods = methods;
     this.#forward = methods.find(({ name }) => name === "forward");
-    this.training = training;
     for (const member of members) {
       const field = this.#fieldFor(member.name);
-      if ("module" in member) this.#addChild(field, new ScriptModule(member.module, tied));
-      else this.#addTensor(field, member, tied);
+      if ("child" in member) this.#addChild(field, member.child);
+      else this.#addTensor(field, member);
     }
     for (const method of methods.filter((each) => each !== this.#forward)) {
       const value = (...args: unknown[]) => this.#call(method, args);
@@ -44,6 +67,18 @@ export class ScriptModule extends Module {
   forward(...inputs: Untyped[]): Untyped {
     if (!this.#forward) throw new TypeError("This TorchScript module was saved without a forward method.");
     return this.#call(this.#forward, inputs);
+  }
+
+  [copyHiddenState](copy: Copy): ScriptModule {
+    const members = [...this.#names].flatMap(([field, name]): Member[] => {
+      const value: unknown = this[field];
+      if (value instanceof ScriptModule) return [{ name, child: copy(value) }];
+      const held = this.#tensors.find((each) => each.field === field);
+      return held ? [{ name, tensor: copy(value as Tensor), isBuffer: held.isBuffer }] : [];
+    });
+    makeRoomForObject();
+    const children = this.#children.map((child) => copy(child).#native);
+    return new ScriptModule(addon.copyScriptModule(this.#native, children), members, this.#methods);
   }
 
   protected override keyOf(field: string): string {
@@ -63,17 +98,10 @@ export class ScriptModule extends Module {
     this.#children.push(child);
   }
 
-  #addTensor(
-    field: string,
-    member: { name: string; identity: string } & ({ parameter: Handle } | { buffer: Handle }),
-    tied: Map<string, Tensor>,
-  ): void {
-    const isBuffer = "buffer" in member;
-    const loaded = new Tensor(internal, isBuffer ? member.buffer : member.parameter);
-    const tensor = isBuffer ? this.registerBuffer(field, loaded) : new Parameter(loaded, loaded.requiresGrad);
-    if (!tied.has(member.identity)) tied.set(member.identity, tensor);
-    this[field] = tied.get(member.identity);
-    this.#tensors.push({ field, name: member.name, isBuffer });
+  #addTensor(field: string, { name, tensor, isBuffer }: Extract<Member, { tensor: Tensor }>): void {
+    if (isBuffer) this.registerBuffer(field, tensor);
+    this[field] = tensor;
+    this.#tensors.push({ field, name, isBuffer });
   }
 
   #call({ name, parameters }: Method, args: unknown[]): unknown {
@@ -98,7 +126,7 @@ export class ScriptModule extends Module {
     return fromScriptValue(result);
   }
 
-  /** The fields are the truth, as in any Module: the script is handed what they hold before each call. */
+  /** A user may have assigned to a field, as in any Module, so the script gets what the fields hold before each call. */
   #shareState(): void {
     addon.setScriptTraining(this.#native, this.training);
     for (const { field, name } of this.#tensors) {

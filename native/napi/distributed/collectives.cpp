@@ -4,6 +4,7 @@
 #include "napi/background.hpp"
 #include "napi/exports.hpp"
 #include "napi/handle_table.hpp"
+#include "napi/opaque.hpp"
 #include "napi/values.hpp"
 
 namespace td {
@@ -57,27 +58,28 @@ Request toRequest(Arguments info, const Group& group) {
 }
 
 void runCollective(Arguments info) {
-  Group& group = *Box<GroupPtr>::unwrap(info[0]);
+  Group& group = *Opaque<GroupPtr>::unwrap(info[0]);
   group.runNow(toRequest(info, group));
 }
 
-// Returns a promise, or undefined if the collective is already done.
-Napi::Value startCollective(Arguments info) {
-  const GroupPtr& group = Box<GroupPtr>::unwrap(info[0]);
+// Returns false, and never calls back, if the collective is already done.
+bool startCollective(Arguments info) {
+  const GroupPtr& group = Opaque<GroupPtr>::unwrap(info[0]);
   Request request = toRequest(info, *group);
-  if (group->tryNow(request)) return info.Env().Undefined();
+  if (group->tryNow(request)) return false;
   SerialQueue& queue = group->queueFor(request.operation());
   const auto work = [group, request = std::move(request)]() -> Result {
     group->execute(request);
     return nullptr;
   };
-  return inBackground(info.Env(), queue, work, {info[3], info[4]});
+  inBackground(info, queue, work, {info[3], info[4]});
+  return true;
 }
 
 // (group, bytes, root or null for every rank): gives the bytes of the root, or of every rank, in an array.
 std::function<Result()> toBlobExchange(Arguments info) {
   const auto bytes = toBytes(info[1]);
-  return [group = Box<GroupPtr>::unwrap(info[0]), ours = Blob(bytes.begin(), bytes.end()),
+  return [group = Opaque<GroupPtr>::unwrap(info[0]), ours = Blob(bytes.begin(), bytes.end()),
           root = info[2].IsNull() ? std::nullopt : std::optional(toInt(info[2]))]() mutable -> Result {
     std::vector<Blob> blobs;
     if (root) {
@@ -94,7 +96,7 @@ std::function<Result()> toBlobExchange(Arguments info) {
 }
 
 SerialQueue& collectiveQueue(Napi::Value group) {
-  return Box<GroupPtr>::unwrap(group)->queueFor({{Kind::AllGather}});
+  return Opaque<GroupPtr>::unwrap(group)->queueFor({{Kind::AllGather}});
 }
 
 Napi::Value runBlobExchange(Arguments info) {
@@ -102,9 +104,7 @@ Napi::Value runBlobExchange(Arguments info) {
   return toBlobExchange(info)()(info.Env());
 }
 
-Napi::Value startBlobExchange(Arguments info) {
-  return inBackground(info.Env(), collectiveQueue(info[0]), toBlobExchange(info));
-}
+void startBlobExchange(Arguments info) { inBackground(info, collectiveQueue(info[0]), toBlobExchange(info)); }
 
 }  // namespace
 

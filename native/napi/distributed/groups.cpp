@@ -8,12 +8,13 @@
 #include "napi/background.hpp"
 #include "napi/distributed/stores.hpp"
 #include "napi/exports.hpp"
+#include "napi/opaque.hpp"
 #include "napi/values.hpp"
 
 namespace td {
 namespace {
 
-using TransportBox = Box<TransportPtr>;
+using OpaqueTransport = Opaque<TransportPtr>;
 
 Membership toMembership(Napi::Value value) {
   const auto object = value.As<Napi::Object>();
@@ -24,38 +25,40 @@ Membership toMembership(Napi::Value value) {
 
 // Moves the transport out of its JavaScript object, so that closing the group frees it without a garbage
 // collection.
-TransportPtr take(Napi::Value box) { return box.IsNull() ? nullptr : std::move(TransportBox::unwrap(box)); }
+TransportPtr take(Napi::Value value) {
+  return value.IsNull() ? nullptr : std::move(OpaqueTransport::unwrap(value));
+}
 
 Napi::Value openSharedMemory(Arguments info) {
   const auto transport =
       std::make_shared<shm::SharedMemoryTransport>(toMembership(info[0]), toString(info[1]));
   auto result = Napi::Object::New(info.Env());
-  result.Set("transport", TransportBox::wrap(info.Env(), transport));
+  result.Set("transport", OpaqueTransport::wrap(info.Env(), transport));
   result.Set("address", transport->address());
   return result;
 }
 
 void discardTransport(Arguments info) { take(info[0]); }
 
-Napi::Value openGloo(Arguments info) {
-  const StoreHandlePtr handle = Box<StoreHandlePtr>::unwrap(info[1]);
-  return inBackground(
-      info.Env(), handle->queue,
-      [handle, members = toMembership(info[0]), prefix = toString(info[2]),
-       timeout = Milliseconds(toInt64(info[3])), address = toString(info[4])]() -> Result {
-        const auto store = c10::make_intrusive<c10d::PrefixStore>(prefix, handle->opened());
-        return [transport = connectGloo(store, members, address, timeout)](Napi::Env env) mutable {
-          return TransportBox::wrap(env, std::move(transport));
-        };
-      });
+void openGloo(Arguments info) {
+  const StoreHandlePtr handle = Opaque<StoreHandlePtr>::unwrap(info[1]);
+  inBackground(info, handle->queue,
+               [handle, members = toMembership(info[0]), prefix = toString(info[2]),
+                timeout = Milliseconds(toInt64(info[3])), address = toString(info[4])]() -> Result {
+                 const auto store = c10::make_intrusive<c10d::PrefixStore>(prefix, handle->opened());
+                 return [transport = connectGloo(store, members, address, timeout)](Napi::Env env) mutable {
+                   return OpaqueTransport::wrap(env, std::move(transport));
+                 };
+               });
 }
 
 Napi::Value openNccl(Arguments info) {
-  const StoreHandlePtr handle = Box<StoreHandlePtr>::unwrap(info[1]);
+  const StoreHandlePtr handle = Opaque<StoreHandlePtr>::unwrap(info[1]);
   handle->queue.drain();
   const auto store = c10::make_intrusive<c10d::PrefixStore>(toString(info[2]), handle->opened());
   const Milliseconds timeout(toInt64(info[3]));
-  return TransportBox::wrap(info.Env(), connectNccl(store, toMembership(info[0]), toInt(info[4]), timeout));
+  return OpaqueTransport::wrap(info.Env(),
+                               connectNccl(store, toMembership(info[0]), toInt(info[4]), timeout));
 }
 
 Napi::Value createGroup(Arguments info) {
@@ -76,20 +79,20 @@ Napi::Value createGroup(Arguments info) {
   info.Env().AddCleanupHook([weak = std::weak_ptr(group)] {
     if (const GroupPtr alive = weak.lock()) alive->abandon();
   });
-  return Box<GroupPtr>::wrap(info.Env(), group);
+  return Opaque<GroupPtr>::wrap(info.Env(), group);
 }
 
 void checkPresent(Arguments info) {
-  Group& group = *Box<GroupPtr>::unwrap(info[0]);
+  Group& group = *Opaque<GroupPtr>::unwrap(info[0]);
   const auto ranks = toVector(info[1], toInt);
   for (const int rank : ranks) TORCH_CHECK_INDEX(rank >= 0 && rank < group.members.size(), "No such rank.");
   group.checkPresent(ranks);
 }
 
-Napi::Value closeGroup(Arguments info) {
-  const GroupPtr group = Box<GroupPtr>::unwrap(info[0]);
+void closeGroup(Arguments info) {
+  const GroupPtr group = Opaque<GroupPtr>::unwrap(info[0]);
   SerialQueue queue;
-  return inBackground(info.Env(), queue, [group, finishClosing = group->beginClosing()]() -> Result {
+  inBackground(info, queue, [group, finishClosing = group->beginClosing()]() -> Result {
     finishClosing();
     return nullptr;
   });

@@ -9,6 +9,7 @@
 #include "distributed/no_dns.hpp"
 #include "napi/background.hpp"
 #include "napi/exports.hpp"
+#include "napi/opaque.hpp"
 #include "napi/values.hpp"
 
 namespace td {
@@ -20,8 +21,12 @@ const StorePtr& StoreHandle::opened() const {
 
 namespace {
 
-using StoreBox = Box<StoreHandlePtr>;
+using OpaqueStore = Opaque<StoreHandlePtr>;
 using Value = std::vector<uint8_t>;
+
+// A store may hold values, sockets and threads that nothing counts. With a high estimate, dropped stores are
+// collected after a few dozen.
+constexpr int64_t kBytesPerStore = 1 << 20;
 
 Value toValue(Napi::Value bytes) {
   const auto span = toBytes(bytes);
@@ -40,20 +45,26 @@ bool isInteger(const std::string& text) {
   return std::from_chars(text.data(), text.data() + text.size(), number).ec == std::errc();
 }
 
-Napi::Value open(Arguments info, std::function<StorePtr()> make) {
+void open(Arguments info, std::function<StorePtr()> make) {
   const auto handle = std::make_shared<StoreHandle>();
-  return inBackground(info.Env(), handle->queue, [handle, make]() -> Result {
+  inBackground(info, handle->queue, [handle, make]() -> Result {
     handle->store = make();
-    return [handle](Napi::Env env) { return StoreBox::wrap(env, handle); };
+    return [handle](Napi::Env env) { return OpaqueStore::wrap(env, handle, kBytesPerStore); };
   });
 }
 
 // Runs `action` on the queue of the store in the first argument.
 template <typename Action>
-Napi::Value withStore(Arguments info, Action action) {
-  const StoreHandlePtr handle = StoreBox::unwrap(info[0]);
-  return inBackground(info.Env(), handle->queue, [handle, action]() -> Result {
-    return [outcome = action(*handle->opened())](Napi::Env env) { return toJs(env, outcome); };
+void withStore(Arguments info, Action action) {
+  const StoreHandlePtr handle = OpaqueStore::unwrap(info[0]);
+  inBackground(info, handle->queue, [handle, action]() -> Result {
+    c10d::Store& store = *handle->opened();
+    if constexpr (std::is_void_v<decltype(action(store))>) {
+      action(store);
+      return nullptr;
+    } else {
+      return [outcome = action(store)](Napi::Env env) { return toJs(env, outcome); };
+    }
   });
 }
 
@@ -65,7 +76,7 @@ Napi::Value listen(Arguments info) {
   return result;
 }
 
-Napi::Value openTcpStore(Arguments info) {
+void openTcpStore(Arguments info) {
   c10d::TCPStoreOptions options;
   options.port = static_cast<uint16_t>(toInt(info[1]));
   options.timeout = Milliseconds(toInt64(info[2]));
@@ -73,43 +84,44 @@ Napi::Value openTcpStore(Arguments info) {
   if (options.isServer) options.masterListenFd = toInt(info[3]);
   // A client registers with the server only if this is set, and a Python server waits for all to register.
   options.numWorkers = toInt(info[4]);
-  return open(info, [host = toString(info[0]), options] {
+  open(info, [host = toString(info[0]), options] {
     const NoDns noDns;
     return c10::make_intrusive<c10d::TCPStore>(host, options);
   });
 }
 
-Napi::Value openFileStore(Arguments info) {
-  return open(info, [path = toString(info[0]), users = toInt(info[1])] {
+void openFileStore(Arguments info) {
+  open(info, [path = toString(info[0]), users = toInt(info[1])] {
     return c10::make_intrusive<c10d::FileStore>(path, users);
   });
 }
 
 Napi::Value openHashStore(Arguments info) {
-  return open(info, [] { return c10::make_intrusive<c10d::HashStore>(); });
+  const auto handle = std::make_shared<StoreHandle>();
+  handle->store = c10::make_intrusive<c10d::HashStore>();
+  return OpaqueStore::wrap(info.Env(), handle, kBytesPerStore);
 }
 
-Napi::Value closeStore(Arguments info) {
-  const StoreHandlePtr handle = StoreBox::unwrap(info[0]);
-  return inBackground(info.Env(), handle->queue, [handle]() -> Result {
+void closeStore(Arguments info) {
+  const StoreHandlePtr handle = OpaqueStore::unwrap(info[0]);
+  inBackground(info, handle->queue, [handle]() -> Result {
     handle->store.reset();
     return nullptr;
   });
 }
 
-Napi::Value storeSet(Arguments info) {
-  return withStore(info, [key = toString(info[1]), value = toValue(info[2])](c10d::Store& store) {
+void storeSet(Arguments info) {
+  withStore(info, [key = toString(info[1]), value = toValue(info[2])](c10d::Store& store) {
     store.set(key, value);
-    return true;
   });
 }
 
-Napi::Value storeGet(Arguments info) {
-  return withStore(info, [key = toString(info[1])](c10d::Store& store) { return store.get(key); });
+void storeGet(Arguments info) {
+  withStore(info, [key = toString(info[1])](c10d::Store& store) { return store.get(key); });
 }
 
-Napi::Value storeAdd(Arguments info) {
-  return withStore(info, [key = toString(info[1]), amount = toInt64(info[2])](c10d::Store& store) {
+void storeAdd(Arguments info) {
+  withStore(info, [key = toString(info[1]), amount = toInt64(info[2])](c10d::Store& store) {
     // Asked to add to a value that is not a number, TCPStore's server drops the connection.
     TORCH_CHECK_TYPE(!store.check({key}) || isInteger(store.get_to_str(key)), "The store's key \"", key,
                      "\" does not hold a number to add to.");
@@ -117,22 +129,21 @@ Napi::Value storeAdd(Arguments info) {
   });
 }
 
-Napi::Value storeCompareSet(Arguments info) {
-  return withStore(info, [key = toString(info[1]), expected = toValue(info[2]), desired = toValue(info[3])](
-                             c10d::Store& store) { return store.compareSet(key, expected, desired); });
+void storeCompareSet(Arguments info) {
+  withStore(info, [key = toString(info[1]), expected = toValue(info[2]), desired = toValue(info[3])](
+                      c10d::Store& store) { return store.compareSet(key, expected, desired); });
 }
 
-Napi::Value storeCheck(Arguments info) {
-  return withStore(info,
-                   [keys = toVector(info[1], toString)](c10d::Store& store) { return store.check(keys); });
+void storeCheck(Arguments info) {
+  withStore(info, [keys = toVector(info[1], toString)](c10d::Store& store) { return store.check(keys); });
 }
 
-Napi::Value storeDeleteKey(Arguments info) {
-  return withStore(info, [key = toString(info[1])](c10d::Store& store) { return store.deleteKey(key); });
+void storeDeleteKey(Arguments info) {
+  withStore(info, [key = toString(info[1])](c10d::Store& store) { return store.deleteKey(key); });
 }
 
-Napi::Value storeNumKeys(Arguments info) {
-  return withStore(info, [](c10d::Store& store) { return store.getNumKeys(); });
+void storeNumKeys(Arguments info) {
+  withStore(info, [](c10d::Store& store) { return store.getNumKeys(); });
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "napi/handle_table.hpp"
+#include "napi/opaque.hpp"
 #include "napi/values.hpp"
 
 namespace td {
@@ -48,7 +49,7 @@ c10::IValue toIValue(Napi::Value value, const c10::Type& type) {
     case Kind::NumberType: return toScalar(value);
     case Kind::StringType: return toString(value);
     case Kind::DeviceObjType: return c10::Device(toString(value));
-    case Kind::GeneratorType: return Box<at::Generator>::unwrap(value);
+    case Kind::GeneratorType: return Opaque<at::Generator>::unwrap(value);
     case Kind::OptionalType:
       if (value.IsNull()) return {};
       return toIValue(value, *type.expectRef<c10::OptionalType>().getElementType());

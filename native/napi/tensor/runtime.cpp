@@ -9,6 +9,7 @@
 
 #include "napi/exports.hpp"
 #include "napi/handle_table.hpp"
+#include "napi/opaque.hpp"
 #include "napi/values.hpp"
 
 // ATen/autocast_mode.h declares these along with every operator, which would double this file's build time.
@@ -23,7 +24,7 @@ TORCH_API void clear_cache();
 namespace td {
 namespace {
 
-using Generator = Box<at::Generator>;
+using Generator = Opaque<at::Generator>;
 
 c10::Device toDevice(Napi::Value value) { return {toString(value)}; }
 

@@ -5,14 +5,18 @@
 
 #include "napi/exports.hpp"
 #include "napi/handle_table.hpp"
+#include "napi/opaque.hpp"
 #include "napi/tensor/ivalues.hpp"
 #include "napi/values.hpp"
 
 namespace td {
 namespace {
 
-using Module = Box<torch::jit::Module>;
+using Module = Opaque<torch::jit::Module>;
 using Kind = c10::TypeKind;
+
+// An estimate of one module's compiled code. Its tensors are counted by the allocator.
+constexpr int64_t kBytesPerModule = 128 << 10;
 
 bool hasField(Napi::Value value, const char* name) {
   return value.IsObject() && value.As<Napi::Object>().HasOwnProperty(name);
@@ -129,7 +133,7 @@ Napi::Value describeModule(Napi::Env env, const torch::jit::Module& module) {
     members.Set(members.Length(), member);
   }
   auto description = Napi::Object::New(env);
-  description.Set("native", Module::wrap(env, module));
+  description.Set("native", Module::wrap(env, module, kBytesPerModule));
   description.Set("training", module.is_training());
   description.Set("members", members);
   description.Set("methods", toArray(env, module.get_methods(),
@@ -141,6 +145,25 @@ Napi::Value loadScriptModule(Arguments info) {
   std::optional<c10::Device> device;
   if (!info[1].IsNull()) device.emplace(toString(info[1]));
   return describeModule(info.Env(), torch::jit::load(toString(info[0]), device));
+}
+
+// (module, copies of its submodules in their order). The code is shared. So are the parameters and buffers,
+// until JavaScript sets their copies. Other attributes, such as a list that the module appends to, are copied
+// here.
+Napi::Value copyScriptModule(Arguments info) {
+  const torch::jit::Module copy = Module::unwrap(info[0]).copy();
+  const auto children = toVector(info[1], Module::unwrap);
+  const auto type = copy.type();
+  const auto object = copy._ivalue();
+  for (size_t slot = 0, child = 0; slot < type->numAttributes(); ++slot) {
+    const c10::IValue value = object->getSlot(slot);
+    if (value.isModule()) {
+      object->setSlot(slot, children.at(child++)._ivalue());
+    } else if (!type->is_parameter(slot) && !type->is_buffer(slot)) {
+      object->setSlot(slot, value.deepcopy());
+    }
+  }
+  return Module::wrap(info.Env(), copy, kBytesPerModule);
 }
 
 void setScriptTraining(Arguments info) {
@@ -182,6 +205,7 @@ Napi::Value callScriptMethod(Arguments info) {
 
 void exportScript(Napi::Object exports) {
   exportFunction<loadScriptModule>(exports, "loadScriptModule");
+  exportFunction<copyScriptModule>(exports, "copyScriptModule");
   exportFunction<setScriptTraining>(exports, "setScriptTraining");
   exportFunction<setScriptTensor>(exports, "setScriptTensor");
   exportFunction<followScriptTensor>(exports, "followScriptTensor");

@@ -61,7 +61,9 @@ int64_t watchTensor(Arguments info) {
 
 void releaseTensor(Arguments info) { HandleTable::of(info.Env()).release(toInt(info[0])); }
 
-int64_t sweepTensors(Arguments info) {
+int64_t heldBytes(Arguments info) { return HandleTable::of(info.Env()).heldBytes(); }
+
+int64_t sweep(Arguments info) {
   auto& table = HandleTable::of(info.Env());
   table.sweep(toBool(info[0]));
   return table.heldBytes();
@@ -78,7 +80,8 @@ void exportTensors(Napi::Object exports) {
   exportFunction<deviceOf>(exports, "deviceOf");
   exportFunction<watchTensor>(exports, "watchTensor");
   exportFunction<releaseTensor>(exports, "releaseTensor");
-  exportFunction<sweepTensors>(exports, "sweepTensors");
+  exportFunction<heldBytes>(exports, "heldBytes");
+  exportFunction<sweep>(exports, "sweep");
 }
 
 }  // namespace td

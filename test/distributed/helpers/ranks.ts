@@ -1,3 +1,4 @@
+import { format } from "node:util";
 import { TorchDistributor } from "torch-distributor";
 import { initProcessGroup, type ProcessGroup, type ProcessGroupOptions } from "torch-distributor/distributed";
 
@@ -22,5 +23,17 @@ export async function thrownBy(action: () => unknown): Promise<string> {
   } catch (error) {
     const { name, code, message } = error as NodeJS.ErrnoException;
     return `${code ?? name}: ${message}`;
+  }
+}
+
+/** What `action` gave, and what it warned of. For code on a rank, which has no vitest to spy with. */
+export function withWarnings<Result>(action: () => Result): { result: Result; warnings: string[] } {
+  const { warn } = console;
+  const warnings: string[] = [];
+  console.warn = (...args: unknown[]) => void warnings.push(format(...args));
+  try {
+    return { result: action(), warnings };
+  } finally {
+    console.warn = warn;
   }
 }

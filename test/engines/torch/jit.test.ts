@@ -5,6 +5,7 @@ import { DistributedDataParallel } from "torch-distributor/distributed";
 import * as torch from "torch-distributor/torch";
 import { beforeAll, expect, test } from "vitest";
 import { temporaryFolder } from "../../helpers/folders.js";
+import { inOwnProcess, lateGrowth } from "../../helpers/memory.js";
 import { onRanks } from "../../distributed/helpers/ranks.js";
 import { hasPython, python, requires } from "../helpers/python.js";
 
@@ -51,6 +52,43 @@ requires(hasPython, "Python with PyTorch")("torch.jit.load()", () => {
     net.head.weight = new torch.nn.Parameter(torch.zeros(4, 4).double());
     expect(net.forward(expected.x.double()).countNonzero().item()).toBe(0);
     expect(() => (net.head = new torch.nn.Identity())).toThrow("read only");
+  });
+
+  test("deepCopy gives a model that trains as in Python, and leaves the original alone", () => {
+    const net = load("net.pt");
+    const before = Object.values(net.stateDict()).map((value) => value.toArray());
+    const copy = torch.nn.utils.deepCopy(new torch.nn.Sequential(net)).children()[0];
+    train(copy, expected.x);
+    expect(Object.keys(copy.stateDict())).toEqual(Object.keys(net.stateDict()));
+    for (const [key, value] of Object.entries(copy.stateDict())) {
+      expect(distance(value, expected[key]), key).toBeLessThan(1e-5);
+    }
+    expect(copy.head.weight).toBe(copy.body[0].weight);
+    expect(distance(copy.eval().forward(expected.x), expected.evaluated)).toBeLessThan(1e-5);
+    expect([net.training, ...Object.values(net.stateDict()).map((value) => value.toArray())]).toEqual([
+      true,
+      ...before,
+    ]);
+  });
+
+  test("a copy has its own attributes that are not tensors, and the exported methods", () => {
+    const log = load("log.pt");
+    log.forward(1);
+    const copy = torch.nn.utils.deepCopy(log);
+    expect([copy.forward(2), log.forward(3), copy.lastSeen()]).toEqual([[0, 1, 2], [0, 1, 3], 2]);
+  });
+
+  test("modules that are loaded or copied in a loop that never yields are freed", async () => {
+    const path = join(folder, "wide.pt");
+    const growth = await inOwnProcess(() => {
+      const original = torch.jit.load(path);
+      // Each has 4 MiB of weights, so either leak would add 600 MiB.
+      return [
+        lateGrowth(200, () => torch.jit.load(path)),
+        lateGrowth(200, () => torch.nn.utils.deepCopy(original).forward(torch.ones([1024]))),
+      ];
+    });
+    expect(Math.max(...growth)).toBeLessThan(60);
   });
 
   test("opens a frozen model, and says what is wrong with torch.save()'s file", () => {

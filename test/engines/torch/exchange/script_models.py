@@ -43,7 +43,23 @@ class Containers(nn.Module):
         return Summary(rows[7].sum(1), count), rows
 
 
+class Log(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.seen = [0]
+
+    def forward(self, value: int) -> list[int]:
+        self.seen.append(value)
+        return self.seen
+
+    @torch.jit.export
+    def last_seen(self) -> int:
+        return self.seen[-1]
+
+
 folder = sys.argv[1]
+torch.jit.script(Log()).save(f"{folder}/log.pt")
+torch.jit.script(nn.Linear(1024, 1024)).save(f"{folder}/wide.pt")
 torch.manual_seed(0)
 torch.jit.script(Net()).save(f"{folder}/net.pt")
 torch.jit.script(Containers()).save(f"{folder}/containers.pt")

@@ -1,11 +1,18 @@
-// The user's arguments for each collective, checked and put as the addon takes them. The addon checks sizes.
+// The user's arguments for each collective, checked and converted to what the addon takes. The addon checks sizes.
 
-import { type CallExtras, Kind, type Membership, type Operand, reduceOps } from "../addon/distributed-api.js";
+import {
+  type OperationExtras,
+  Kind,
+  type Membership,
+  type Operand,
+  reduceOps,
+} from "../addon/distributed-api.js";
 import type { TypedArray } from "../torch/dtype.js";
 import { handleOf, isTensor, type Tensor } from "../torch/tensor.js";
 import { invalidArgument } from "../support/validation/arguments.js";
 import { choiceOf, integerFrom } from "../support/validation/checks.js";
 import { readOptions } from "../support/validation/options.js";
+import { warnOfLostGradient } from "./lost-gradients.js";
 import { TIMEOUT_CHECKS } from "./waiting.js";
 
 /** What collectives work on, without a copy. */
@@ -34,22 +41,30 @@ export interface MonitoredBarrierOptions {
   timeoutMs?: number;
 }
 
-export interface Call {
+/** A collective, send or recv. `code` is `kind | op << 8`, and `peer` is the root or the other end. */
+export interface Operation {
   code: number;
   peer: number;
   output: Operand;
   input: Operand;
-  extras: CallExtras | undefined;
+  extras: OperationExtras | undefined;
 }
 
-function call(code: number, peer = 0, output?: Operand, input?: Operand, extras?: CallExtras): Call {
+function operation(
+  code: number,
+  peer = 0,
+  output?: Operand,
+  input?: Operand,
+  extras?: OperationExtras,
+): Operation {
   return { code, peer, output, input, extras };
 }
 
 function operand(parameter: string, data: Data): Operand {
   if (ArrayBuffer.isView(data) && !(data instanceof DataView)) return data;
-  if (isTensor(data)) return handleOf(data);
-  throw invalidArgument(parameter, "a Tensor or a typed array", data);
+  if (!isTensor(data)) throw invalidArgument(parameter, "a Tensor or a typed array", data);
+  warnOfLostGradient(data);
+  return handleOf(data);
 }
 
 const REDUCE_CHECKS = { op: choiceOf(reduceOps) };
@@ -66,14 +81,15 @@ function checkSplits(parameter: string, splits: unknown): void {
   throw invalidArgument(parameter, "an array of integers", splits);
 }
 
-export class Calls {
+/** Makes the operations of one group. */
+export class Operations {
   readonly #members: Membership;
 
   constructor(members: Membership) {
     this.#members = members;
   }
 
-  /** From a global rank to its place in the group. */
+  /** From a global rank to its rank within the group. */
   member(parameter: string, globalRank: number): number {
     const { ranks } = this.#members;
     const index = ranks.indexOf(globalRank);
@@ -88,76 +104,80 @@ export class Calls {
     );
   }
 
-  isOurs(member: number): boolean {
+  isThisRank(member: number): boolean {
     return member === this.#members.rank;
   }
 
-  allReduce(data: Data, options?: ReduceOptions): Call {
-    return call(reduction(Kind.AllReduce, "allReduce()", options), 0, operand("data", data));
+  allReduce(data: Data, options?: ReduceOptions): Operation {
+    return operation(reduction(Kind.AllReduce, "allReduce()", options), 0, operand("data", data));
   }
 
-  reduce(data: Data, dst: number, options?: ReduceOptions): Call {
-    return call(reduction(Kind.Reduce, "reduce()", options), this.member("dst", dst), operand("data", data));
+  reduce(data: Data, dst: number, options?: ReduceOptions): Operation {
+    return operation(
+      reduction(Kind.Reduce, "reduce()", options),
+      this.member("dst", dst),
+      operand("data", data),
+    );
   }
 
-  reduceScatter(output: Data, input: Data, options?: ReduceOptions): Call {
+  reduceScatter(output: Data, input: Data, options?: ReduceOptions): Operation {
     const code = reduction(Kind.ReduceScatter, "reduceScatter()", options);
-    return call(code, 0, operand("output", output), operand("input", input));
+    return operation(code, 0, operand("output", output), operand("input", input));
   }
 
-  broadcast(data: Data, src: number): Call {
-    return call(Kind.Broadcast, this.member("src", src), operand("data", data));
+  broadcast(data: Data, src: number): Operation {
+    return operation(Kind.Broadcast, this.member("src", src), operand("data", data));
   }
 
-  allGather(output: Data, input: Data): Call {
-    return call(Kind.AllGather, 0, operand("output", output), operand("input", input));
+  allGather(output: Data, input: Data): Operation {
+    return operation(Kind.AllGather, 0, operand("output", output), operand("input", input));
   }
 
-  gather(output: Data | null | undefined, input: Data, dst: number): Call {
+  gather(output: Data | null | undefined, input: Data, dst: number): Operation {
     const root = this.member("dst", dst);
-    const whole = this.isOurs(root) ? operand("output", output!) : undefined;
-    return call(Kind.Gather, root, whole, operand("input", input));
+    const whole = this.isThisRank(root) ? operand("output", output!) : undefined;
+    return operation(Kind.Gather, root, whole, operand("input", input));
   }
 
-  scatter(output: Data, input: Data | null | undefined, src: number): Call {
+  scatter(output: Data, input: Data | null | undefined, src: number): Operation {
     const root = this.member("src", src);
-    const whole = this.isOurs(root) ? operand("input", input!) : undefined;
-    return call(Kind.Scatter, root, operand("output", output), whole);
+    const whole = this.isThisRank(root) ? operand("input", input!) : undefined;
+    return operation(Kind.Scatter, root, operand("output", output), whole);
   }
 
-  allToAll(output: Data, input: Data, options: AllToAllOptions = {}): Call {
+  allToAll(output: Data, input: Data, options: AllToAllOptions = {}): Operation {
     const { outputSplits, inputSplits } = readOptions("allToAll()", options, {
       outputSplits: checkSplits,
       inputSplits: checkSplits,
     });
-    return call(Kind.AllToAll, 0, operand("output", output), operand("input", input), {
+    return operation(Kind.AllToAll, 0, operand("output", output), operand("input", input), {
       outputSplits,
       inputSplits,
     });
   }
 
-  barrier(): Call {
-    return call(Kind.Barrier);
+  barrier(): Operation {
+    return operation(Kind.Barrier);
   }
 
-  monitoredBarrier(options: MonitoredBarrierOptions = {}): Call {
+  monitoredBarrier(options: MonitoredBarrierOptions = {}): Operation {
     const { timeoutMs } = readOptions("monitoredBarrier()", options, TIMEOUT_CHECKS);
-    return call(Kind.MonitoredBarrier, 0, undefined, undefined, { timeoutMs });
+    return operation(Kind.MonitoredBarrier, 0, undefined, undefined, { timeoutMs });
   }
 
-  send(data: Data, dst: number, options?: MessageOptions): Call {
+  send(data: Data, dst: number, options?: MessageOptions): Operation {
     return this.#message(Kind.Send, data, dst, options);
   }
 
-  recv(data: Data, src: number, options?: MessageOptions): Call {
+  recv(data: Data, src: number, options?: MessageOptions): Operation {
     return this.#message(Kind.Recv, data, src, options);
   }
 
-  #message(kind: Kind, data: Data, globalRank: number, options: MessageOptions = {}): Call {
+  #message(kind: Kind, data: Data, globalRank: number, options: MessageOptions = {}): Operation {
     const [owner, parameter] = kind === Kind.Send ? ["send()", "dst"] : ["recv()", "src"];
     const { tag = 0 } = readOptions(owner, options, MESSAGE_CHECKS);
     const peer = this.member(parameter, globalRank);
-    if (this.isOurs(peer)) throw invalidArgument(parameter, "another rank", globalRank, RangeError);
-    return call(kind, peer, operand("data", data), undefined, { tag });
+    if (this.isThisRank(peer)) throw invalidArgument(parameter, "another rank", globalRank, RangeError);
+    return operation(kind, peer, operand("data", data), undefined, { tag });
   }
 }
