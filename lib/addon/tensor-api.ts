@@ -105,7 +105,7 @@ export interface TensorApi {
 
   operatorNames(): string[];
   operatorSchemas(name: string): OperatorSchema[];
-  /** A function that makes the call written in `buffer`. See lib/torch/dispatch/frame.ts. */
+  /** A function that makes the call written in `buffer`. See lib/torch/dispatch/argument-buffer.ts. */
   operatorCaller(buffer: ArrayBuffer): (extras: unknown[] | undefined) => unknown;
 
   loadScriptModule(path: string, device: string | null): ScriptModuleDescription;

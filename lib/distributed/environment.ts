@@ -4,7 +4,7 @@ import { Variable } from "../protocol/rank.js";
 import { integerVariable, statedPlace } from "../rank/launchers.js";
 import { isLoopback } from "../support/system/addresses.js";
 import { PrefixStore } from "./stores/simple-stores.js";
-import { findRoute } from "./stores/route.js";
+import { waitForServer } from "./stores/server-address.js";
 import type { Store } from "./stores/store.js";
 import { TCPStore } from "./stores/tcp-store.js";
 
@@ -54,7 +54,7 @@ export async function storeFromEnvironment(
   const port = integerVariable("MASTER_PORT") ?? missing("MASTER_PORT");
   const isMaster = rank === 0 && process.env.TORCHELASTIC_USE_AGENT_STORE !== "True";
   // Wait for the server here, where `checkPresent` can end the wait. TCPStore's own wait cannot be interrupted.
-  if (checkPresent && !isMaster) await findRoute(host, port, timeoutMs, checkPresent);
+  if (checkPresent && !isMaster) await waitForServer(host, port, timeoutMs, checkPresent);
   const store = servers.get(`${host}:${port}`) ?? new TCPStore(host, port, { isMaster, timeoutMs });
   if (isMaster) servers.set(`${host}:${port}`, store);
   return new PrefixStore("default_pg", store);

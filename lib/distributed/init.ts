@@ -14,7 +14,7 @@ import {
   storeFromEnvironment,
 } from "./environment.js";
 import { ProcessGroup } from "./process-group.js";
-import { outwardAddress } from "./stores/route.js";
+import { outwardAddress } from "./stores/server-address.js";
 import { HashStore, PrefixStore } from "./stores/simple-stores.js";
 import { checkStore, stateOf, type Store } from "./stores/store.js";
 import { TIMEOUT_CHECKS } from "./waiting.js";

@@ -8,7 +8,7 @@ import { checkInteger, checkType } from "../../support/validation/arguments.js";
 import { checkBoolean, integerFrom, orNull } from "../../support/validation/checks.js";
 import { readOptions } from "../../support/validation/options.js";
 import { TIMEOUT_CHECKS } from "../waiting.js";
-import { findRoute } from "./route.js";
+import { waitForServer } from "./server-address.js";
 import { Connection, type OpenStore } from "./connection.js";
 import { defaultStoreTimeoutMs, Store, type StoreOptions } from "./store.js";
 
@@ -45,10 +45,12 @@ async function open(
   descriptor: number | null,
   users: number,
 ): Promise<OpenStore> {
-  const { localAddress, remoteAddress } = await findRoute(host, port, timeoutMs).catch((error: unknown) => {
-    if (descriptor !== null) closeSync(descriptor);
-    throw error;
-  });
+  const { localAddress, remoteAddress } = await waitForServer(host, port, timeoutMs).catch(
+    (error: unknown) => {
+      if (descriptor !== null) closeSync(descriptor);
+      throw error;
+    },
+  );
   makeRoomForObject();
   const native = await inBackground<NativeStore>((callback) =>
     addon.openTcpStore(remoteAddress, port, timeoutMs, descriptor, users, callback),

@@ -40,7 +40,7 @@ export function bind(
       try {
         if (guard !== undefined) {
           guard(overload.argumentsByName(call));
-          overload.encode(call); // the guard's own calls have used the frame
+          overload.encode(call); // the guard's own calls have used the argument buffer
         }
         return overload.run(call);
       } catch (error) {

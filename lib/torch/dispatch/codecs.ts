@@ -4,9 +4,9 @@ import type { Handle } from "../../addon/tensor-api.js";
 import { dtypeOfCode, dtypes, isDevice } from "../dtype.js";
 import { isGenerator, nativeGenerator } from "../random.js";
 import { handleOf, internal, isTensor, Tensor } from "../tensor.js";
-import { frame, Tag } from "./frame.js";
+import { argumentBuffer, Tag } from "./argument-buffer.js";
 
-/** Puts a value in the frame, or returns false if it is not of the type. */
+/** Puts a value in the argument buffer, or returns false if it is not of the type. */
 export type Encoder = (value: unknown) => boolean;
 export type Decoder = (value: unknown) => unknown;
 
@@ -20,40 +20,42 @@ const layouts = ["strided", "sparse_coo", "sparse_csr", "_mkldnn", "sparse_csc",
 
 function enumEncoder(entries: (readonly [string, number])[]): Encoder {
   const codes = new Map<unknown, number>(entries);
-  return (value) => codes.has(value) && frame.put(Tag.int, codes.get(value)!);
+  return (value) => codes.has(value) && argumentBuffer.put(Tag.int, codes.get(value)!);
 }
 
-const encodeTensor: Encoder = (value) => isTensor(value) && frame.put(Tag.tensor, handleOf(value));
-const encodeBoolean: Encoder = (value) => typeof value === "boolean" && frame.put(Tag.bool, value ? 1 : 0);
+const encodeTensor: Encoder = (value) => isTensor(value) && argumentBuffer.put(Tag.tensor, handleOf(value));
+const encodeBoolean: Encoder = (value) =>
+  typeof value === "boolean" && argumentBuffer.put(Tag.bool, value ? 1 : 0);
 
 const encodeInteger: Encoder = (value) =>
   Number.isSafeInteger(value)
-    ? frame.put(Tag.int, value as number)
-    : typeof value === "bigint" && frame.putExtra(value);
+    ? argumentBuffer.put(Tag.int, value as number)
+    : typeof value === "bigint" && argumentBuffer.putExtra(value);
 
 /** JavaScript has one kind of number. A whole one counts as Python's int, so `indices.add(1)` stays integral. */
 const encodeScalar: Encoder = (value) =>
-  encodeInteger(value) || (typeof value === "number" ? frame.put(Tag.double, value) : encodeBoolean(value));
+  encodeInteger(value) ||
+  (typeof value === "number" ? argumentBuffer.put(Tag.double, value) : encodeBoolean(value));
 
 const encoders: Record<string, Encoder> = {
   Tensor: encodeTensor,
-  Operand: (value) => encodeTensor(value) || (frame.put(Tag.operand, 0) && encodeScalar(value)),
+  Operand: (value) => encodeTensor(value) || (argumentBuffer.put(Tag.operand, 0) && encodeScalar(value)),
   int: encodeInteger,
   SymInt: encodeInteger,
-  float: (value) => typeof value === "number" && frame.put(Tag.double, value),
+  float: (value) => typeof value === "number" && argumentBuffer.put(Tag.double, value),
   bool: encodeBoolean,
   Scalar: encodeScalar,
-  str: (value) => typeof value === "string" && frame.putExtra(value),
-  Device: (value) => isDevice(value) && frame.putExtra(value),
+  str: (value) => typeof value === "string" && argumentBuffer.putExtra(value),
+  Device: (value) => isDevice(value) && argumentBuffer.putExtra(value),
   ScalarType: enumEncoder(Object.entries(dtypes).map(([name, { code }]) => [name, code])),
   Layout: enumEncoder(layouts.map((name, code) => [name, code])),
   MemoryFormat: enumEncoder(memoryFormats.map((name, code) => [name, code])),
-  Generator: (value) => isGenerator(value) && frame.putExtra(nativeGenerator(value)),
+  Generator: (value) => isGenerator(value) && argumentBuffer.putExtra(nativeGenerator(value)),
 };
 
-/** Puts `items[from]` up to `items[to]` in the frame as a list. */
+/** Puts `items[from]` up to `items[to]` in the argument buffer as a list. */
 export function encodeRange(encodeItem: Encoder, items: unknown[], from: number, to: number): boolean {
-  frame.put(Tag.list, to - from);
+  argumentBuffer.put(Tag.list, to - from);
   for (let i = from; i < to; i++) if (!encodeItem(items[i])) return false;
   return true;
 }
@@ -61,7 +63,7 @@ export function encodeRange(encodeItem: Encoder, items: unknown[], from: number,
 function listEncoder(encodeItem: Encoder, length: number): Encoder {
   return (value) => {
     if (Array.isArray(value)) return encodeRange(encodeItem, value, 0, value.length);
-    frame.put(Tag.list, length);
+    argumentBuffer.put(Tag.list, length);
     for (let i = 0; i < length; i++) if (!encodeItem(value)) return false;
     return length > 0;
   };
@@ -71,7 +73,7 @@ function listEncoder(encodeItem: Encoder, length: number): Encoder {
 export function encoderFor(type: string, length = 0): Encoder {
   if (type.endsWith("?")) {
     const encode = encoderFor(type.slice(0, -1), length);
-    return (value) => (value === null ? frame.put(Tag.none, 0) : encode(value));
+    return (value) => (value === null ? argumentBuffer.put(Tag.none, 0) : encode(value));
   }
   if (type.endsWith("[]")) return listEncoder(encoderFor(type.slice(0, -2)), length);
   return encoders[type] ?? (() => false);

@@ -1,7 +1,7 @@
 import { retryingOutOfMemory } from "../memory.js";
 import { isTensor, type Tensor } from "../tensor.js";
 import { type Decoder, decoderFor, type Encoder, encodeRange, encoderFor, withNames } from "./codecs.js";
-import { frame, Tag } from "./frame.js";
+import { argumentBuffer, Tag } from "./argument-buffer.js";
 import { camelCase, type Parameter, type Signature } from "./signature.js";
 
 export type Keywords = Record<string, unknown>;
@@ -56,7 +56,7 @@ export class Overload {
     return named;
   }
 
-  /** Fills the frame. Returns `fits`, `wrongShape` or the index of the parameter whose argument is wrong. */
+  /** Fills the argument buffer. Returns `fits`, `wrongShape` or the index of the parameter whose argument is wrong. */
   encode(call: OperatorArguments): number {
     const { args, count, keywords } = call;
     const spreadFrom = this.#spreadFrom(call);
@@ -64,7 +64,7 @@ export class Overload {
     if (positional > this.signature.positionalCount) return wrongShape;
 
     let unused = keywords === undefined ? 0 : countDefined(keywords);
-    const serial = frame.begin(this.signature.schema.id);
+    const serial = argumentBuffer.begin(this.signature.schema.id);
     for (let i = 0; i < this.#parameters.length; i++) {
       const parameter = this.#parameters[i]!;
       let value = i < positional ? args[i] : undefined;
@@ -73,19 +73,19 @@ export class Overload {
         i === spreadFrom
           ? encodeRange(this.#encodeSpreadItem!, args, i, count)
           : value === undefined
-            ? parameter.hasDefault && frame.put(Tag.default, 0)
+            ? parameter.hasDefault && argumentBuffer.put(Tag.default, 0)
             : this.#encoders[i]!(value);
       if (!encoded) return i;
     }
     if (unused === 1 && this.signature.isFactory && keywords!.requiresGrad !== undefined) unused--;
-    if (frame.serial !== serial)
+    if (argumentBuffer.serial !== serial)
       throw new TypeError("A getter among an operator's arguments called another.");
     return unused === 0 ? fits : wrongShape;
   }
 
-  /** Runs the call that `encode` has just put in the frame. */
+  /** Runs the call that `encode` has just put in the argument buffer. */
   run(call: OperatorArguments): unknown {
-    const result = this.#decode(retryingOutOfMemory(frame.call), call);
+    const result = this.#decode(retryingOutOfMemory(argumentBuffer.call), call);
     const requiresGrad = this.signature.isFactory ? call.keywords?.requiresGrad : undefined;
     if (requiresGrad !== undefined) (result as Tensor).requiresGrad = requiresGrad as boolean;
     return result;

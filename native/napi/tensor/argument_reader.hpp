@@ -9,8 +9,8 @@
 
 namespace td {
 
-// Reads an operator's arguments from the doubles that lib/torch/dispatch/frame.ts wrote, each a tag and a
-// value.
+// Reads an operator's arguments from the doubles that lib/torch/dispatch/argument-buffer.ts wrote, each a tag
+// and a value.
 class ArgumentReader {
  public:
   ArgumentReader(Arguments info, HandleTable& tensors)

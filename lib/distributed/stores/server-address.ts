@@ -5,7 +5,7 @@ import { networkInterfaces } from "node:os";
 import { LOOPBACK } from "../../support/system/addresses.js";
 import { poll, timeoutError } from "../waiting.js";
 
-export interface Route {
+export interface SocketAddresses {
   localAddress: string;
   remoteAddress: string;
 }
@@ -17,7 +17,7 @@ async function addressOf(host: string): Promise<string> {
   return (addresses.find(({ family }) => family === 4) ?? addresses[0]!).address;
 }
 
-async function probe(host: string, port: number, signal: AbortSignal): Promise<Route | undefined> {
+async function probe(host: string, port: number, signal: AbortSignal): Promise<SocketAddresses | undefined> {
   const remoteAddress = await addressOf(host);
   const socket = connect({ host: remoteAddress, port });
   try {
@@ -34,21 +34,21 @@ async function probe(host: string, port: number, signal: AbortSignal): Promise<R
  * Waits until the server accepts connections, and says by which addresses. c10d would retry too, but only once a
  * second, and would not tell us which of our interfaces reaches the other ranks.
  */
-export async function findRoute(
+export async function waitForServer(
   host: string,
   port: number,
   timeoutMs: number,
   checkPresent?: () => void,
-): Promise<Route> {
+): Promise<SocketAddresses> {
   const signal = AbortSignal.timeout(timeoutMs);
   let lastError: unknown;
-  const route = await poll(timeoutMs, () =>
+  const addresses = await poll(timeoutMs, () =>
     probe(host, port, signal).catch((error: unknown) => {
       if (!signal.aborted) lastError = error;
       checkPresent?.();
     }),
   );
-  if (route) return route;
+  if (addresses) return addresses;
   const why = lastError instanceof Error ? `: ${lastError.message}` : "";
   throw timeoutError(timeoutMs, `the store at ${host}:${port}, which rank 0 serves${why}`, lastError);
 }

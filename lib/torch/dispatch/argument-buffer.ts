@@ -19,7 +19,7 @@ export const Tag = {
   extra: 8,
 } as const;
 
-class Frame {
+class ArgumentBuffer {
   /** How many calls have begun. */
   serial = 0;
   #words = new Float64Array(256);
@@ -55,4 +55,4 @@ class Frame {
   }
 }
 
-export const frame = new Frame();
+export const argumentBuffer = new ArgumentBuffer();
