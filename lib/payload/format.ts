@@ -16,6 +16,16 @@ export interface Graph {
   roots: [name: string, value: Encoded][];
   nodes: GraphNode[];
   bufferLengths: number[];
+  loading?: Loading;
+}
+
+/** What stood between the sender's modules and Node: tsx, vitest's Vite, or Node's own stripping of types. */
+export type Compiler = "tsx" | "vite" | "strip";
+
+/** How the sender loaded the modules that the graph refers to. */
+export interface Loading {
+  compiler: Compiler;
+  tsconfig?: string;
 }
 
 /** An index into the graph's nodes. */
@@ -101,6 +111,16 @@ export interface AmbientNode {
   /** The literal specifiers that the function loads, as the sender resolved them. */
   resolved: [specifier: string, address: ModuleAddress][];
   interop?: Interop;
+  /** Vite's constants in `import.meta.env`. */
+  env?: Record<string, unknown>;
+}
+
+export interface ModuleNode {
+  kind: "module";
+  address: ModuleAddress;
+  interop?: Interop;
+  /** The exports that were imported by name, which the receiver's module must have too. */
+  names?: string[];
 }
 
 export type CodeNode = Contents &
@@ -109,7 +129,7 @@ export type CodeNode = Contents &
     | AmbientNode
     | { kind: "bound"; target: Encoded; receiver: Encoded; args: Encoded[] }
     | { kind: "global" }
-    | { kind: "module"; address: ModuleAddress; interop?: Interop }
+    | ModuleNode
     | { kind: "member"; of: Encoded; key: Encoded }
     | { kind: "returned-class"; classId: string; name: string }
   );

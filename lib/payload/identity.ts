@@ -35,6 +35,9 @@ export const importableModules = new Map<unknown, { module: ModuleAddress; inter
 /** Vite keeps its modules apart from Node's, where importing the same file would give other classes. */
 export const viteModules = new Map<string, unknown>();
 
+/** The files whose functions this process has rebuilt from their text. */
+export const rebuiltFiles = new Set<string>();
+
 /** Has the exports of one of our own modules, given by its path under lib/, go by reference. */
 export function registerOwnModule(path: string, exports: object): void {
   importableModules.set(exports, { module: { own: path } });

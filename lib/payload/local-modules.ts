@@ -1,21 +1,11 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { isBuiltin } from "node:module";
-import { dirname, join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
+import { packageName } from "../support/system/package.js";
 import { modulesFrom } from "./closures/entry-script.js";
-import { fileOfSpecifier } from "./closures/module-table.js";
-import { ancestors, findPackage, isInstalled, ownPath, packageNameOf } from "./project.js";
-
-function localImport(specifier: string, from: string): string | undefined {
-  const isPath = /^\.\.?(?:\/|$)/.test(specifier);
-  if (!isPath && (isBuiltin(specifier) || findPackage(packageNameOf(specifier), from))) return undefined;
-  const file = fileOfSpecifier(specifier, from, isPath);
-  return file === undefined || ownPath(file) || (!isPath && isInstalled(file)) ? undefined : file;
-}
-
-function nearest(name: string, folder: string): string[] {
-  const found = ancestors(folder).find((each) => existsSync(join(each, name)));
-  return found ? [join(found, name)] : [];
-}
+import { currentCompiler, tsconfigFor } from "./loader.js";
+import { findPackage, isInstalled, isTypeScript, nearest, ownPath, packageNameOf } from "./project.js";
+import { resolveImport, resolveRequire, resolveWithTsx } from "./resolve.js";
 
 /** tsx refuses a tsconfig.json whose base is missing. */
 function withBases(tsconfigs: string[]): string[] {
@@ -31,12 +21,40 @@ function withBases(tsconfigs: string[]): string[] {
 }
 
 /**
- * What another host needs to load these modules from `cwd`, but for packages: the modules, the local ones that they
- * import, and the package.json and tsconfig.json files that say how to read them.
+ * What another host needs to load these modules from `cwd`, but for installed packages: the modules, the local ones that
+ * they import, and the package.json and tsconfig.json files that say how to read them. A package that is only linked
+ * into node_modules, as in a workspace, counts as local.
  */
 export function withLocalImports(files: readonly string[], cwd: string): string[] {
-  const modules = [...modulesFrom(files, localImport)];
+  const tsconfigs = [...new Set([tsconfigFor(cwd), tsconfigFor()])].filter((file) => file !== undefined);
+  const driverCompiles = ["tsx", "vite"].includes(currentCompiler() ?? "");
+
+  /** The text does not show which loader's rules will apply in a rank, so each one's answer is sent. */
+  function localImports(specifier: string, from: string): string[] {
+    if (isBuiltin(specifier) || packageNameOf(specifier) === packageName) return [];
+    const found = [resolveImport(specifier, from), resolveRequire(specifier, from)];
+    if (driverCompiles || isTypeScript(from) || files.some(isTypeScript))
+      for (const tsconfig of tsconfigs.length > 0 ? tsconfigs : [undefined])
+        found.push(resolveWithTsx(specifier, from, tsconfig));
+    const isWanted = (file: string) => !ownPath(file) && (!isInstalled(file) || specifier.startsWith("."));
+    return found.filter((file) => file !== undefined).filter(isWanted);
+  }
+
+  const modules = [...modulesFrom(files, localImports)];
   const folders = [...new Set([cwd, ...modules.map((file) => dirname(file))])];
-  const manifests = folders.flatMap((folder) => nearest("package.json", folder));
-  return [...new Set([...modules, ...manifests, ...withBases(nearest("tsconfig.json", cwd))])];
+  const manifests = folders.flatMap((folder) => nearest("package.json", folder) ?? []);
+  return [...new Set([...modules, ...manifests, ...withBases(tsconfigs)])];
+}
+
+/** The folders, by package name, of those of these files' packages that the others reach through a link in node_modules. */
+export function linkedPackages(files: readonly string[], cwd: string): Record<string, string> {
+  const importers = [resolve(cwd, "package.json"), ...files.filter((file) => file.endsWith("/package.json"))];
+  const links: Record<string, string> = {};
+  for (const manifest of importers.slice(1)) {
+    const { name } = JSON.parse(readFileSync(manifest, "utf8").trim()) as { name?: unknown };
+    if (typeof name !== "string" || name === packageName) continue;
+    const places = importers.flatMap((from) => findPackage(name, from) ?? []);
+    if (places.some((place) => realpathSync(place) === dirname(manifest))) links[name] = dirname(manifest);
+  }
+  return links;
 }

@@ -17,10 +17,16 @@ export function ancestors(folder: string): string[] {
   return parent === folder ? [folder] : [folder, ...ancestors(parent)];
 }
 
+/** The file of that name in this folder, or in the nearest one above it. */
+export function nearest(name: string, folder: string): string | undefined {
+  return ancestors(folder)
+    .map((each) => join(each, name))
+    .find((file) => existsSync(file));
+}
+
 export function findProjectRoot(start = process.cwd()): string {
-  return (
-    ancestors(resolve(start)).find((folder) => existsSync(join(folder, "package.json"))) ?? resolve(start)
-  );
+  const manifest = nearest("package.json", resolve(start));
+  return manifest ? dirname(manifest) : resolve(start);
 }
 
 export function projectRootOf(options: ProjectOptions): string {
@@ -54,6 +60,12 @@ export function findPackage(name: string, from: string): string | undefined {
   return ancestors(dirname(from))
     .map((folder) => join(folder, "node_modules", name))
     .find((folder) => existsSync(folder));
+}
+
+/** Whether the file is in the package that the specifier names. A path of tsconfig.json can take that name for another. */
+export function isInPackage(file: string, specifier: string, from: string): boolean {
+  const folder = findPackage(packageNameOf(specifier), from);
+  return folder !== undefined && file.startsWith(realpathSync(folder) + sep);
 }
 
 export function mapPaths(address: ModuleAddress, convert: (path: string) => string): ModuleAddress {

@@ -2,25 +2,28 @@
 import { writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { enableTypeScriptImports } from "../payload/decode/typescript.js";
-import { isTypeScript } from "../payload/project.js";
+import { importModule } from "../payload/decode/modules.js";
 import { unpackFile } from "../payload/unpack.js";
 import { type Invocation, Variable } from "../protocol/rank.js";
 import { announceExit } from "./agent-link.js";
+import { quoteUsersSourceOnError } from "./uncaught.js";
 
 async function findFunction(call: Invocation, projectRoot: string): Promise<(...args: unknown[]) => unknown> {
   if ("callable" in call) return call.callable;
   const { modulePath, exportName } = call;
-  if (isTypeScript(modulePath)) await enableTypeScriptImports();
-  const moduleUrl = pathToFileURL(resolve(projectRoot, modulePath)).href;
-  const exports = (await import(moduleUrl)) as Record<string, unknown> & {
+  const file = resolve(projectRoot, modulePath);
+  const exports = (await importModule({ file, loader: "import" })) as Record<string, unknown> & {
     default?: Record<string, unknown>;
   };
-  // Node cannot see every name that a CommonJS module exports.
-  const found = exports[exportName] ?? exports.default?.[exportName];
-  if (typeof found === "function") return found as (...args: unknown[]) => unknown;
+  // Node makes all of a CommonJS module's exports its default one, and cannot see every name among them.
+  const found = [exports[exportName], exports.default?.[exportName]].find(
+    (each) => typeof each === "function",
+  );
+  if (found) return found as (...args: unknown[]) => unknown;
   const names = Object.keys(exports).join(", ") || "nothing";
-  throw new TypeError(`${moduleUrl} exports no function named "${exportName}". It exports ${names}.`);
+  throw new TypeError(
+    `${pathToFileURL(file).href} exports no function named "${exportName}". It exports ${names}.`,
+  );
 }
 
 function refuseToEndEarly(): never {
@@ -29,6 +32,7 @@ function refuseToEndEarly(): never {
 
 const [payloadFile, projectRoot] = process.argv.slice(2) as [string, string];
 const resultFile = process.env[Variable.resultFile];
+quoteUsersSourceOnError();
 process.on("beforeExit", () => setImmediate(() => refuseToEndEarly()));
 
 // Most ranks send no result, and start sooner without the code that packs one.

@@ -270,10 +270,9 @@ describe("the user's modules", () => {
   });
 
   test("are listed only when used", () => {
-    expect(pack({ callable: () => basename(".") })).toMatchObject({ localFiles: [], needsTypeScript: false });
+    expect(pack({ callable: () => basename(".") })).toMatchObject({ localFiles: [] });
     expect(pack({ callable: () => Layer })).toMatchObject({
       localFiles: [`${import.meta.dirname}/fixtures/layers.ts`],
-      needsTypeScript: true,
     });
   });
 });

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ELSEWHERE, Project, TSX } from "./helpers/project.js";
+import { ELSEWHERE, Project, TSX, VITEST, VITEST_CONFIG } from "./helpers/project.js";
 
 const PACKAGES = {
   "node_modules/modern/package.json":
@@ -132,4 +132,50 @@ test.each([
     `    at Trainer.step (${project.root}/${file}:8:11)`,
     `    at train (${project.root}/${file}:14:11)`,
   ]);
+});
+
+test.each([
+  ["tsx", [TSX, "main.test.ts"]],
+  ["vitest", [VITEST, "run", "--globals"]],
+])(
+  "under %s, a stack trace names the line within a long statement, and after a short object",
+  async (_, args) => {
+    const lines = [
+      `import { elsewhere } from ${ELSEWHERE};`,
+      "function train() {",
+      "  const settings = { lr: 1, betas: [{ a: 1, b: 2 }, { a: 3, b: 4 }], tag: `${1},${2}}` };",
+      "  const fail = (): never => { throw new RangeError(settings.tag); };",
+      "  return (",
+      "    [1, 2]",
+      "      .filter(Boolean)",
+      "      .map(() =>",
+      "        fail(),",
+      "      )",
+      "  );",
+      "}",
+      'const main = () => elsewhere(train).catch((error) => console.log("result:", JSON.stringify(error.stack)));',
+      'globalThis.test ? test("it", main) : main();',
+    ];
+    using project = new Project({ "main.test.ts": lines.join("\n"), "vitest.config.mjs": VITEST_CONFIG });
+    const stack: string = await project.node(args);
+    expect(stack).toMatch(/^RangeError: 1,2}\n/);
+    expect(stack.match(/(?<=main.test.ts:)\d+:\d+/g)).toEqual(["4:37", "9:9", "8:8"]);
+  },
+);
+
+test.each([
+  ["main.mjs", [], "throw new RangeError('at once');"],
+  ["main.mts", [TSX], "setTimeout(() => { throw new RangeError('later'); }); await new Promise(() => {});"],
+])("a failed rank quotes the user's own line of %s", async (file, runner, body) => {
+  const line = `const job = distributor.run(async () => { await import('node:os'); ${body} });`;
+  using project = new Project({
+    [file]: `import { TorchDistributor } from "torch-distributor";
+      const distributor = new TorchDistributor({ stdio: "silent" }), lines = [];
+      distributor.on("log", ({ line }) => lines.push(line));\n${line}
+      await job.catch((error) => console.log("result:", JSON.stringify([error.message, ...lines])));`,
+  });
+  const [message, ...printed] = await project.node([...runner, file]);
+  expect(message).toContain("RangeError");
+  expect(printed.slice(0, 2)).toEqual([`${project.root}/${file}:4`, line]);
+  expect(printed.join("\n")).not.toContain("__travel");
 });

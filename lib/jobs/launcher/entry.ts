@@ -1,6 +1,7 @@
 import { basename, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Entry } from "../frameworks/wrapper.js";
+import { conditionFlags } from "../../payload/loader.js";
 import { isTypeScript } from "../../payload/project.js";
 import type { HostInfo } from "../../protocol/messages.js";
 import { pathOn, payloadFile } from "./files/paths.js";
@@ -31,7 +32,12 @@ export function entryOn(host: HostInfo, plan: JobPlan): Entry {
   const preload = importFlag(host, "preload.js");
   const nodeEntry = (path: string, args: string[]): Entry => {
     const flags = isTypeScript(path) ? [preload, importFlag(host, "typescript.js")] : [preload];
-    return { kind: "node", path, args, argv: [nodePath, ...heapFlags(plan), ...flags, path, ...args] };
+    return {
+      kind: "node",
+      path,
+      args,
+      argv: [nodePath, ...heapFlags(plan), ...conditionFlags(), ...flags, path, ...args],
+    };
   };
   if (target.kind === "call") {
     return nodeEntry(join(host.rankScripts, "main.js"), [

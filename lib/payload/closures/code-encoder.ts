@@ -1,3 +1,4 @@
+import { types } from "node:util";
 import { checkNotExotic } from "../encode/advice.js";
 import {
   constructorOf,
@@ -10,13 +11,14 @@ import {
   shapeOf,
 } from "../encode/objects.js";
 import type { Encoder, GraphWriter } from "../encode/writer.js";
-import type { CodeNode, GraphNode, NodeRef } from "../format.js";
+import type { CodeNode, GraphNode, NodeRef, Property } from "../format.js";
 import { receivedClassId } from "../identity.js";
 import { FunctionEncoder } from "./functions.js";
 import { canRebuildError, checkInstance } from "./instances.js";
 import { ModuleTable } from "./module-table.js";
 import { Provenance } from "./provenance.js";
 import { isNamespace, peek, type ExportPath } from "./references.js";
+import { needOfVite } from "./vite-modules.js";
 
 const ITS_CLASS = { variable: "its class" };
 
@@ -25,15 +27,17 @@ export class CodeEncoder implements Encoder, Disposable {
   readonly modules: ModuleTable;
   readonly #writer: GraphWriter;
   readonly #isReply: boolean;
+  readonly #copiesViteModules: boolean;
   readonly #checkedPrototypes = new Set<object>();
   // Plain data needs neither of these.
   #provenance: Provenance | undefined;
   #functions: FunctionEncoder | undefined;
 
-  constructor(writer: GraphWriter, projectRoot: string, isReply: boolean) {
+  constructor(writer: GraphWriter, projectRoot: string, isReply: boolean, copiesViteModules: boolean) {
     this.modules = new ModuleTable(writer, projectRoot);
     this.#writer = writer;
     this.#isReply = isReply;
+    this.#copiesViteModules = copiesViteModules;
   }
 
   encode(value: object): GraphNode {
@@ -65,6 +69,8 @@ export class CodeEncoder implements Encoder, Disposable {
       writer: this.#writer,
       modules: this.modules,
       index: provenance.index,
+      needOfVite: (file) =>
+        this.#copiesViteModules ? needOfVite(file, (each) => provenance.scriptAt(each)) : undefined,
       refTo: (target) => this.#refTo(target),
     });
     return this.#functions.encode(callable);
@@ -74,12 +80,7 @@ export class CodeEncoder implements Encoder, Disposable {
     const writer = this.#writer;
     const prototype = Object.getPrototypeOf(value) as object | null;
     if (value === process.env) return this.#reference({ path: ["process", "env"] });
-    if (isNamespace(value)) {
-      const properties = Object.keys(value).map(
-        (key) => [key, writer.ref(peek(value, key), key)] as [string, NodeRef],
-      );
-      return { kind: "object", prototype: null, properties };
-    }
+    if (isNamespace(value)) return this.#encodeNamespace(value);
     const constructor = constructorOf(value);
     if (constructor) return { kind: "member", of: writer.ref(constructor, ITS_CLASS), key: "prototype" };
     const opaque = encodeOpaque(value, writer);
@@ -100,6 +101,20 @@ export class CodeEncoder implements Encoder, Disposable {
     if (hasClass || prototype === null) node.prototype = writer.ref(prototype, { label: "" });
     if (!Object.isExtensible(value)) node.inextensible = true;
     return node;
+  }
+
+  /** Vite's exports are getters in the module's own text. Sent as such, they go on following its variables. */
+  #encodeNamespace(namespace: object): GraphNode {
+    const properties = Object.keys(namespace).flatMap((key): Property[] => {
+      const { get } = types.isModuleNamespaceObject(namespace)
+        ? {}
+        : (Object.getOwnPropertyDescriptor(namespace, key) as { get?: Function });
+      const isLive = get && this.#provenance?.authorOf(get) === "user" && String(get).includes("try {");
+      return isLive
+        ? encodeProperties(namespace, [key], this.#writer)
+        : [[key, this.#writer.ref(peek(namespace, key), key)]];
+    });
+    return { kind: "object", prototype: null, properties };
   }
 
   /** An error is worth more than its class, so where that could not be rebuilt, it goes without. */

@@ -4,25 +4,25 @@ import { readFileSync } from "node:fs";
 const IMPORT =
   /\b(?:(?:import|export)(?!\s+type\b)(?:[^"'`;=(]*\bfrom)?|(?:import|require)\s*\()\s*["']([^"'\n]+)["']/g;
 
-type Resolve = (specifier: string, from: string) => string | undefined;
+type Resolve = (specifier: string, from: string) => string[];
+
+export function specifiersIn(file: string): string[] {
+  if (!/\.[cm]?[jt]sx?$/.test(file)) return [];
+  return Array.from(readFileSync(file, "utf8").matchAll(IMPORT), ([, specifier]) => specifier!);
+}
 
 /** These files, and then those that they import, directly or not. */
 export function* modulesFrom(files: Iterable<string>, resolve: Resolve): Generator<string> {
   const reached = new Set(files);
   for (const from of reached) {
     yield from;
-    if (!/\.[cm]?[jt]sx?$/.test(from)) continue;
-    for (const [, specifier] of readFileSync(from, "utf8").matchAll(IMPORT)) {
-      const imported = resolve(specifier!, from);
-      if (imported !== undefined) reached.add(imported);
-    }
+    for (const specifier of specifiersIn(from))
+      for (const imported of resolve(specifier, from)) reached.add(imported);
   }
 }
 
 /** Whether loading a module of the user's would run the entry script, because it is that script or leads to it. */
 export function leadsTo(entry: string, file: string, resolve: Resolve): boolean {
-  const ifRelative: Resolve = (specifier, from) =>
-    specifier.startsWith(".") ? resolve(specifier, from) : undefined;
-  for (const reached of modulesFrom([file], ifRelative)) if (reached === entry) return true;
+  for (const reached of modulesFrom([file], resolve)) if (reached === entry) return true;
   return false;
 }

@@ -4,6 +4,7 @@ import { constructorOf, encodeProperties, isShapedPrototype } from "../encode/ob
 import type { GraphWriter } from "../encode/writer.js";
 import type { CodeNode, Contents, FunctionNode } from "../format.js";
 import { identifyClass } from "../identity.js";
+import { isTypeScript } from "../project.js";
 import { type Declared, prepareClass } from "./classes.js";
 import { Rewrite } from "./rewrite.js";
 import { borrowedKeyword } from "./lexical.js";
@@ -28,7 +29,7 @@ export class FunctionEncoder {
   }
 
   encode(callable: Function): CodeNode {
-    const { writer, index, modules } = this.#context;
+    const { writer, modules } = this.#context;
     const internals = this.#provenance.internalsOf(callable);
     if (internals.bound) {
       const { target, receiver, args } = internals.bound;
@@ -59,9 +60,10 @@ export class FunctionEncoder {
     if (rewrite.node.type === "FunctionDeclaration" && rewrite.node.id)
       rewrite.replace(rewrite.node.id, " ".repeat(rewrite.node.id.name.length));
 
-    indexImports(rewrite, internals.scopes, index);
+    indexImports(rewrite, internals.scopes, this.#context);
     this.#captures.push(...captureVariables(rewrite, internals.scopes, this.#context));
     const file = modules.relative(script.file);
+    modules.metCompiledScript ||= script.isCompiled && isTypeScript(script.file);
     const node: FunctionNode = {
       kind: "function",
       program: "",

@@ -66,13 +66,18 @@ export class Inspector implements Disposable {
   }
 
   scriptInfo(scriptId: string): ScriptInfo | undefined {
+    return this.scripts.get(scriptId);
+  }
+
+  /** Every script that V8 still holds, by its id. */
+  get scripts(): Map<string, ScriptInfo> {
     if (!this.#scripts) {
       const scripts = (this.#scripts = new Map());
       this.#session.on("Debugger.scriptParsed", ({ params }) => scripts.set(params.scriptId, params));
       this.#post("Debugger.enable");
       this.#post("Debugger.setSkipAllPauses", { skip: true });
     }
-    return this.#scripts.get(scriptId);
+    return this.#scripts;
   }
 
   /** The text as it was run, after any compiler. */

@@ -1,3 +1,4 @@
+import { pathToFileURL } from "node:url";
 import { Untransferable } from "../codecs.js";
 import { isNative } from "../encode/objects.js";
 import { isInstalled, isOurs, ownPath } from "../project.js";
@@ -65,7 +66,19 @@ export class Provenance implements Disposable {
   }
 
   scriptOf(callable: Function): Script {
-    const { scriptId } = this.internalsOf(callable).location!;
+    return this.#scriptWithId(this.internalsOf(callable).location!.scriptId);
+  }
+
+  /** The latest script that was run for a file, if any was. */
+  scriptAt(file: string): Script | undefined {
+    const url = pathToFileURL(file).href;
+    const info = [...this.#inspector.scripts.values()].findLast(
+      (each) => each.url === url || each.url === file,
+    );
+    return info && this.#scriptWithId(info.scriptId);
+  }
+
+  #scriptWithId(scriptId: string): Script {
     const script = recentScripts.get(scriptId) ?? this.#parse(scriptId);
     recentScripts.delete(scriptId);
     recentScripts.set(scriptId, script);

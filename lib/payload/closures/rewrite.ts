@@ -1,5 +1,6 @@
 import type { AnyNode } from "acorn";
 import type { Encoded } from "../format.js";
+import { type Gap, gapsIn } from "./layout.js";
 import type { Literal, Script } from "./script.js";
 import { contains, type Reference, walk } from "./syntax.js";
 
@@ -39,7 +40,7 @@ export class Rewrite {
     const edit = {
       start: node.start,
       end: node.end,
-      text: text + this.script.textOf(node).replaceAll(/[^\n]/g, ""),
+      text: this.script.isCompiled ? text : text + this.script.textOf(node).replaceAll(/[^\n]/g, ""),
     };
     this.#edits.push(edit);
     this.#dropped.push(edit);
@@ -85,7 +86,7 @@ export class Rewrite {
     }
   }
 
-  /** The function starts on the program's second line, at the column where the user wrote it. */
+  /** The function has lines of its own, from the program's second on, and starts at the column where the user wrote it. */
   toProgram(): { program: string; lineOffset: number } {
     const { node, literal } = this;
     const origin = this.script.originalPosition(node.start);
@@ -96,37 +97,50 @@ export class Rewrite {
       `(function (${this.early.map((_, index) => PREFIX + index).join(", ")}) { `,
       literal.scope.isStrict ? '"use strict"; ' : "",
       `let ${names ? `${names}, ` : ""}${PREFIX}restore; return [${literal.isMethod ? method : ""}\n`,
-      " ".repeat(origin.column),
-      this.#render(origin.line),
-      `${literal.isMethod ? " }.method" : ""}, (${PREFIX}values) => { [${names}] = ${PREFIX}values; ${this.epilogue} }]; })`,
+      this.#render(origin.line, " ".repeat(origin.column)),
+      `\n${literal.isMethod ? " }.method" : ""}, (${PREFIX}values) => { [${names}] = ${PREFIX}values; ${this.epilogue} }]; })`,
     ];
     return { program: program.join(""), lineOffset: origin.line - 1 };
   }
 
-  /** Compilers join lines. Putting each statement back on its own gives true stack traces with no source map. */
-  #render(firstLine: number): string {
-    const anchors: Edit[] = [];
-    this.walk((node) => {
-      if (node !== this.node && /(?<!Block)Statement$|Declaration$|^Property$|Definition$/.test(node.type)) {
-        anchors.push({ start: node.start, end: node.start, text: "" });
-      }
-    });
+  /** The edited text, which follows `indent` on the line `firstLine`. */
+  #render(firstLine: number, indent: string): string {
+    const { script, node } = this;
+    const gaps = gapsIn(script, node, (visit) => this.walk(visit)).filter(
+      (gap) => !this.#edits.some(({ start, end }) => start < gap.end && gap.end < end),
+    );
     let text = "";
     let line = firstLine;
-    let cursor = this.node.start;
-    for (const edit of [...anchors, ...this.#edits].sort((a, b) => a.start - b.start)) {
-      let piece = this.script.source.slice(cursor, edit.start) + edit.text;
-      line += piece.split("\n").length - 1;
-      const wanted =
-        edit.start === edit.end && !edit.text ? this.script.originalPosition(edit.start) : undefined;
-      if (wanted && wanted.line > line) {
-        piece += "\n".repeat(wanted.line - line) + " ".repeat(wanted.column);
-        line = wanted.line;
-      }
+    let column = 0;
+    const append = (piece: string) => {
+      const lines = piece.split("\n");
       text += piece;
-      cursor = edit.end;
+      line += lines.length - 1;
+      column = (lines.length > 1 ? 0 : column) + lines.at(-1)!.length;
+    };
+    const fill = ({ start, end, mayBreak, mayJoin }: Gap) => {
+      const wanted = script.originalPosition(end);
+      const space = script.source.slice(start, end);
+      const breaks = space.split("\n").length - 1;
+      append(
+        mayJoin && line + breaks > wanted.line
+          ? space && " "
+          : space.replace(/(?<=\n)\s+$/, (white) => white.replaceAll(/[^\n]/g, "")),
+      );
+      if (!mayBreak || line > wanted.line) return;
+      append("\n".repeat(wanted.line - line));
+      append(" ".repeat(Math.max(0, wanted.column - column)));
+    };
+
+    append(indent);
+    let cursor = node.start;
+    for (const each of [...gaps, ...this.#edits].sort((a, b) => a.start - b.start)) {
+      append(script.source.slice(cursor, each.start));
+      if ("text" in each) append(each.text);
+      else fill(each);
+      cursor = each.end;
     }
-    return text + this.script.source.slice(cursor, this.node.end);
+    return text + script.source.slice(cursor, node.end);
   }
 
   #isKept(node: AnyNode): boolean {

@@ -3,7 +3,7 @@ import { isAbsolute, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { AnyNode, Program } from "acorn";
 import type { Inspector, ScriptInfo } from "./inspector.js";
-import { analyzeScopes, parse, type Scope, walk } from "./syntax.js";
+import { analyzeScopes, parse, type Scope, type Token, walk } from "./syntax.js";
 
 export interface Position {
   line: number;
@@ -26,6 +26,8 @@ export class Script {
   readonly source: string;
   readonly program: Program;
   readonly scopes: Scope[];
+  /** Only a compiled script has them listed. */
+  readonly tokens: Token[] = [];
   readonly #info: ScriptInfo;
   readonly #parents = new Map<AnyNode, AnyNode | undefined>();
   readonly #lineStarts: number[];
@@ -34,17 +36,22 @@ export class Script {
   constructor(info: ScriptInfo, inspector: Inspector) {
     this.#info = info;
     this.source = inspector.sourceOf(info);
-    this.program = parse(this.source, info.isModule ? "module" : "script");
+    this.#sourceMap = inlineSourceMap(info.sourceMapURL);
+    this.program = parse(this.source, info.isModule ? "module" : "script", this.#sourceMap && this.tokens);
     this.scopes = analyzeScopes(this.program);
     walk(this.program, (node, parent) => void this.#parents.set(node, parent));
     const breaks = this.source.matchAll(/\r\n|[\n\r\u2028\u2029]/g);
     this.#lineStarts = [0, ...Array.from(breaks, (match) => match.index + match[0].length)];
-    this.#sourceMap = inlineSourceMap(info.sourceMapURL);
   }
 
   /** Code from `node -e` or the REPL has no file, and resolves its imports from the working folder. */
   get file(): string {
     return fileOf(this.#info) ?? resolve("[eval]");
+  }
+
+  /** Whether a compiler made this text from the user's, and left a map back to that. */
+  get isCompiled(): boolean {
+    return this.#sourceMap !== undefined;
   }
 
   parentOf(node: AnyNode): AnyNode | undefined {

@@ -25,11 +25,22 @@ export interface Reference {
   isWrite(): boolean;
 }
 
-export function parse(source: string, sourceType: Options["sourceType"]): Program {
+export interface Token {
+  start: number;
+  end: number;
+  isTemplateText: boolean;
+}
+
+/** Fills `tokens`, if it is given. */
+export function parse(source: string, sourceType: Options["sourceType"], tokens?: Token[]): Program {
   return (ownRequire("acorn") as typeof import("acorn")).parse(source, {
     ecmaVersion: "latest",
     sourceType,
     ranges: true,
+    onToken:
+      tokens &&
+      (({ start, end, type }) =>
+        void tokens.push({ start, end, isTemplateText: /template/i.test(type.label) })),
     // V8 has accepted this text, in a setting that we do not see.
     allowReturnOutsideFunction: true,
     allowSuperOutsideMethod: true,

@@ -1,5 +1,6 @@
+import { warnOnce } from "../../support/validation/warnings.js";
 import type { GraphWriter } from "../encode/writer.js";
-import type { AmbientNode, NodeRef, Encoded } from "../format.js";
+import type { AmbientNode, ModuleAddress, NodeRef, Encoded } from "../format.js";
 import { viteModules } from "../identity.js";
 import { isOurs } from "../project.js";
 import { type Rewrite, PREFIX } from "./rewrite.js";
@@ -10,12 +11,14 @@ import { isStandardGlobal, peek, type ReferenceIndex, type ExportPath } from "./
 import type { Script } from "./script.js";
 import type { Capture } from "./shared-variables.js";
 import { declarationOf, type Variable } from "./syntax.js";
+import type { ViteNeed } from "./vite-modules.js";
 
 export interface EncodeContext {
   writer: GraphWriter;
   modules: ModuleTable;
   index: ReferenceIndex;
   refTo(where: ExportPath): NodeRef;
+  needOfVite(file: string): ViteNeed | undefined;
 }
 
 const AMBIENT_NAMES = new Map<string, AmbientNode["name"]>([
@@ -31,7 +34,7 @@ const AMBIENT_NAMES = new Map<string, AmbientNode["name"]>([
 /** Decides how each free variable of a function travels, and gives those that go by value. */
 export function captureVariables(rewrite: Rewrite, scopes: LiveScope[], context: EncodeContext): Capture[] {
   const { script } = rewrite;
-  const { writer } = context;
+  const { writer, modules } = context;
   const ambient = captureModuleSyntax(rewrite, context);
   const captures: Capture[] = [];
   for (const [name, references] of rewrite.freeVariables()) {
@@ -39,9 +42,15 @@ export function captureVariables(rewrite: Rewrite, scopes: LiveScope[], context:
     if (!scope) continue;
     const value = peek(scope.object, name);
     const declaration = declarationOf(name, rewrite.literal.scope.upper);
-    const imported = declaration && whereImported(declaration, script);
+    const found = declaration && whereImported(declaration, script);
+    const need = viteNeedOf(found, context);
+    if (need) modules.copiedFor.add(need);
+    const imported = need ? undefined : found;
+    if (imported?.isLive && imported.path.length === 1)
+      modules.expectExport(imported.module, imported.path[0]!);
 
-    if (isAmbient(name, value, declaration)) rewrite.captured.set(name, ambient(AMBIENT_NAMES.get(name)!));
+    if (isAmbient(name, value, declaration))
+      rewrite.captured.set(name, ambient(AMBIENT_NAMES.get(name)!, value));
     else if (!imported) {
       rewrite.captured.set(name, writer.ref(value, { variable: name }));
       captures.push({ name, rewrite, references, declaration, scope, chain: writer.chain });
@@ -59,14 +68,14 @@ export function captureVariables(rewrite: Rewrite, scopes: LiveScope[], context:
 }
 
 /** Learns what the function's script imports, so that the same classes and functions go by reference however they are met. */
-export function indexImports(rewrite: Rewrite, scopes: LiveScope[], index: ReferenceIndex): void {
+export function indexImports(rewrite: Rewrite, scopes: LiveScope[], context: EncodeContext): void {
   for (const scope of scopes) {
     for (const name of scope.description === "Global" ? [] : Object.keys(scope.object)) {
       const declaration = declarationOf(name, rewrite.literal.scope.upper);
       const imported = declaration && whereImported(declaration, rewrite.script);
-      if (!imported || scopeOf(name, scopes) !== scope) continue;
+      if (!imported || scopeOf(name, scopes) !== scope || viteNeedOf(imported, context)) continue;
       const value = peek(scope.object, name);
-      index.add(value, imported);
+      context.index.add(value, imported);
       if (imported.interop === "vite" && imported.path.length === 0 && "file" in imported.module) {
         viteModules.set(imported.module.file, value);
       }
@@ -100,6 +109,15 @@ function whereImported(variable: Variable, script: Script): Imported | undefined
   return resolvedImports.get(variable);
 }
 
+function viteNeedOf(
+  imported: Omit<Imported, "path"> | undefined,
+  context: EncodeContext,
+): ViteNeed | undefined {
+  return imported?.interop === "vite" && isLocal(imported.module)
+    ? context.needOfVite(imported.module.file)
+    : undefined;
+}
+
 function isAmbient(name: string, value: unknown, declaration: Variable | undefined): boolean {
   if (name === "require") return typeof value === "function" && "resolve" in value;
   const isUsersOwn =
@@ -110,8 +128,9 @@ function isAmbient(name: string, value: unknown, declaration: Variable | undefin
 /** Turns `import()` and `import.meta` into variables, and gives a maker of such stand-ins. */
 function captureModuleSyntax(
   rewrite: Rewrite,
-  { writer, modules }: EncodeContext,
-): (name: AmbientNode["name"]) => Encoded {
+  context: EncodeContext,
+): (name: AmbientNode["name"], value?: unknown) => Encoded {
+  const { writer, modules } = context;
   const { file } = rewrite.script;
   const requests: ModuleRequest[] = [];
   const interop = rewrite.freeVariables().has("__vite_ssr_dynamic_import__") ? "vite" : undefined;
@@ -130,14 +149,35 @@ function captureModuleSyntax(
     rewrite.splice(node.start, name === "meta" ? node.end : node.start + "import".length, PREFIX + name);
   });
 
-  const ambient = (name: AmbientNode["name"]) => {
+  const ambient = (name: AmbientNode["name"], value?: unknown) => {
     const resolved = requests.flatMap((request): AmbientNode["resolved"] => {
-      const address =
-        (request.loader === "require" ? "require" : "import") === name && resolveModule(request, file);
+      if ((request.loader === "require" ? "require" : "import") !== name) return [];
+      const address = resolveModule(request, file);
+      if (request.loader === "vite") warnIfViteOnly(request, address, file, context);
       return address ? [[request.specifier, modules.store(address)]] : [];
     });
-    return writer.add({ kind: "ambient", name, file: modules.relative(file), resolved, interop });
+    const env =
+      name === "meta" && rewrite.script.source.includes("__vite_ssr_import_meta__.env =")
+        ? { ...(value as { env: object }).env }
+        : undefined;
+    return writer.add({ kind: "ambient", name, file: modules.relative(file), resolved, interop, env });
   };
   for (const name of used) rewrite.captured.set(PREFIX + name, ambient(name));
   return ambient;
+}
+
+/** What a function imports as it runs has no value yet that could be sent. It may never get that far, so this is no refusal. */
+function warnIfViteOnly(
+  request: ModuleRequest,
+  module: ModuleAddress | undefined,
+  file: string,
+  context: EncodeContext,
+): void {
+  const text = module
+    ? viteNeedOf({ module, interop: "vite" }, context)?.text
+    : `${file} imports ${request.specifier}`;
+  if (text)
+    warnOnce(
+      `${text}, which takes Vite, and a rank has none. In ${file}, replace import() by a static import of it.`,
+    );
 }

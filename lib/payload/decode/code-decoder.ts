@@ -3,10 +3,11 @@ import { dirname, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { runInThisContext } from "node:vm";
 import type { AmbientNode, CodeNode, FunctionNode, Graph, ModuleAddress } from "../format.js";
-import { noteReceivedClass, sentClass } from "../identity.js";
+import { noteReceivedClass, rebuiltFiles, sentClass } from "../identity.js";
 import { mapPaths } from "../project.js";
-import { importModule, loadModule, requireModule } from "./modules.js";
+import { checkExports, importModule, loadAs, loadModule, requireModule } from "./modules.js";
 import type { CodeBuilder, GraphReader } from "./reader.js";
+import { useTsconfig } from "./typescript.js";
 
 type Callable = (...args: unknown[]) => unknown;
 type Factory = (...early: unknown[]) => [Callable, (captured: unknown[]) => void];
@@ -20,9 +21,14 @@ export class CodeDecoder implements CodeBuilder {
   }
 
   async loadModules(graph: Graph): Promise<void> {
+    const { compiler, tsconfig } = graph.loading ?? {};
+    if (compiler) loadAs(compiler);
+    if (tsconfig) useTsconfig(resolve(this.#projectRoot, tsconfig));
     for (const node of graph.nodes) {
       if (node.kind !== "module") continue;
-      const { exports } = await loadModule(this.#locate(node.address), node.interop);
+      const address = this.#locate(node.address);
+      const { exports } = await loadModule(address, node.interop);
+      checkExports(address, exports, node.names);
       this.#modules.set(node, exports);
     }
   }
@@ -61,6 +67,7 @@ export class CodeDecoder implements CodeBuilder {
 
   #evaluate(node: FunctionNode, reader: GraphReader): Callable {
     const filename = resolve(this.#projectRoot, node.file);
+    rebuiltFiles.add(filename);
     const factory = runInThisContext(node.program, { filename, lineOffset: node.lineOffset }) as Factory;
     const [callable, capture] = factory(...node.early.map(reader.get));
     if (node.classId !== undefined) noteReceivedClass(callable, node.classId);
@@ -84,6 +91,7 @@ export class CodeDecoder implements CodeBuilder {
         const url = pathToFileURL(file).href;
         return {
           url,
+          ...(node.env && { env: { ...process.env, ...node.env } }),
           filename: file,
           dirname: dirname(file),
           resolve: (specifier: string) => resolveUrl(specifier, url),

@@ -6,6 +6,7 @@ import {
   type GraphNode,
   HEADER_BYTES,
   type NodeRef,
+  type Loading,
   MAGIC,
   MAX_OBJECTS,
   type Encoded,
@@ -71,9 +72,14 @@ export class GraphWriter {
     return { node: this.#nodes.push(node) - 1 };
   }
 
-  toChunks(): Uint8Array[] {
+  toChunks(loading?: Loading): Uint8Array[] {
     const bufferLengths = this.buffers.layOut();
-    const graph = serialize({ roots: this.#roots, nodes: this.#nodes, bufferLengths });
+    const graph = serialize({
+      roots: this.#roots,
+      nodes: this.#nodes,
+      bufferLengths,
+      ...(loading && { loading }),
+    });
     const header = Buffer.alloc(HEADER_BYTES, MAGIC);
     header.writeUInt32LE(FORMAT_VERSION, 4);
     header.writeBigUInt64LE(BigInt(graph.length), 8);

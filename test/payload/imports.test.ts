@@ -1,0 +1,93 @@
+// A few of each kind. test/engines/payload/imports.test.ts tries every case, under every loader.
+import { expect, test } from "vitest";
+import { ELSEWHERE, Project, VITEST, VITEST_CONFIG } from "./helpers/project.js";
+import { tryImports } from "./helpers/try-imports.js";
+
+const print = (expression: string) => `console.log("result:", JSON.stringify(${expression}));`;
+const RUN = 'import { TorchDistributor } from "torch-distributor";';
+
+test("a rank imports as tsx did, from another working folder too", async () => {
+  const { driver, rank } = await tryImports({
+    loader: "tsx",
+    type: "module",
+    cases: ["jsonNamed", "pathsOverPackage", "workspaceCondition"],
+    options: { cwd: "/" },
+  });
+  expect(Object.values(driver).flat(3)).toEqual([
+    0.5,
+    { n: 2 },
+    0.5,
+    { n: 2 },
+    "the project's",
+    "the project's",
+    "source",
+    "source",
+  ]);
+  expect(rank).toEqual(driver);
+});
+
+test("under vitest, a module that needs Vite goes by value, or is refused, or is imported with a warning", async () => {
+  using project = new Project({
+    "package.json": '{ "type": "module" }',
+    "vitest.config.mjs": VITEST_CONFIG,
+    "notes.txt": "notes",
+    "counter.ts":
+      'export { default as notes } from "./notes.txt?raw"; export let count = 0; export const bump = () => count++;',
+    "bridge.ts": 'export * as counter from "./counter";',
+    "stuck.ts": 'export { default as notes } from "./notes.txt?raw"; export const ready = Promise.resolve();',
+    "loose.ts":
+      "export const mode = import.meta.env?.MODE ?? 'none'; export const ready = Promise.resolve();",
+    "main.test.ts": `
+      import { elsewhere } from ${ELSEWHERE};
+      import { counter } from "./bridge"; import { notes } from "./stuck"; import { mode } from "./loose";
+      test("it", async () => {
+        const warnings = [];
+        console.warn = (_, text) => warnings.push(text);
+        const copied = await elsewhere(() => (counter.bump(), [counter.notes, counter.count]));
+        const refusal = await (async () => elsewhere(() => notes))().catch((error) => error.message);
+        const imported = await elsewhere(() => mode || import("./notes.txt?raw"));
+        ${print("{ copied, refusal, imported, warnings }")}
+      });`,
+  });
+  expect(await project.node([VITEST, "run", "--globals"])).toEqual({
+    copied: ["notes", 1],
+    refusal: expect.stringMatching(
+      /^Cannot send a Promise.*stuck.ts imports \/notes.txt\?raw.*a rank has no Vite/,
+    ),
+    imported: "none",
+    warnings: [
+      expect.stringMatching(/main.test.ts imports \/notes.txt\?raw.*a static import/),
+      expect.stringMatching(/loose.ts uses import.meta.env.*Cannot send a Promise.*may get something else/),
+    ],
+  });
+});
+
+test("an export that a rank's copy of a module lacks is an error, and not undefined", async () => {
+  using project = new Project({
+    "rates.mjs": "export const lr = 0.5;",
+    "main.mjs": `${RUN} import { writeFileSync } from "node:fs"; import { lr } from "./rates.mjs";
+      writeFileSync("rates.mjs", "export const rate = 0.5;");
+      ${print('await new TorchDistributor({ stdio: "silent" }).run(() => lr).catch((error) => error.message)')}`,
+  });
+  expect(await project.node(["main.mjs"])).toMatch(
+    /imports "lr" from .*rates.mjs, which has that export in the driver/,
+  );
+});
+
+test("{ module } finds the default export of TypeScript in a CommonJS project", async () => {
+  using project = new Project({
+    "job.ts": "export default (x: number) => 2 * x;",
+    "main.mjs": `${RUN} ${print('await new TorchDistributor().run({ module: "job.ts" }, 4)')}`,
+  });
+  expect(await project.node(["main.mjs"])).toBe(8);
+});
+
+test("what a loader of the driver's own made of a file goes by value", async () => {
+  using project = new Project({
+    "notes.txt": "notes",
+    "hooks.mjs": `export const load = (url, context, next) =>
+      url.endsWith(".txt") ? { format: "module", source: "export default 'loaded'", shortCircuit: true } : next(url, context);`,
+    "main.mjs": `import { elsewhere } from ${ELSEWHERE}; import notes from "./notes.txt"; ${print("await elsewhere(() => notes)")}`,
+  });
+  expect(await project.node(["--loader=./hooks.mjs", "main.mjs"])).toBe("loaded");
+});
