@@ -4,6 +4,7 @@ import { CHECKPOINT_NAME, latestCheckpoint } from "../jobs/checkpoints/layout.js
 import { removeCheckpointsExcept } from "../jobs/checkpoints/retention.js";
 import { CheckpointStore } from "../jobs/checkpoints/store.js";
 import type { Metrics } from "../protocol/metrics.js";
+import { appendToFileSync } from "../support/records/append.js";
 import { copyLargeFileSync, writeSmallFileSync } from "../support/records/atomic.js";
 import { lockFolder } from "../support/records/lock.js";
 import { eventFileName, firstEvents, scalarsEvent } from "../support/records/tensorboard.js";
@@ -44,17 +45,22 @@ export class OutputFolder implements Disposable {
     };
   }
 
-  /** Claims the folder, and readies it to resume or to start afresh. */
+  /** Locks the folder. A run that is not to resume finds no checkpoint in it afterwards. */
   open(): void {
-    const { settings, source } = this.experiment;
     for (const name of Object.keys(OWN_FILES)) fs.mkdirSync(this.#path(name), { recursive: true });
     this.#lock = lockFolder(this.#folder, "run");
-    const resumed = settings.resumes && this.lastCheckpoint();
+    if (!this.experiment.settings.resumes) this.#setAside();
+  }
+
+  /** Only rank 0 has the model, and so knows whether it `resumes` the last checkpoint. A restart calls this again. */
+  begin(resumes: boolean): void {
+    const { source } = this.experiment;
+    const last = resumes && this.lastCheckpoint();
     // A kill may have come between a checkpoint and its copies.
-    if (resumed) this.#publish(resumed, readStatus(resumed, settings).round);
-    else if (this.lastCheckpoint() || fs.existsSync(this.#models.latest)) this.#setAside();
+    if (last) this.#publish(last, readStatus(last).round);
+    else this.#setAside();
     writeSmallFileSync(this.#path("log/config.yaml"), source.toString());
-    fs.appendFileSync(this.#events, firstEvents(source.values));
+    if (!fs.existsSync(this.#events)) appendToFileSync(this.#events, firstEvents(source.values));
   }
 
   lastCheckpoint(): string | undefined {
@@ -67,7 +73,7 @@ export class OutputFolder implements Disposable {
   }
 
   async record({ round, ...scores }: Metrics, checkpoint: string | undefined): Promise<void> {
-    fs.appendFileSync(this.#events, scalarsEvent(round as number, new Map(Object.entries(scores))));
+    appendToFileSync(this.#events, scalarsEvent(round as number, new Map(Object.entries(scores))));
     if (checkpoint === undefined) return;
     this.#publish(checkpoint, round as number);
     await removeCheckpointsExcept(this.checkpoints, [checkpoint]);
@@ -93,6 +99,7 @@ export class OutputFolder implements Disposable {
 
   /** A run that starts afresh loses nothing of the one before. */
   #setAside(): void {
+    if (!this.lastCheckpoint() && !fs.existsSync(this.#models.latest)) return;
     let number = 1;
     while (fs.existsSync(this.#path(`previous-${number}`))) number++;
     for (const [folder, pattern] of Object.entries(OWN_FILES)) {

@@ -1,6 +1,8 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { TorchDistributor } from "../jobs/launcher/distributor.js";
+import { TrainingError } from "../jobs/launcher/training-error.js";
+import { type ErrorRecord, fromErrorRecord } from "../protocol/error-file.js";
 import { hasAgent } from "../rank/agent-link.js";
 import { getContext } from "../rank/context.js";
 import { findLauncher } from "../rank/launchers.js";
@@ -9,7 +11,7 @@ import { warn, warnOnce } from "../support/validation/warnings.js";
 import { type Experiment, readExperiment, type Recipe } from "./experiment.js";
 import { type FederatedOptions, readFederatedOptions, toRecipe } from "./options.js";
 import { OutputFolder } from "./output.js";
-import { type Outcome, type RoundMetrics, train, trainInJob } from "./training/rank.js";
+import { type Outcome, ReportKey, type RoundMetrics, train, trainInJob } from "./training/rank.js";
 
 export interface FederatedResult extends Outcome {
   /** The models' safetensors files, given an `outputPath`. There is a best one only after a validation. */
@@ -37,6 +39,11 @@ function joinsJob({ distributor }: FederatedOptions): boolean {
   return false;
 }
 
+function inputFailure(record: ErrorRecord, rank: number): TrainingError {
+  const error = new TrainingError("failed", record.message, { cause: fromErrorRecord(record) });
+  return Object.assign(error, { rank });
+}
+
 function launch({ recipe, experiment, output, distributor: options = {}, onRound }: Run): Promise<Outcome> {
   const distributor = new TorchDistributor({
     ...options,
@@ -47,7 +54,10 @@ function launch({ recipe, experiment, output, distributor: options = {}, onRound
   const wantsCheckpoints = output !== undefined || Boolean(options.maxRestarts);
   return distributor.start(trainInJob, {
     args: [recipe, wantsCheckpoints],
-    async onReport({ metrics, checkpoint }) {
+    async onReport({ rank, metrics, checkpoint }) {
+      if (ReportKey.inputError in metrics)
+        throw inputFailure(metrics[ReportKey.inputError] as ErrorRecord, rank);
+      if (ReportKey.resumes in metrics) output?.begin(metrics[ReportKey.resumes] === true);
       // A task may make reports of its own.
       if (typeof metrics.round !== "number" || !("seconds" in metrics)) return;
       await output?.record(metrics, checkpoint);
@@ -71,6 +81,7 @@ function joinIn({ recipe, experiment, output, distributor, onRound }: Run): Prom
       const ofJob = getCheckpoint();
       return ofJob && existsSync(join(ofJob, mark)) ? ofJob : output?.lastCheckpoint();
     },
+    begin: (resumes) => output?.begin(resumes),
     async report(metrics, checkpoint) {
       await output?.record(metrics, checkpoint && (await output.commit(checkpoint)));
       await onRound?.(metrics);

@@ -1,6 +1,8 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { nn } from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
+import line from "./helpers/line.js";
 import { closeTo, EVERYTHING, untimed, useRank, weightsIn } from "./helpers/runs.js";
 
 const rank = useRank();
@@ -23,7 +25,7 @@ test("the output has the models, the metrics, the config and one checkpoint", as
   expect(await weightsIn(models.best)).toEqual(await weightsIn(models.latest));
 
   const lines = fs.readFileSync(rank.path("out/log/metrics.jsonl"), "utf8").trimEnd().split("\n");
-  expect(lines.map((line) => JSON.parse(line))).toEqual(history);
+  expect(lines.map((text) => JSON.parse(text))).toEqual(history);
   const again = await rank.run({}, { config: rank.path("out/log/config.yaml") });
   expect(untimed(again.history)).toEqual(untimed(history));
 });
@@ -51,6 +53,28 @@ describe("a run that was stopped", () => {
     await expect(run({ "server_config.optimizer_config.lr": 2 })).rejects.toThrow(
       'was made with server_config.optimizer_config: {"type":"adam","lr":0.8}',
     );
+  });
+
+  test.each([
+    ["other names", () => new nn.Sequential(line.model()), "it lacks 0.weight; the model has no weight"],
+    ["other shapes", () => new nn.Linear(3, 2, { bias: false, dtype: "float64" }), "[1, 3], not [2, 3]"],
+  ])("is set aside, not resumed, by a model with %s", async (_, model, difference) => {
+    const before = await weightsIn((await run()).models.latest);
+    const task = { ...line, model, loss: (module, [x]) => module.forward(x).square().mean() };
+    const { history } = await run(
+      { "server_config.max_iteration": 1, "server_config.optimizer_config.lr": 2 },
+      { task },
+    );
+    expect(history.map(({ round }) => round)).toEqual([0, 1]);
+    expect(rank.printedWarnings).toContainEqual(expect.stringContaining(difference));
+    expect(await weightsIn(rank.path("out/previous-1/models/latest_model.safetensors"))).toEqual(before);
+    expect(fs.readFileSync(rank.path("out/previous-1/log/config.yaml"), "utf8")).toContain(
+      "max_iteration: 8",
+    );
+    expect([list("previous-1/checkpoints"), list("checkpoints")]).toEqual([
+      ["checkpoint_000008"],
+      ["checkpoint_000001"],
+    ]);
   });
 
   test("is set aside by one that starts afresh, and the user's own files stay", async () => {

@@ -48,17 +48,27 @@ describe.each([
     ["LEAF's", LEAF],
   ])("is read in %s layout", async (_, content) => {
     expect(contents(await read(content))).toEqual(Object.entries({ ann: ANN, bob: BOB }));
+    expect(rank.printedWarnings).toEqual([]);
   });
 
   test.each([
-    [{ num_samples: [2, 3] }, /User "bob" in .*users\.txt has 1 samples, but num_samples says 3/],
-    [{ num_samples: [2] }, /users\.txt lists 2 users, but 1 counts/],
     [{ users: ["ann", "eve"] }, /User "eve" in .*users\.txt has no list of samples/],
     [{ users: ["ann", "ann"], num_samples: [2, 2] }, /User "ann" in .*users\.txt is listed twice/],
     [{ user_data_label: { ann: [0] } }, /User "ann" in .*users\.txt has 2 samples, but 1 labels/],
     [{ users: undefined }, /users\.txt is not a users file/],
   ])("with %j is refused", async (change, message) => {
     await expect(read({ ...FLUTE, ...change })).rejects.toThrow(message);
+  });
+
+  test.each([
+    [[2, 3], /User "bob" in .*users\.txt has 1 samples, but num_samples says 3\. The samples/],
+    [[9, 9], /User "ann" in .*users\.txt has 2 samples, but num_samples says 9\. In all, 2 counts disagree/],
+    [[2], /users\.txt lists 2 users, but 1 counts/],
+    [[2, 1, 2, 1], /users\.txt lists 2 users, but 4 counts/],
+  ])("with the counts %j is read by its samples, with one warning", async (num_samples, warning) => {
+    const users = await read({ ...FLUTE, num_samples });
+    expect(users.map(({ numSamples }) => numSamples)).toEqual([2, 1]);
+    expect(rank.printedWarnings).toEqual([expect.stringMatching(warning)]);
   });
 
   test("that is cut short is refused", async () => {
@@ -76,6 +86,12 @@ test("a folder is read as one file, and a missing one is named", async () => {
   await expect(readUsers(rank.path("none"))).rejects.toThrow(
     `There is no users file at ${rank.path("none")}.`,
   );
+});
+
+test("Python's NaN and Infinity are read, and a large integer is a number", async () => {
+  const x = '[[NaN, -Infinity, 1700000000000000000], ["NaN"]]';
+  const file = rank.write("users.json", `{"users": ["a"], "num_samples": [2], "user_data": {"a": ${x}}}`);
+  expect((await readUsers(file))[0].read().x).toEqual([[NaN, -Infinity, 1.7e18], ["NaN"]]);
 });
 
 test("any names and samples survive JSON", async () => {

@@ -31,6 +31,29 @@ test("a task's error reaches the caller, with the user that it came from", async
   expect(message).toMatch(/^Rank 1 .*User "u4": Cannot destructure/);
 });
 
+test("an error in the data is one line, whichever rank finds it, and no restart is tried", async () => {
+  const user_data = {
+    ann: [
+      [1, 2],
+      [3, 1],
+    ],
+    bob: [[1, 99]],
+  };
+  sandbox.write("users.json", JSON.stringify({ users: ["ann", "bob"], num_samples: [2, 1], user_data }));
+  const train = { list_of_train_data: "users.json" };
+  const model_config = { vocab_size: 4, embed_dim: 2, hidden_dim: 2 };
+  sandbox.write(
+    "config.yaml",
+    JSON.stringify({ ...CONFIG, model_config, client_config: { data_config: { train } } }),
+  );
+  const flags = "-config config.yaml -task nlg_gru -outputPath out --nproc-per-node 2 --max-restarts 1";
+  expect(await sandbox.node([cli, "federate", ...flags.split(" ")]).done).toMatchObject({
+    code: 1,
+    stderr:
+      'torch-distributor: User "bob" in users.json: It has 99 where a word, or an id below 4, should be.\n',
+  });
+});
+
 test("the command exits with 1 for a bad config, and with 2 for a bad flag", async () => {
   const federate = (...args) => sandbox.node([cli, "federate", ...args]);
   sandbox.write("config.yaml", "\nstrategy: best");

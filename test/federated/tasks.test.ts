@@ -1,5 +1,6 @@
 // How the built-in tasks read their data. test/engines/federated trains them.
-import { loadSafetensors } from "torch-distributor/torch";
+import { readFileSync } from "node:fs";
+import { loadSafetensors, saveSafetensors, zeros } from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
 import { Vocabulary } from "#lib/federated/tasks/vocabulary.js";
 import { useRank } from "./helpers/runs.js";
@@ -28,6 +29,34 @@ describe("nlg_gru", () => {
       ]),
     ).toEqual([1, 2]);
     expect(() => vocabulary.encode([4])).toThrow("an id below 4");
+  });
+
+  test("a word's id is its line's number, and blank lines at the end are no words", () => {
+    const vocabulary = new Vocabulary(rank.write("words", "<OOV>\n\nup\n \t\ndown\n\n\n"), 5);
+    expect([vocabulary.encode("up down"), vocabulary.excess]).toEqual([[2, 4], 0]);
+  });
+
+  test.each([
+    ["<OOV>\nup\ndown\n", []],
+    [
+      "<OOV>,0\nup,7\ndown,5\n",
+      [expect.stringMatching(/words lacks 4 of 4 words .* train data, such as "up"/)],
+    ],
+  ])("with the vocabulary %j, the warnings are %j", async (words, warnings) => {
+    const vocabulary = { "client_config.data_config.train.vocab_dict": rank.write("words", words) };
+    await rank.run({ ...small, ...withUser(["up down", "up away"]), ...vocabulary }, { task: "nlg_gru" });
+    expect(rank.printedWarnings).toEqual(warnings);
+  });
+
+  test("says in its own terms why a pretrained model does not fit", async () => {
+    await saveSafetensors(rank.path("start"), { "embedding.table": zeros([9, 2]), head: zeros([1]) });
+    const run = rank.run(
+      { ...small, ...withUser([[1]]), "model_config.pretrained_model_path": "start" },
+      { task: "nlg_gru" },
+    );
+    await expect(run).rejects.toThrow(
+      /start does not fit the task's model: it lacks .* and 3 more; the model has no head; its embedding\.weight has the shape \[9, 2\], not \[4, 2\]/,
+    );
   });
 
   test("counts words, up to max_num_words, and skips empty sentences", async () => {
@@ -70,6 +99,53 @@ test("ecg_cnn names the user whose samples have another shape", async () => {
   await expect(rank.run(withUser([[1, 2]], [0]), { task: "ecg_cnn" })).rejects.toThrow(
     /User "ann" in .*users\.json: Its samples have the shape \[2\], not \[1, 187\]/,
   );
+});
+
+const GATES = ["ih", "hh"].flatMap((gate) =>
+  ["weight", "bias"].map((kind) => [`gru.${kind}_${gate}_l0`, `rnn.w_${gate}.${kind}`]),
+);
+const BLOCKS = [0, 1].flatMap((block) =>
+  [0, 1, 2].flatMap((layer) => [
+    [`blocks.${block}.convs.${layer}`, `net.conv${block + 1}.conv_${layer + 1}`],
+    [`blocks.${block}.norms.${layer}`, `net.conv${block + 1}.normalization_${layer + 1}`],
+  ]),
+);
+
+test.each([
+  [
+    "nlg_gru",
+    [
+      ["embedding.weight", "embedding.table"],
+      ["output_bias", "embedding.unembedding_bias"],
+      ["squeeze", "squeeze"],
+      ...GATES,
+    ],
+  ],
+  ["classif_cnn", [["", "net."]]],
+  [
+    "ecg_cnn",
+    [["lstm", "net.rnn_layer.rnn_layer"], ["attention", "net.attn"], ["classifier", "net.fc"], ...BLOCKS],
+  ],
+])("%s starts from a pretrained model, under FLUTE's names or ours", async (task, prefixes) => {
+  const settings = {
+    ...withUser([[1]]),
+    model_config: { vocab_size: 4, embed_dim: 2, hidden_dim: 2 },
+    "server_config.max_iteration": 0,
+  };
+  const start = async (overrides) => (await rank.run({ ...settings, ...overrides }, { task })).models.latest;
+  const ours = await start({ seed: 1 });
+  const renamed = Object.entries(await loadSafetensors(ours)).map(([name, tensor]) => {
+    const [from, to] = prefixes.find(([prefix]) => name.startsWith(prefix));
+    return [name.replace(from, to), tensor];
+  });
+  await saveSafetensors(rank.path("flute"), Object.fromEntries(renamed));
+  for (const file of [ours, "flute"]) {
+    const started = await start({
+      "model_config.pretrained_model_path": file,
+      "model_config.freeze_layer": renamed[0][0],
+    });
+    expect(readFileSync(started).equals(readFileSync(ours))).toBe(true);
+  }
 });
 
 test("mlm_bert says what its model lacks", async () => {

@@ -1,6 +1,7 @@
 import { closeSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { checkType, describe } from "../../support/validation/arguments.js";
+import { warnOnRankZero } from "../warnings.js";
 import type { UsersFile } from "./format.js";
 import { openHdf5 } from "./hdf5.js";
 import { openJson } from "./json.js";
@@ -20,14 +21,28 @@ function isHdf5(file: string): boolean {
   return start.equals(HDF5_SIGNATURE) || /\.(h5|hdf5)$/i.test(file);
 }
 
+/** FLUTE's own converters write counts that disagree with the data, so the samples themselves are what counts. */
+function checkCounts(file: string, users: User[], counts: unknown[]): void {
+  const outcome = "The samples that are there are used.";
+  if (counts.length !== users.length)
+    return warnOnRankZero(
+      `${file} lists ${users.length} users, but ${counts.length} counts in num_samples. ${outcome}`,
+    );
+  const wrong = [...users.keys()].filter((index) => Number(counts[index]) !== users[index]!.numSamples);
+  const [first] = wrong;
+  if (first === undefined) return;
+  const others = wrong.length > 1 ? ` In all, ${wrong.length} counts disagree.` : "";
+  const user = users[first]!;
+  warnOnRankZero(
+    `${nameOf(user)} has ${user.numSamples} samples, but num_samples says ${describe(counts[first])}.${others} ${outcome}`,
+  );
+}
+
 function checkedUsers(file: string, { ids, counts, find }: UsersFile): User[] {
   if (!Array.isArray(ids) || !Array.isArray(counts)) {
     throw new TypeError(`${file} is not a users file: it needs the lists "users" and "num_samples".`);
   }
-  if (ids.length !== counts.length) {
-    throw new RangeError(`${file} lists ${ids.length} users, but ${counts.length} counts in num_samples.`);
-  }
-  return ids.map((listed: unknown, index) => {
+  const users = ids.map((listed: unknown): User => {
     if (typeof listed !== "string" && typeof listed !== "number") {
       throw new TypeError(`${file} has ${describe(listed)} in "users", where a name or a number should be.`);
     }
@@ -35,14 +50,12 @@ function checkedUsers(file: string, { ids, counts, find }: UsersFile): User[] {
     const name = nameOf({ id, file });
     const { x, y } = find(id);
     if (!x) throw new TypeError(`${name} has no list of samples in user_data.`);
-    const count: unknown = counts[index];
-    if (count !== x.length && count !== String(x.length)) {
-      throw new RangeError(`${name} has ${x.length} samples, but num_samples says ${describe(count)}.`);
-    }
     if (y && y.length !== x.length)
       throw new RangeError(`${name} has ${x.length} samples, but ${y.length} labels.`);
     return { id, file, numSamples: x.length, read: () => ({ x: x.read(), y: y?.read() }) };
   });
+  checkCounts(file, users, counts);
+  return users;
 }
 
 function filesAt(path: string): string[] {

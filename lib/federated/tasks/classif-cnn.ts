@@ -5,6 +5,7 @@ import { readUsers } from "../data/read.js";
 import { splitIid } from "../data/split.js";
 import type { User } from "../data/user.js";
 import type { FederatedTask, TaskConfig } from "../task.js";
+import { BUILT_IN, type WithExtras } from "./built-in.js";
 import { type Labelled, labelledSamples, lossAndAccuracy } from "./shared.js";
 
 const IMAGES_PER_USER = 50;
@@ -33,7 +34,7 @@ function findUsers(config: TaskConfig, part: "train" | "test"): (() => User[] | 
   return binaries.every((binary) => binary !== undefined) ? () => readCifar(binaries) : undefined;
 }
 
-export function classifCnn(config: TaskConfig): FederatedTask<nn.Sequential, Labelled> {
+export function classifCnn(config: TaskConfig): WithExtras<FederatedTask<nn.Sequential, Labelled>> {
   const named = config.data.train.string("list_of_train_data");
   const train = named ? undefined : findUsers(config, "train");
   if (!named && !train) {
@@ -70,5 +71,6 @@ export function classifCnn(config: TaskConfig): FederatedTask<nn.Sequential, Lab
       return new data.TensorDataset(x.permute(0, 3, 2, 1).contiguous(), y);
     },
     users: { train, val: test, test },
+    [BUILT_IN]: { renameTensor: (name) => name.replace(/^net\./, "") },
   };
 }

@@ -1,6 +1,7 @@
 /** Heartbeats of 187 readings in five classes, with convolutions, an LSTM and attention. */
 import { cat, nn, type Tensor } from "../../torch/index.js";
 import type { FederatedTask } from "../task.js";
+import { BUILT_IN, type WithExtras } from "./built-in.js";
 import { type Labelled, labelledSamples, lossAndAccuracy } from "./shared.js";
 
 const { crossEntropy, maxPool1d, pad, silu } = nn.functional;
@@ -47,11 +48,25 @@ class EcgNet extends nn.Module {
   }
 }
 
-export function ecgCnn(): FederatedTask<EcgNet, Labelled> {
+/** FLUTE numbers its blocks and their layers from 1. */
+function renameTensor(name: string): string {
+  return name
+    .replace(/^net\./, "")
+    .replace(
+      /^conv(\d)\.(conv|norm)[a-z]*_(\d)/,
+      (_, block, kind, layer) => `blocks.${block - 1}.${kind}s.${layer - 1}`,
+    )
+    .replace(/^rnn_layer\.rnn_layer\b/, "lstm")
+    .replace(/^attn\b/, "attention")
+    .replace(/^fc\b/, "classifier");
+}
+
+export function ecgCnn(): WithExtras<FederatedTask<EcgNet, Labelled>> {
   return {
     model: () => new EcgNet(),
     loss: (model, [x, y]) => crossEntropy(model.forward(x), y),
     metrics: (model, [x, y]) => lossAndAccuracy(model.forward(x), y),
     dataset: (samples) => labelledSamples(samples, [1, READINGS]),
+    [BUILT_IN]: { renameTensor },
   };
 }

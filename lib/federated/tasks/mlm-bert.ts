@@ -6,6 +6,7 @@ import type { FederatedTask, TaskConfig } from "../task.js";
 import { findModel, readArchitecture } from "./bert/folder.js";
 import { loadMaskedLanguageModel, type MaskedLanguageModel } from "./bert/model.js";
 import { loadTokenizer } from "./bert/tokenizer.js";
+import { BUILT_IN, type WithExtras } from "./built-in.js";
 import { forEachSplit, lossAndAccuracy, padded } from "./shared.js";
 
 /** `chosen` marks the tokens to predict, and `targets` lists them. */
@@ -27,7 +28,21 @@ function chunks(ids: number[], length: number): number[][] {
   );
 }
 
-export async function mlmBert(config: TaskConfig): Promise<FederatedTask<MaskedLanguageModel, Masked>> {
+/**
+ * FLUTE holds the model of `transformers` under "model". Its decoder is tied to the embedding and the head's bias,
+ * and a saved file may have either name of such a pair, or both.
+ */
+function renameTensor(name: string, family: string): string | undefined {
+  if (/\.(position_ids|token_type_ids)$|\b(pooler|seq_relationship)\./.test(name)) return undefined;
+  return name
+    .replace(/^model\./, "")
+    .replace(/^.*\.decoder\.weight$/, `${family}.embeddings.word_embeddings.weight`)
+    .replace(/\.decoder\.bias$/, ".bias");
+}
+
+export async function mlmBert(
+  config: TaskConfig,
+): Promise<WithExtras<FederatedTask<MaskedLanguageModel, Masked>>> {
   const bert = config.model.section("BERT");
   const [modelSection, training] = [bert.section("model"), bert.section("training")];
   if (modelSection.boolean("adapter")) modelSection.fail("adapter", "is not supported. Remove it.");
@@ -61,12 +76,12 @@ export async function mlmBert(config: TaskConfig): Promise<FederatedTask<MaskedL
     const draws = rand(ids.shape).maskedFill_(isSpecial.logicalOr(attended.logicalNot()), 2);
     // The lowest draw is always chosen, since a batch with nothing to predict has no loss.
     const chosen = draws.le(Math.max(chance, draws.min().item()));
-    const fate = rand(ids.shape);
-    const disguised = where(fate.lt(MASKED + SWAPPED), randintLike(ids, shape.words), ids).maskedFill_(
-      fate.lt(MASKED),
+    const treatment = rand(ids.shape);
+    const corrupted = where(treatment.lt(MASKED + SWAPPED), randintLike(ids, shape.words), ids).maskedFill_(
+      treatment.lt(MASKED),
       tokenizer.maskId,
     );
-    return [where(chosen, disguised, ids), attended, chosen, ids.get(chosen)];
+    return [where(chosen, corrupted, ids), attended, chosen, ids.get(chosen)];
   }
 
   return {
@@ -93,5 +108,6 @@ export async function mlmBert(config: TaskConfig): Promise<FederatedTask<MaskedL
       };
     },
     size: ([, attended]) => attended.sum().item(),
+    [BUILT_IN]: { renameTensor: (name) => renameTensor(name, shape.family) },
   };
 }

@@ -1,12 +1,44 @@
 /** Next-word prediction with a GRU whose output layer is its embedding. */
 import { isTensor, nn, type Tensor, zeros } from "../../torch/index.js";
-import type { FederatedTask, TaskConfig } from "../task.js";
+import type { User } from "../data/user.js";
+import type { FederatedTask, Split, TaskConfig } from "../task.js";
+import { warnOnRankZero } from "../warnings.js";
+import { BUILT_IN, type WithExtras } from "./built-in.js";
 import { forEachSplit, padded } from "./shared.js";
 import { UNKNOWN_WORD, Vocabulary } from "./vocabulary.js";
 
 const { crossEntropy, linear, pad } = nn.functional;
 
 const PADDING = -1;
+
+/** FLUTE's GRU is two linear layers, whose rows have the gates in PyTorch's order. */
+const FLUTE_NAMES = new Map([
+  ["embedding.table", "embedding.weight"],
+  ["embedding.unembedding_bias", "output_bias"],
+  ["rnn.w_ih.weight", "gru.weight_ih_l0"],
+  ["rnn.w_ih.bias", "gru.bias_ih_l0"],
+  ["rnn.w_hh.weight", "gru.weight_hh_l0"],
+  ["rnn.w_hh.bias", "gru.bias_hh_l0"],
+]);
+
+/** Whether a vocabulary fits the data is judged by this many users, and this many sentences of each. */
+const INSPECTED = 100;
+/** Below 1, since even a vocabulary of single characters knows the punctuation, "a" and "I". */
+const SUSPICIOUS_SHARE = 0.75;
+
+function warnIfMostAreUnknown(vocabulary: Vocabulary, users: User[], split: Split): void {
+  if (vocabulary.file === undefined) return;
+  const stride = Math.ceil(users.length / INSPECTED);
+  const samples = users.filter((_, index) => index % stride === 0).map((user) => user.read().x);
+  const { count, unknown } = vocabulary.findUnknown(
+    samples.flatMap((x) => (isTensor(x) ? [] : x.slice(0, INSPECTED))),
+  );
+  if (count === 0 || unknown.length < SUSPICIOUS_SHARE * count) return;
+  warnOnRankZero(
+    `The vocabulary ${vocabulary.file} lacks ${unknown.length} of ${count} words that were sampled from the ${split} data, ` +
+      `such as ${JSON.stringify(unknown[0])}. They count as unknown. It should hold one word on each line, and nothing else.`,
+  );
+}
 
 class GruLanguageModel extends nn.Module {
   readonly embedding: nn.Embedding;
@@ -34,7 +66,7 @@ class GruLanguageModel extends nn.Module {
   }
 }
 
-export function nlgGru(config: TaskConfig): FederatedTask<GruLanguageModel, [sentences: Tensor]> {
+export function nlgGru(config: TaskConfig): WithExtras<FederatedTask<GruLanguageModel, [sentences: Tensor]>> {
   const size = (key: string, fallback: number) => config.model.integer(key, { min: 1 }) ?? fallback;
   const [words, width, hidden] = [
     size("vocab_size", 10_000),
@@ -78,5 +110,9 @@ export function nlgGru(config: TaskConfig): FederatedTask<GruLanguageModel, [sen
       };
     },
     size: ([sentences]) => sentences.ne(PADDING).sum().item(),
+    [BUILT_IN]: {
+      renameTensor: (name) => FLUTE_NAMES.get(name) ?? name,
+      inspectUsers: (users, split) => warnIfMostAreUnknown(readers[split].vocabulary, users, split),
+    },
   };
 }

@@ -3,7 +3,9 @@ import { invalidArgument } from "../../support/validation/arguments.js";
 import { readUsers } from "../data/read.js";
 import { nameOf, toFeatures, toLabels, type User } from "../data/user.js";
 import type { Experiment } from "../experiment.js";
+import { asInputError, isInputError, rejectAsInputError } from "../input-errors.js";
 import type { FederatedTask, Split, UserDataset } from "../task.js";
+import { extrasOf } from "../tasks/built-in.js";
 import { seedFor } from "./random.js";
 
 /** The users of a split that have any samples. */
@@ -11,7 +13,9 @@ export async function loadUsers({ task, settings }: Experiment, split: Split): P
   const { file, exists } = settings.data[split];
   if (!exists) return [];
   seedFor(settings.seed, "users", split);
-  const users = await (file === undefined ? task.users![split]!() : readUsers(file));
+  const read = async () => (file === undefined ? task.users![split]!() : readUsers(file));
+  // An error in a function of the user's own needs its stack trace.
+  const users = await (file === undefined && !extrasOf(task) ? read() : read().catch(rejectAsInputError));
   if (
     !Array.isArray(users) ||
     !users.every((user) => typeof user?.read === "function" && user.numSamples >= 0)
@@ -20,22 +24,32 @@ export async function loadUsers({ task, settings }: Experiment, split: Split): P
   }
   const withSamples = users.filter(({ numSamples }) => numSamples > 0);
   if (withSamples.length === 0)
-    throw new RangeError(`No user in ${file ?? `the ${split} data`} has a sample.`);
+    throw asInputError(new RangeError(`No user in ${file ?? `the ${split} data`} has a sample.`));
+  extrasOf(task)?.inspectUsers?.(withSamples, split);
   return withSamples;
 }
 
 /** Runs `work`, and names the user in whatever it throws. */
-export function onBehalfOf<Result>(user: User, work: () => Result): Result {
+export function namingUser<Result>(task: FederatedTask, user: User, work: () => Result): Result {
   try {
     return work();
   } catch (cause) {
-    throw new Error(`${nameOf(user)}: ${cause instanceof Error ? cause.message : String(cause)}`, { cause });
+    const error = new Error(`${nameOf(user)}: ${cause instanceof Error ? cause.message : String(cause)}`, {
+      cause,
+    });
+    // A built-in task runs no code of the user's, so what goes wrong in it comes from the data or the config.
+    throw isInputError(cause) || extrasOf(task) ? asInputError(error) : error;
   }
 }
 
 export function datasetOf(task: FederatedTask, user: User, split: Split): UserDataset {
   const samples = user.read();
-  return task.dataset?.(samples, split) ?? new data.TensorDataset(toFeatures(samples.x), toLabels(samples.y));
+  const own = task.dataset?.(samples, split);
+  try {
+    return own ?? new data.TensorDataset(toFeatures(samples.x), toLabels(samples.y));
+  } catch (error) {
+    throw asInputError(error);
+  }
 }
 
 export function* batchesOf(

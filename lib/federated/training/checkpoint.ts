@@ -1,14 +1,18 @@
-import { appendFileSync, copyFileSync, existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Metrics } from "../../protocol/metrics.js";
 import { Variable } from "../../protocol/rank.js";
+import { appendToFileSync } from "../../support/records/append.js";
+import { writeSmallFileSync } from "../../support/records/atomic.js";
 import { readLines, toLine } from "../../support/records/json-files.js";
 import { loadSafetensors, saveSafetensors } from "../../torch/index.js";
+import { warn } from "../../support/validation/warnings.js";
 import type { Settings } from "../config/settings.js";
 import { readJson } from "../data/text.js";
 import type { FlatModel } from "./model.js";
+import { describeMismatch } from "./saved-model.js";
 import type { Server } from "./server.js";
 
 const VERSION = 1;
@@ -32,26 +36,31 @@ export interface Progress {
   privacySpent: number[];
 }
 
+/** status.json. */
 interface Status extends Omit<Progress, "numLrDecays"> {
-  /** The name of `numLrDecays` in the stored format. */
-  setbacks: number;
   version: number;
+  /** The stored name of `numLrDecays`. */
+  setbacks: number;
   settings: Record<string, unknown>;
 }
 
-/** Reads a checkpoint's progress, and refuses one that these settings cannot continue. */
-export function readStatus(checkpoint: string, { server }: Settings): Progress {
+export function readStatus(checkpoint: string): Status {
   const file = join(checkpoint, CheckpointFile.status);
-  const { version, settings, setbacks, ...progress } = (readJson(file) ?? {}) as Status;
+  const status = (readJson(file) ?? {}) as Status;
+  const { version, round, setbacks, privacySpent, settings } = status;
   if (version > VERSION) {
     throw new Error(
       `The checkpoint ${checkpoint} has version ${version}. Upgrade torch-distributor to read it.`,
     );
   }
-  const { round, privacySpent } = progress;
   if (![version, round, setbacks].every(Number.isInteger) || !Array.isArray(privacySpent) || !settings) {
     throw new Error(`${file} is damaged. Start afresh with resume_from_checkpoint: false.`);
   }
+  return status;
+}
+
+/** The server's saved state is only good for the settings that made it. */
+function checkSameSettings(checkpoint: string, { settings }: Status, { server }: Settings): void {
   for (const [key, value] of Object.entries(server.fixedByCheckpoint)) {
     if (isDeepStrictEqual(JSON.parse(JSON.stringify(value)), settings[key])) continue;
     throw new Error(
@@ -59,7 +68,6 @@ export function readStatus(checkpoint: string, { server }: Settings): Progress {
         "Restore that setting, or start afresh with resume_from_checkpoint: false.",
     );
   }
-  return { ...progress, numLrDecays: setbacks };
 }
 
 /** The folder in which rank 0 keeps its next checkpoint. It holds all that a resumed run needs. */
@@ -73,20 +81,32 @@ export class CheckpointDraft implements Disposable {
     private readonly server: Server,
   ) {}
 
-  async restore(checkpoint: string): Promise<{ progress: Progress; history: Metrics[] }> {
-    const progress = readStatus(checkpoint, this.settings);
-    this.model.load(await loadSafetensors(join(checkpoint, CheckpointFile.model)));
+  /** Resolves to `undefined`, and loads nothing, if the checkpoint is of another model. */
+  async restore(checkpoint: string): Promise<{ progress: Progress; history: Metrics[] } | undefined> {
+    const status = readStatus(checkpoint);
+    const state = await loadSafetensors(join(checkpoint, CheckpointFile.model));
+    const mismatch = describeMismatch(this.model.module, state);
+    if (mismatch) {
+      warn(
+        `The last checkpoint is of another task or model: ${mismatch}. ` +
+          "This run starts afresh, and the earlier run's files move to a folder previous-<n>.",
+      );
+      return undefined;
+    }
+    checkSameSettings(checkpoint, status, this.settings);
+    this.model.load(state);
     this.server.loadStateDict(await loadSafetensors(join(checkpoint, CheckpointFile.server)));
     for (const name of [CheckpointFile.bestModel, CheckpointFile.history]) {
       if (existsSync(join(checkpoint, name))) copyFileSync(join(checkpoint, name), this.#path(name));
     }
     const history: Metrics[] = [];
     await readLines(this.#path(CheckpointFile.history), (metrics) => history.push(metrics));
-    return { progress, history };
+    const { round, best, setbacks: numLrDecays, privacySpent } = status;
+    return { progress: { round, best, numLrDecays, privacySpent }, history };
   }
 
   addMetrics(metrics: Metrics): void {
-    appendFileSync(this.#path(CheckpointFile.history), toLine(metrics));
+    appendToFileSync(this.#path(CheckpointFile.history), toLine(metrics));
   }
 
   saveBest(): Promise<void> {
@@ -97,14 +117,16 @@ export class CheckpointDraft implements Disposable {
     this.model.load(await loadSafetensors(this.#path(CheckpointFile.bestModel)));
   }
 
-  async save({ numLrDecays, ...progress }: Progress): Promise<string> {
+  async save({ round, best, numLrDecays, privacySpent }: Progress): Promise<string> {
     const status: Status = {
       version: VERSION,
-      ...progress,
+      round,
+      best,
       setbacks: numLrDecays,
+      privacySpent,
       settings: this.settings.server.fixedByCheckpoint,
     };
-    writeFileSync(this.#path(CheckpointFile.status), `${JSON.stringify(status, null, 2)}\n`);
+    writeSmallFileSync(this.#path(CheckpointFile.status), `${JSON.stringify(status, null, 2)}\n`);
     await Promise.all([
       this.#saveModel(CheckpointFile.model),
       saveSafetensors(this.#path(CheckpointFile.server), this.server.stateDict()),

@@ -3,8 +3,9 @@ import { isTensor, noGrad } from "../../torch/index.js";
 import { checkType } from "../../support/validation/arguments.js";
 import type { User } from "../data/user.js";
 import type { Experiment } from "../experiment.js";
+import { asInputError } from "../input-errors.js";
 import type { UserDataset } from "../task.js";
-import { batchesOf, datasetOf, onBehalfOf, sizeOf } from "./batches.js";
+import { batchesOf, datasetOf, namingUser, sizeOf } from "./batches.js";
 import type { FlatModel } from "./model.js";
 import { seedFor } from "./random.js";
 import { balance } from "./sampling.js";
@@ -33,7 +34,10 @@ export class Evaluator {
   ) {
     this.#mine = balance(users, ({ numSamples }) => numSamples, group.worldSize)[group.rank]!.map((user) => {
       seedFor(experiment.settings.seed, "dataset", split, user.id);
-      return { user, dataset: onBehalfOf(user, () => datasetOf(experiment.task, user, split)) };
+      return {
+        user,
+        dataset: namingUser(experiment.task, user, () => datasetOf(experiment.task, user, split)),
+      };
     });
   }
 
@@ -44,13 +48,14 @@ export class Evaluator {
     for (const { user, dataset } of this.#mine) {
       // The same in every round, so that random masks do not blur the comparison of two models.
       seedFor(this.experiment.settings.seed, this.split, user.id);
-      onBehalfOf(user, () => noGrad(() => this.#tally(model, dataset, mine)));
+      namingUser(this.experiment.task, user, () => noGrad(() => this.#tally(model, dataset, mine)));
     }
     const all = (await this.group.allGatherObject(mine)).reduce(
       (total, { samples, sums }) => add(total, samples, sums, 1),
       { samples: 0, sums: {} },
     );
-    if (all.samples === 0) throw new RangeError(`The task found no sample to use in the ${this.split} data.`);
+    if (all.samples === 0)
+      throw asInputError(new RangeError(`The task found no sample to use in the ${this.split} data.`));
     return Object.fromEntries(Object.entries(all.sums).map(([name, sum]) => [name, sum / all.samples]));
   }
 

@@ -1,9 +1,12 @@
-import { cat, type Device, loadSafetensors, nn, noGrad, type Tensor } from "../../torch/index.js";
+import { cat, type Device, nn, noGrad, type Tensor } from "../../torch/index.js";
 import { checkModule } from "../../torch/nn/module.js";
 import { setData } from "../../torch/nn/parameter.js";
 import { nearest } from "../../support/validation/options.js";
 import type { Experiment } from "../experiment.js";
+import { asInputError, rejectAsInputError } from "../input-errors.js";
+import { extrasOf } from "../tasks/built-in.js";
 import { seedFor } from "./random.js";
+import { loadPretrained } from "./saved-model.js";
 
 /**
  * A module whose tensors are views of one vector, so that an update is one subtraction and one collective. The
@@ -73,17 +76,17 @@ function freeze(module: nn.Module, layer: string, where: string): void {
       layer,
       named.map(([name]) => name),
     );
-    throw new RangeError(
-      `${where}: model_config.freeze_layer names "${layer}", which the model lacks. Did you mean "${meant}"?`,
+    throw asInputError(
+      new RangeError(
+        `${where}: model_config.freeze_layer names "${layer}", which the model lacks. Did you mean "${meant}"?`,
+      ),
     );
   }
   for (const [, parameter] of frozen) parameter.requiresGrad = false;
 }
 
-export async function createModel(
-  { task, settings, source }: Experiment,
-  device: Device,
-): Promise<FlatModel> {
+export async function createModel(experiment: Experiment, device: Device): Promise<FlatModel> {
+  const { task, settings, source } = experiment;
   const { xavier, pretrained, frozen } = settings.model;
   seedFor(settings.seed, "model");
   const module = await task.model();
@@ -92,7 +95,13 @@ export async function createModel(
     if (parameter.ndim > 1) nn.init.xavierNormal_(parameter);
     else if (name.includes("bias")) nn.init.zeros_(parameter);
   }
-  if (pretrained) module.loadStateDict(await loadSafetensors(pretrained));
-  if (frozen) freeze(module, frozen, source.locate(["model_config", "freeze_layer"]));
+  if (pretrained) await loadPretrained(experiment, module, pretrained).catch(rejectAsInputError);
+  if (frozen) {
+    freeze(
+      module,
+      extrasOf(task)?.renameTensor(frozen) ?? frozen,
+      source.locate(["model_config", "freeze_layer"]),
+    );
+  }
   return noGrad(() => new FlatModel(module.to(device)));
 }

@@ -1,10 +1,14 @@
 /** What each rank of a federated run does, from joining the others to the last round. */
+import { setTimeout as sleep } from "node:timers/promises";
 import { initProcessGroup, type ProcessGroup } from "../../distributed/index.js";
 import { getDefaultGroup } from "../../distributed/init.js";
 import type { Device } from "../../torch/index.js";
+import { toErrorRecord } from "../../protocol/error-file.js";
 import { getContext } from "../../rank/context.js";
 import { getCheckpoint, report } from "../../rank/report.js";
 import { type Backend, type Experiment, readExperiment, type Recipe } from "../experiment.js";
+import { isInputError, rejectAsInputError } from "../input-errors.js";
+import { warnOnRankZero } from "../warnings.js";
 import { loadUsers } from "./batches.js";
 import { CheckpointDraft, type Progress } from "./checkpoint.js";
 import { Evaluator, type Scores } from "./evaluate.js";
@@ -27,6 +31,8 @@ export interface Outcome {
 export interface Reporter {
   wantsCheckpoints: boolean;
   lastCheckpoint(): string | undefined;
+  /** Called before the first report, once it is known whether that checkpoint is resumed. */
+  begin(resumes: boolean): Promise<void> | void;
   report(metrics: RoundMetrics, checkpoint?: string): Promise<void>;
 }
 
@@ -50,20 +56,20 @@ async function assemble(experiment: Experiment, group: ProcessGroup): Promise<Pa
   }
   const model = await createModel(experiment, getContext().device as Device);
   const clients = new Clients(experiment, model, users, group);
-  if (group.rank === 0) warnOfLimits(experiment, model.parts(model.global).buffers.numel(), users.length);
+  warnOfLimits(experiment, model.parts(model.global).buffers.numel(), users.length);
   const server = group.rank === 0 ? new Server(settings, model) : undefined;
   const draft = server && new CheckpointDraft(settings, model, server);
   return { settings, group, model, clients, population: users.length, evaluators, server, draft };
 }
 
-/** Of what the config alone could not show. */
+/** These depend on the data or the model, so reading the config could not find them. */
 function warnOfLimits({ settings }: Experiment, buffers: number, population: number): void {
   const [, most] = settings.clientsPerRound;
   if (most > population && most < Infinity) {
-    console.warn(`warning: num_clients_per_iteration is ${most}, but there are only ${population} clients.`);
+    warnOnRankZero(`num_clients_per_iteration is ${most}, but there are only ${population} clients.`);
   }
   if (settings.privacy && buffers > 0) {
-    console.warn("warning: under differential privacy, buffers such as BatchNorm's keep their first values.");
+    warnOnRankZero("Under differential privacy, buffers such as BatchNorm's keep their first values.");
   }
 }
 
@@ -72,7 +78,8 @@ async function runRounds(parts: Parts, reporter: Reporter): Promise<Outcome> {
   using draft = parts.draft;
   // Only rank 0 is sure to see the checkpoint.
   const last = draft && reporter.lastCheckpoint();
-  const restored = last ? await draft.restore(last) : undefined;
+  const restored = last ? await draft.restore(last).catch(rejectAsInputError) : undefined;
+  if (draft) await reporter.begin(restored !== undefined);
   if (restored) console.log(`resuming after round ${restored.progress.round}`);
   const resumed = await group.broadcastObject(restored?.progress, 0);
   await group.broadcast(model.global, 0);
@@ -117,11 +124,27 @@ export async function train(experiment: Experiment, backend: Backend, reporter: 
   return outcome;
 }
 
+/** The keys of the reports that tell the driver something other than a round's metrics. */
+export const ReportKey = { resumes: "federated/resumes", inputError: "federated/inputError" } as const;
+
+/** How long a rank that has reported an error in the input waits for the driver to end the job. */
+const STOP_WAIT_MS = 60_000;
+
 /** The entry of the job that `runFederated()` starts. */
 export async function trainInJob(recipe: Recipe, wantsCheckpoints: boolean): Promise<Outcome> {
-  return train(await readExperiment(recipe), recipe.backend, {
-    wantsCheckpoints,
-    lastCheckpoint: getCheckpoint,
-    report: (metrics, checkpoint) => report(metrics, { checkpoint }),
-  });
+  try {
+    return await train(await readExperiment(recipe), recipe.backend, {
+      wantsCheckpoints,
+      lastCheckpoint: getCheckpoint,
+      begin: (resumes) => report({ [ReportKey.resumes]: resumes }),
+      report: (metrics, checkpoint) => report(metrics, { checkpoint }),
+    });
+  } catch (error) {
+    if (isInputError(error)) {
+      // The driver answers by failing the report and ending the job. If this rank ended first, the others would
+      // print that they lost it.
+      await report({ [ReportKey.inputError]: toErrorRecord(error) }).catch(() => sleep(STOP_WAIT_MS));
+    }
+    throw error;
+  }
 }

@@ -2,7 +2,7 @@ import type { ProcessGroup } from "../../distributed/index.js";
 import { type Tensor, zeros } from "../../torch/index.js";
 import type { User } from "../data/user.js";
 import type { Experiment } from "../experiment.js";
-import { onBehalfOf } from "./batches.js";
+import { namingUser } from "./batches.js";
 import { trainClient } from "./client.js";
 import type { FlatModel } from "./model.js";
 import { privatize_ } from "./privacy.js";
@@ -63,7 +63,7 @@ export class Clients {
     const { seed, weighting, privacy, client } = experiment.settings;
     const user = this.users[participant.index]!;
     seedFor(seed, "client", round, participant.index);
-    const effort = onBehalfOf(user, () => trainClient(experiment, model, user, lr));
+    const effort = namingUser(experiment.task, user, () => trainClient(experiment, model, user, lr));
 
     const { parameters, buffers } = model.parts(this.#update.copy_(model.global).sub_(model.local));
     // Statistics would give the client's data away unclipped. A constant mask of infinities leaves NaN here.

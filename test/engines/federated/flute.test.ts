@@ -74,6 +74,48 @@ requires(hasPython && fs.existsSync(packages), "PyTorch, transformers and h5py")
     return { stdout, stderr, model, history: lines.map((line) => JSON.parse(line)) };
   }
 
+  test("the four tasks share one output folder, and each moves the run before it aside", SLOW, async () => {
+    for (const [earlier, task] of Object.keys(TASKS).entries()) {
+      const settings = { resume_from_checkpoint: true, max_iteration: 1, initial_lr_client: 0.01 };
+      const { stderr, history } = await federate(
+        task,
+        join(import.meta.dirname, `configs/${task}.yaml`),
+        "one",
+        settings,
+      );
+      expect(history.map(({ round }) => round)).toEqual([0, 1]);
+      expect(stderr.includes("is of another task or model")).toBe(earlier > 0);
+      expect(fs.readdirSync(join(folder, "one")).filter((name) => name.startsWith("previous-"))).toHaveLength(
+        earlier,
+      );
+    }
+  });
+
+  test("mlm_bert starts from the state of FLUTE's model, with its tied decoder", SLOW, async () => {
+    const config = join(import.meta.dirname, "configs/mlm_bert.yaml");
+    const start = [
+      "--set=model_config.pretrained_model_path=flute_roberta.safetensors",
+      "--set=server_config.max_iteration=0",
+      "--set=server_config.initial_lr_client=0.01",
+      `--set=model_config.BERT.model.model_name=${ROBERTA}`,
+    ];
+    await run(
+      process.execPath,
+      cli,
+      "federate",
+      "-task=mlm_bert",
+      `-config=${config}`,
+      "-outputPath=started",
+      ...start,
+    );
+    const saved = await loadSafetensors(join(folder, "flute_roberta.safetensors"));
+    const started = Object.entries(
+      await loadSafetensors(join(folder, "started/models/latest_model.safetensors")),
+    );
+    expect(Object.keys(saved)).toContain("model.lm_head.decoder.weight");
+    expect(started.filter(([name, tensor]) => !tensor.equal(saved[`model.${name}`]))).toEqual([]);
+  });
+
   describe.each(Object.keys(TASKS))("%s, on 2 processes,", (task) => {
     const { rounds, parameters, longer } = TASKS[task];
     const flutes = join(data, `flute-configs/hello_world_${task}.yaml`);

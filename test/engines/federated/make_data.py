@@ -118,3 +118,9 @@ write_model(
     transformers.BertTokenizer,
     transformers.BertConfig,
 )
+
+# Other weights for that RoBERTa, named as in FLUTE, whose own module holds it as `model`.
+roberta = transformers.AutoConfig.from_pretrained(root / "cache_dir/models--roberta-large/snapshots/tiny")
+holder = torch.nn.ModuleDict({"model": transformers.AutoModelForMaskedLM.from_config(roberta)})
+state = {name: tensor.clone() for name, tensor in holder.state_dict().items()}
+save_file(state, root / "flute_roberta.safetensors")

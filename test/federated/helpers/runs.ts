@@ -65,6 +65,8 @@ export function useRank() {
   let runs = 0;
   const rank = {
     folder: "",
+    /** Those about the data and the model, which do not go to `onWarning`. */
+    printedWarnings: [],
     path: (...names) => join(rank.folder, ...names),
     write(name, content) {
       mkdirSync(dirname(rank.path(name)), { recursive: true });
@@ -93,6 +95,8 @@ export function useRank() {
     vi.stubEnv("RANK", "0");
     vi.stubEnv("WORLD_SIZE", "1");
     vi.spyOn(console, "log").mockImplementation(() => {});
+    rank.printedWarnings = [];
+    vi.spyOn(console, "warn").mockImplementation((_format, message) => rank.printedWarnings.push(message));
   });
   afterEach(() => {
     vi.unstubAllEnvs();
