@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import { type Config as AnyConfig, flatten } from "../../support/records/values.js";
-import { checkBoolean, checkString, choiceOf } from "../../support/validation/checks.js";
+import { checkBoolean, checkedLater, checkString, choiceOf } from "../../support/validation/checks.js";
 import { readOptions } from "../../support/validation/options.js";
 import { toPath } from "../../support/validation/path.js";
 import { configOf } from "../storage/reports.js";
@@ -85,12 +85,17 @@ export class ResultGrid<Config = AnyConfig> implements Iterable<Result<Config>> 
 
   /** As in Ray, the earliest trial wins a tie, a failed trial can win, and a single trial wins unexamined. */
   getBestResult(options: BestResultOptions = {}): Result<Config> {
-    const { scope = "last", filterNanAndInf = true } = readOptions("getBestResult()", options, {
-      ...GOAL_CHECKS,
-      scope: choiceOf(SCOPES),
-      filterNanAndInf: checkBoolean,
-    });
-    if (this.length === 1) return this.#results[0]!;
+    const checks = { ...GOAL_CHECKS, scope: choiceOf(SCOPES), filterNanAndInf: checkBoolean };
+    const unexamined = Object.fromEntries(
+      Object.keys(checks).map((name) => [name, checkedLater]),
+    ) as typeof checks;
+    const isSingle = this.length === 1;
+    const { scope = "last", filterNanAndInf = true } = readOptions(
+      "getBestResult()",
+      options,
+      isSingle ? unexamined : checks,
+    );
+    if (isSingle) return this.#results[0]!;
     const { metric, mode } = requireGoal("getBestResult()", options, this.#goal);
 
     let wasReported = false;
