@@ -15,6 +15,7 @@ import { MODES, type Scope, SCOPES, scoreOf, suggestMetric } from "../tune/resul
 import { printable, textTable } from "../tune/results/text.js";
 import { csvTable } from "../tune/storage/csv.js";
 import { toPath } from "../support/validation/path.js";
+import { printResult } from "./print.js";
 
 interface Flags extends Goal {
   scope: Scope;
@@ -75,9 +76,9 @@ async function showResults(folder: string, { metric, mode, scope, csv, json, htm
     writeLargeFileSync(file, (descriptor) => writeFileSync(descriptor, page));
     console.error(`Wrote ${file}`);
   }
-  if (csv) console.log("%s", csvTable(toRows(sweep, scope)).slice(0, -1));
-  else if (json) console.log("%s", toJson(toRows(sweep, scope)));
-  else if (html === undefined) console.log("%s", toTable(sweep, scope));
+  if (csv) printResult(csvTable(toRows(sweep, scope)).slice(0, -1));
+  else if (json) printResult(toJson(toRows(sweep, scope)));
+  else if (html === undefined) printResult(toTable(sweep, scope));
 }
 
 export default function resultsCommand(): Command {

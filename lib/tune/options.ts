@@ -29,7 +29,7 @@ export interface TunerOptions<Space = Config> extends Goal {
   seed?: number;
   scheduler?: ASHAScheduler;
   /** Ends a trial when any of these metrics reaches its value, or when the function returns true. */
-  stop?: Record<string, number | boolean> | ((trialId: string, report: Report) => boolean);
+  stop?: Record<string, number | boolean> | ((trialId: string, report: Report) => boolean | Promise<boolean>);
   /** How often a trial that fails is tried again, from its latest checkpoint. The default is 0, and -1 is no limit. */
   maxFailures?: number;
   /** The default is as many as fit on this host's GPUs or cores, and 1 on a cluster. */

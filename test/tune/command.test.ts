@@ -1,5 +1,6 @@
 import { beforeEach, expect, test } from "vitest";
 import { cli, useSandbox } from "../helpers/sandbox.js";
+import { canMakeSmallDisk, withSmallDisk } from "../helpers/small-disk.js";
 import { losses, storeSweep } from "./helpers/stored.js";
 
 const sandbox = useSandbox();
@@ -63,3 +64,26 @@ test("wide characters take two columns, and a long cell is cut between character
     `${"😀".repeat(19)}…${" ".repeat(5)}`,
   ]);
 });
+
+test.skipIf(!canMakeSmallDisk)(
+  "a CSV that does not fit on the disk is an error, not a shorter file",
+  async () => {
+    await storeSweep(sandbox.path("sweep"), [{ config: { text: "x".repeat(9000) } }]);
+    sandbox.write("disk/hidden", "");
+    const command = [
+      "sh",
+      "-c",
+      '"$@" > disk/all.csv',
+      "sh",
+      process.execPath,
+      cli,
+      "results",
+      "sweep",
+      "--csv",
+    ];
+    expect(await sandbox.spawn(...withSmallDisk(sandbox.path("disk"), 4, command)).done).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("Could not write the output: ENOSPC"),
+    });
+  },
+);

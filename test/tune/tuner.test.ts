@@ -106,6 +106,14 @@ test("ASHA and stop conditions end trials that would never end or yield", async 
   expect([grid.numTerminated, grid.getBestResult().config.loss]).toEqual([3, 1]);
 });
 
+test("an async stop function is awaited", async () => {
+  const train = async () => {
+    for (const step of [1, 2, 3]) await report({ step });
+  };
+  const [result] = await tuner(train, { stop: async (_id, { step }) => step === 2 }).fit();
+  expect(column(result, "done")).toEqual([false, true]);
+});
+
 test("a failed trial resumes from its checkpoint, and the best checkpoints are kept", async () => {
   const [scratch, failures] = [sandbox.path("scratch"), sandbox.path("failures")];
   const train = async () => {

@@ -1,6 +1,7 @@
 import { Command, Option } from "commander";
 import type { Backend } from "../../distributed/index.js";
 import { TorchDistributor } from "../../jobs/launcher/distributor.js";
+import { printResult } from "../print.js";
 import { integer, only } from "../values.js";
 import type { Measurement, Settings } from "./measure.js";
 import { defaultSizes, formatSize, parseSizes } from "./sizes.js";
@@ -39,7 +40,7 @@ async function bench({ nprocPerNode: ranks, backend: backends, json, ...settings
         printRow(backend, formatSize(bytes), microseconds.toFixed(2), busGigabytesPerSecond.toFixed(3));
     }
   }
-  if (json) console.log(JSON.stringify({ collective, ranks, awaited, results }, null, 2));
+  if (json) printResult(JSON.stringify({ collective, ranks, awaited, results }, null, 2));
 }
 
 export default function benchCommand(): Command {

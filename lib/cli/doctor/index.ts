@@ -1,4 +1,5 @@
 import { Command } from "commander";
+import { printResult } from "../print.js";
 import { checkAllReduce } from "./all-reduce.js";
 import type { Finding } from "./finding.js";
 import { checkAddon, checkCompiler, checkGpus, checkLibtorch, checkSystem } from "./native.js";
@@ -32,7 +33,7 @@ async function doctor({ json }: { json?: true }): Promise<void> {
     findings.push(finding);
     if (!json) print(finding);
   }
-  if (json) console.log(JSON.stringify(findings, null, 2));
+  if (json) printResult(JSON.stringify(findings, null, 2));
   if (findings.some(({ status }) => status === "problem")) process.exitCode = 1;
 }
 

@@ -1,5 +1,5 @@
 /** Files of JSON objects, written so that a kill at any moment tears a last line at worst. */
-import { createReadStream, existsSync } from "node:fs";
+import { createReadStream, statSync } from "node:fs";
 import { type FileHandle, open, readFile } from "node:fs/promises";
 import { chunkDecoder, decodeText } from "../system/text.js";
 import { isRecord } from "../validation/records.js";
@@ -11,6 +11,9 @@ type Entry = Record<string, unknown>;
 const MAX_LINE_LENGTH = 64 * 2 ** 20;
 /** A line ends in LF, CRLF or CR. This finds the last kind in text that was split at LF. */
 const LONE_CR = /\r(?!$)/;
+
+/** Unlike `existsSync`, it throws for a file that we may not look at, which must not pass for an empty one. */
+const exists = (path: string) => statSync(path, { throwIfNoEntry: false }) !== undefined;
 
 /** `trim` also takes away a byte-order mark. */
 function parseEntry(text: string): Entry | undefined {
@@ -28,7 +31,7 @@ function damaged(place: string): Error {
 
 /** `undefined` if the file is missing, or was created and never filled. */
 export async function readObject(path: string): Promise<Entry | undefined> {
-  const text = existsSync(path) ? decodeText(await readFile(path), path) : "";
+  const text = exists(path) ? decodeText(await readFile(path), path) : "";
   const entry = parseEntry(text);
   if (!entry && text.trim() !== "") throw damaged(path);
   return entry;
@@ -36,7 +39,7 @@ export async function readObject(path: string): Promise<Entry | undefined> {
 
 /** Passes on the object of each line, leaving out a torn last one. A missing file has no lines. */
 export async function readLines(path: string, take: (entry: Entry) => void): Promise<void> {
-  if (!existsSync(path)) return;
+  if (!exists(path)) return;
   const decode = chunkDecoder(path);
   let [pending, number] = ["", 0];
   const takeLine = (line: string) => {

@@ -8,7 +8,7 @@ export interface Stopping {
   /** The metrics that a trial must report for the sweep to work as it was asked to. */
   metrics: string[];
   /** Whether a trial should end with this report. */
-  decide(trial: number, id: string, report: Report): boolean;
+  decide(trial: number, id: string, report: Report): Promise<boolean>;
   /** Shows the scheduler a report from before a restore. */
   replay(trial: number, report: Report): void;
 }
@@ -21,9 +21,9 @@ export function createStopping(options: TunerOptions, seed: number): Stopping {
   const metrics = [options.metric, goal?.metric, scheduler?.timeAttr, ...limits.map(([metric]) => metric)];
   return {
     metrics: [...new Set(metrics.filter((metric) => metric !== undefined))],
-    decide(trial, id, report) {
+    async decide(trial, id, report) {
       const isBehind = ladder?.record(trial, report) ?? false;
-      if (typeof stop === "function" && stop(id, report)) return true;
+      if (typeof stop === "function" && (await stop(id, report))) return true;
       return isBehind || limits.some(([metric, limit]) => (numberAt(report, metric) ?? NaN) >= Number(limit));
     },
     replay: (trial, report) => void ladder?.record(trial, report),

@@ -107,7 +107,7 @@ export class Trial {
 
   async #record(folder: TrialFolder, report: Report, isLast = false): Promise<void> {
     const { stopping, progress } = this.#sweep;
-    const shouldStop = stopping.decide(this.#index, this.#state.id, report) || report.done!;
+    const shouldStop = (await stopping.decide(this.#index, this.#state.id, report)) || report.done!;
     report.done = shouldStop || isLast;
     await folder.addReport(report);
     this.#isDone = shouldStop && !isLast;

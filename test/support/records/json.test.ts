@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { symlinkSync, writeFileSync } from "node:fs";
 import { LineWriter, readLines, readObject, toLine } from "#lib/support/records/json-files.js";
 import { parseJson, stringifyJson } from "#lib/support/records/json.js";
 import fc from "fast-check";
@@ -80,4 +80,10 @@ test("bytes that are not UTF-8 are refused, never replaced", async () => {
   const path = sandbox.write("latin", Buffer.from('{"name": "café"}\n', "latin1"));
   await expect(linesOf(path)).rejects.toThrow(`${path} is not UTF-8 text`);
   await expect(readObject(path)).rejects.toThrow(`${path} is not UTF-8 text`);
+});
+
+test("a file that cannot be reached is an error, where a missing one is empty", async () => {
+  symlinkSync("loop", sandbox.path("loop"));
+  await expect(linesOf(sandbox.path("loop/lines"))).rejects.toThrow("ELOOP");
+  expect(await linesOf(sandbox.path("absent/lines"))).toEqual([]);
 });
