@@ -50,7 +50,7 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
 
 const BAD_COMMAND_LINE = 2;
 
-/** Commander's own complaints then read like ours, and it leaves the exit to us. */
+/** Gives commander's errors our prefix, and makes it throw where it would exit. */
 function withOurErrors(command: Command): Command {
   return command
     .exitOverride()
@@ -78,7 +78,7 @@ try {
   await (await createProgram(args)).parseAsync(args, { from: "user" });
 } catch (error) {
   if (error instanceof CommanderError) {
-    // Commander has printed all but what an action refused.
+    // Commander prints its own errors, but not one that an action throws with refuse().
     if (error instanceof InvalidArgumentError) note(error.message);
     process.exitCode = error.exitCode === 0 ? 0 : BAD_COMMAND_LINE;
   } else {

@@ -1,4 +1,4 @@
-import { Reading, Section } from "./config/section.js";
+import { ConfigContext, Section } from "./config/section.js";
 import { dataSection, readSettings, type Settings } from "./config/settings.js";
 import { ConfigSource, type ConfigText } from "./config/source.js";
 import { unreadKeys } from "./config/unread.js";
@@ -7,8 +7,8 @@ import { BUILT_IN_TASKS, type BuiltInTask } from "./tasks/index.js";
 
 export type Backend = "auto" | "shm" | "gloo" | "nccl";
 
-/** All that a rank is told. A task's module travels by reference, and the rest by value. */
-export interface Recipe {
+/** What the driver sends to each rank. A task's module travels by reference, and the rest by value. */
+export interface RunSpec {
   config: ConfigText;
   task: BuiltInTask | { default?: FederatedTask | TaskFactory };
   dataPath: string;
@@ -25,10 +25,10 @@ export interface Experiment {
 }
 
 /** Reads and checks the config. The driver does so before any process starts, and then each rank for itself. */
-export async function readExperiment(recipe: Recipe): Promise<Experiment> {
-  const reading = new Reading(new ConfigSource(recipe.config), recipe.dataPath);
-  const root = new Section(reading);
-  const given = typeof recipe.task === "string" ? BUILT_IN_TASKS[recipe.task] : recipe.task.default;
+export async function readExperiment(spec: RunSpec): Promise<Experiment> {
+  const context = new ConfigContext(new ConfigSource(spec.config), spec.dataPath);
+  const root = new Section(context);
+  const given = typeof spec.task === "string" ? BUILT_IN_TASKS[spec.task] : spec.task.default;
   const task =
     typeof given === "function"
       ? await given({
@@ -38,7 +38,7 @@ export async function readExperiment(recipe: Recipe): Promise<Experiment> {
             val: dataSection(root, "val"),
             test: dataSection(root, "test"),
           },
-          findFile: (path) => reading.findFile(path),
+          findFile: (path) => context.findFile(path),
         })
       : given;
   checkTask(task);
@@ -46,8 +46,8 @@ export async function readExperiment(recipe: Recipe): Promise<Experiment> {
   return {
     settings,
     task,
-    source: reading.source,
-    warnings: [...reading.warnings, ...unreadKeys(root)],
-    files: [...reading.files],
+    source: context.source,
+    warnings: [...context.warnings, ...unreadKeys(root)],
+    files: [...context.files],
   };
 }

@@ -10,7 +10,7 @@ import { checkPath, checkPathOrEmpty } from "../support/validation/path.js";
 import { isObject, isRecord } from "../support/validation/records.js";
 import { type ConfigText, toYaml } from "./config/source.js";
 import { readText } from "./data/text.js";
-import type { Backend, Recipe } from "./experiment.js";
+import type { Backend, RunSpec } from "./experiment.js";
 import type { FederatedTask, TaskFactory } from "./task.js";
 import { BUILT_IN_TASKS, type BuiltInTask } from "./tasks/index.js";
 import type { RoundMetrics } from "./training/rank.js";
@@ -73,7 +73,7 @@ function readConfig({ config, overrides = {} }: Checked<FederatedOptions>): Conf
   return { text: toYaml(config), overrides };
 }
 
-async function findTask(name: Checked<FederatedOptions>["task"]): Promise<Recipe["task"]> {
+async function findTask(name: Checked<FederatedOptions>["task"]): Promise<RunSpec["task"]> {
   if (typeof name !== "string") return { default: name };
   if (Object.hasOwn(BUILT_IN_TASKS, name)) return name as BuiltInTask;
   if (!isNodeFile(name) || !statSync(name, { throwIfNoEntry: false })?.isFile()) {
@@ -91,7 +91,7 @@ async function findTask(name: Checked<FederatedOptions>["task"]): Promise<Recipe
   return module;
 }
 
-export async function toRecipe(options: Checked<FederatedOptions>): Promise<Recipe> {
+export async function toRunSpec(options: Checked<FederatedOptions>): Promise<RunSpec> {
   const { dataPath = ".", backend = "auto" } = options;
   return {
     config: readConfig(options),

@@ -18,7 +18,7 @@ const OWN_FILES = {
   log: /^(events\.out\.tfevents\..*|metrics\.jsonl|config\.yaml)$/,
 };
 
-/** Replaces `target` in one step. A copy, since a change to a link would damage the checkpoint. */
+/** Replaces `target` in one step. It is a copy, since editing a hard link would damage the checkpoint. */
 function publish(source: string, target: string): void {
   if (fs.existsSync(source)) copyLargeFileSync(source, target);
 }

@@ -8,8 +8,8 @@ import { getContext } from "../rank/context.js";
 import { findLauncher } from "../rank/launchers.js";
 import { getCheckpoint, report } from "../rank/report.js";
 import { warn, warnOnce } from "../support/validation/warnings.js";
-import { type Experiment, readExperiment, type Recipe } from "./experiment.js";
-import { type FederatedOptions, readFederatedOptions, toRecipe } from "./options.js";
+import { type Experiment, readExperiment, type RunSpec } from "./experiment.js";
+import { type FederatedOptions, readFederatedOptions, toRunSpec } from "./options.js";
 import { OutputFolder } from "./output.js";
 import { type Outcome, ReportKey, type RoundMetrics, train, trainInJob } from "./training/rank.js";
 
@@ -19,7 +19,7 @@ export interface FederatedResult extends Outcome {
 }
 
 interface Run extends FederatedOptions {
-  recipe: Recipe;
+  spec: RunSpec;
   experiment: Experiment;
   output: OutputFolder | undefined;
 }
@@ -44,7 +44,7 @@ function inputFailure(record: ErrorRecord, rank: number): TrainingError {
   return Object.assign(error, { rank });
 }
 
-function launch({ recipe, experiment, output, distributor: options = {}, onRound }: Run): Promise<Outcome> {
+function launch({ spec, experiment, output, distributor: options = {}, onRound }: Run): Promise<Outcome> {
   const distributor = new TorchDistributor({
     ...options,
     files: [...(options.files ?? []), ...experiment.files],
@@ -53,7 +53,7 @@ function launch({ recipe, experiment, output, distributor: options = {}, onRound
   output?.open();
   const wantsCheckpoints = output !== undefined || Boolean(options.maxRestarts);
   return distributor.start(trainInJob, {
-    args: [recipe, wantsCheckpoints],
+    args: [spec, wantsCheckpoints],
     async onReport({ rank, metrics, checkpoint }) {
       if (ReportKey.inputError in metrics)
         throw inputFailure(metrics[ReportKey.inputError] as ErrorRecord, rank);
@@ -68,14 +68,14 @@ function launch({ recipe, experiment, output, distributor: options = {}, onRound
 
 let runsInThisJob = 0;
 
-function joinIn({ recipe, experiment, output, distributor, onRound }: Run): Promise<Outcome> {
+function runInJob({ spec, experiment, output, distributor, onRound }: Run): Promise<Outcome> {
   if (distributor) {
     throw new TypeError("Inside a job, a federated run uses that job's ranks, so it cannot choose its own.");
   }
   output?.open();
   // The job's checkpoint may be the user's own, or that of an earlier run in the same job.
   const mark = `federated-run-${++runsInThisJob}`;
-  return train(experiment, recipe.backend, {
+  return train(experiment, spec.backend, {
     wantsCheckpoints: output !== undefined || hasAgent(),
     lastCheckpoint() {
       const ofJob = getCheckpoint();
@@ -98,14 +98,15 @@ function joinIn({ recipe, experiment, output, distributor, onRound }: Run): Prom
  */
 export async function runFederated(given: FederatedOptions): Promise<FederatedResult> {
   const options = readFederatedOptions(given);
-  const recipe = await toRecipe(options);
-  const experiment = await readExperiment(recipe);
+  const spec = await toRunSpec(options);
+  const experiment = await readExperiment(spec);
   const { outputPath, onWarning = warn } = options;
   const joins = joinsJob(options);
-  const leads = !joins || getContext().rank === 0;
-  if (leads) for (const warning of experiment.warnings) onWarning(warning);
+  const isRankZero = !joins || getContext().rank === 0;
+  if (isRankZero) for (const warning of experiment.warnings) onWarning(warning);
 
-  using output = leads && outputPath !== undefined ? new OutputFolder(outputPath, experiment) : undefined;
-  const outcome = await (joins ? joinIn : launch)({ ...options, recipe, experiment, output });
+  using output =
+    isRankZero && outputPath !== undefined ? new OutputFolder(outputPath, experiment) : undefined;
+  const outcome = await (joins ? runInJob : launch)({ ...options, spec, experiment, output });
   return { ...outcome, models: output?.models() ?? {} };
 }

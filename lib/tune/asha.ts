@@ -70,7 +70,7 @@ interface Rung {
   scores: Map<number, number>;
 }
 
-/** NumPy's nanquantile. With no scores it is NaN, which stops nobody. */
+/** NumPy's nanquantile. With no scores it is NaN, which stops no trial. */
 function quantile(scores: Iterable<number>, fraction: number): number {
   const sorted = Float64Array.from(scores)
     .filter((score) => !Number.isNaN(score))
@@ -81,7 +81,7 @@ function quantile(scores: Iterable<number>, fraction: number): number {
 }
 
 /** The scores that one sweep's trials have had at each rung. */
-export class Ladder {
+export class Rungs {
   readonly #scheduler: ASHAScheduler;
   readonly #goal: { metric: string; mode: Mode; seed: number };
   /** The rungs of each bracket, the highest first. */
@@ -115,7 +115,10 @@ export class Ladder {
     return score < cutoff;
   }
 
-  /** A bracket's chance grows by e with each rung. The draw follows the seed, so a restored sweep repeats it. */
+  /**
+   * As in Ray, a bracket is drawn with the weight e^(its number of rungs). The draw follows the seed, so a restored
+   * sweep repeats it.
+   */
   #bracketOf(trial: number): Rung[] {
     const first = this.#brackets[0]!;
     const weights = this.#brackets.map((rungs) => Math.exp(rungs.length - first.length));

@@ -79,7 +79,7 @@ export function restoreOptions(state: State, given: RestoreOptions): RestoreOpti
       `Pass ${missing.join(" and ")} to Tuner.restore() again. A sweep stores no code, and no option that may hold a secret.`,
     );
   }
-  // A folder may come from anyone, so it never chooses a program or a variable.
+  // The folder may be someone else's, so its options must not be able to name a program or set a variable.
   const distributor = definedEntries(stored.distributor ?? {}).filter(([name]) => STORABLE.includes(name));
   const options = {
     ...stored,

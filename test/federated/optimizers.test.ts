@@ -2,7 +2,7 @@
 import { nn } from "torch-distributor/torch";
 import { expect, test } from "vitest";
 import { readOptimizer } from "#lib/federated/config/optimizer.js";
-import { Reading, Section } from "#lib/federated/config/section.js";
+import { ConfigContext, Section } from "#lib/federated/config/section.js";
 import { ConfigSource } from "#lib/federated/config/source.js";
 import { doubles } from "./helpers/line.js";
 import { closeTo } from "./helpers/runs.js";
@@ -58,7 +58,7 @@ const FORMULAS = {
 test.each(Object.keys(FORMULAS))("%s", (settings) => {
   const source = new ConfigSource({ text: `{ ${settings}, weight_decay: ${DECAY} }`, overrides: {} });
   const parameter = new nn.Parameter(doubles(START));
-  const optimizer = readOptimizer(new Section(new Reading(source, "."))).make([parameter], LR);
+  const optimizer = readOptimizer(new Section(new ConfigContext(source, "."))).make([parameter], LR);
   let expected = START;
   const state = {};
   for (const [index, gradient] of GRADIENTS.entries()) {

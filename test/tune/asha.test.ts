@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { Ladder } from "#lib/tune/asha.js";
+import { Rungs } from "#lib/tune/asha.js";
 import { ASHAScheduler } from "torch-distributor/tune";
 
 function ladder(options, mode = "max") {
-  const rungs = new Ladder(new ASHAScheduler(options), { metric: "eval/score", mode, seed: 0 });
+  const rungs = new Rungs(new ASHAScheduler(options), { metric: "eval/score", mode, seed: 0 });
   return (trial, time, score) => rungs.record(trial, { training_iteration: time, eval: { score } });
 }
 

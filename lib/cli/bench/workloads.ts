@@ -19,7 +19,7 @@ function sumOfInputs(ranks: number, index: number): number {
 const allButOurs = (ranks: number) => (ranks - 1) / ranks;
 
 export const workloads = {
-  // Each call starts from the last one's result, so the final values vouch for all of them.
+  // Each call starts from the last one's result, so checking the final values checks every call.
   allReduce: {
     input: "whole",
     output: "in place",

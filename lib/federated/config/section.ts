@@ -35,7 +35,7 @@ export interface ConfigSection {
 }
 
 /** What all the sections of one config share. */
-export class Reading {
+export class ConfigContext {
   readonly warnings: string[] = [];
   /** The files that the ranks will need. */
   readonly files = new Set<string>();
@@ -53,7 +53,7 @@ export class Reading {
   findFile(path: string): string | undefined {
     const found = this.underDataPath(path);
     if (!existsSync(found)) return undefined;
-    // A whole path means the same place on every host.
+    // An absolute path means the same place on every host.
     if (!isAbsolute(found)) this.files.add(found);
     return found;
   }
@@ -80,8 +80,8 @@ export class Section implements ConfigSection {
   readonly children = new Map<string, Section>();
 
   constructor(
-    private readonly reading: Reading,
-    private readonly values: Mapping = reading.source.values,
+    private readonly context: ConfigContext,
+    private readonly values: Mapping = context.source.values,
     readonly keys: readonly string[] = [],
   ) {}
 
@@ -116,14 +116,14 @@ export class Section implements ConfigSection {
   path(key: string): string | undefined {
     const path = this.string(key);
     if (!path) return undefined;
-    const where = resolve(this.reading.underDataPath(path));
-    return this.reading.findFile(path) ?? this.fail(key, `names ${where}, which does not exist.`);
+    const where = resolve(this.context.underDataPath(path));
+    return this.context.findFile(path) ?? this.fail(key, `names ${where}, which does not exist.`);
   }
 
   section(key: string): Section {
     if (!this.children.has(key)) {
       const values = this.read<Mapping>(key, "a mapping", isRecord) ?? {};
-      this.children.set(key, new Section(this.reading, values, [...this.keys, key]));
+      this.children.set(key, new Section(this.context, values, [...this.keys, key]));
     }
     return this.children.get(key)!;
   }
@@ -154,7 +154,7 @@ export class Section implements ConfigSection {
   }
 
   warn(key: string, problem: string): void {
-    this.reading.warnings.push(`${this.locate(key)}: ${this.nameOf(key)} ${problem}`);
+    this.context.warnings.push(`${this.locate(key)}: ${this.nameOf(key)} ${problem}`);
   }
 
   /** The keys that have a value which nobody has asked for. */
@@ -163,7 +163,7 @@ export class Section implements ConfigSection {
   }
 
   locate(key: string): string {
-    return this.reading.source.locate([...this.keys, key]);
+    return this.context.source.locate([...this.keys, key]);
   }
 
   private nameOf(key: string): string {

@@ -1,4 +1,4 @@
-/** Deals a plain data set out to clients. The same seed gives the same clients, on every rank. */
+/** Divides a plain data set among clients. The same seed gives the same clients, on every rank. */
 import { cat, Generator, isTensor, randperm, type Tensor } from "../../torch/index.js";
 import { checkInteger, invalidArgument } from "../../support/validation/arguments.js";
 import { checkedLater, integerFrom } from "../../support/validation/checks.js";
@@ -60,9 +60,11 @@ export function splitByLabel(
 
   const byLabel = toLabels(data.y).view(rows).argsort({ stable: true });
   const shards = byLabel.tensorSplit(numClients * shardsPerClient);
-  const hands = shuffled(shards.length, seed).view(numClients, shardsPerClient).toArray<number[][]>();
+  const shardsOfClients = shuffled(shards.length, seed)
+    .view(numClients, shardsPerClient)
+    .toArray<number[][]>();
   return toUsers(
     data,
-    hands.map((hand) => cat(hand.map((shard) => shards[shard]!))),
+    shardsOfClients.map((hand) => cat(hand.map((shard) => shards[shard]!))),
   );
 }

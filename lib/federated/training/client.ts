@@ -7,8 +7,8 @@ import { batchesOf, datasetOf, sizeOf } from "./batches.js";
 import type { FlatModel } from "./model.js";
 import { Moments } from "./weights.js";
 
-/** What a client's training came to. */
-export interface Effort {
+/** Totals over one client's training in one round. */
+export interface ClientStats {
   samples: number;
   batches: number;
   /** The sum of the batches' mean losses. */
@@ -18,10 +18,10 @@ export interface Effort {
 }
 
 /** Adds the gradient of FedProx's term, mu / 2 × the squared distance from the global parameters. */
-function pullTowards(anchors: Map<Tensor, Tensor>, mu: number): void {
-  withGradients(anchors.keys(), (grads, parameters) => {
+function addProximalGradient(globalParameters: Map<Tensor, Tensor>, mu: number): void {
+  withGradients(globalParameters.keys(), (grads, parameters) => {
     parameters.forEach((parameter, index) =>
-      grads[index]!.add_(parameter.sub(anchors.get(parameter)!), { alpha: mu }),
+      grads[index]!.add_(parameter.sub(globalParameters.get(parameter)!), { alpha: mu }),
     );
   });
 }
@@ -32,27 +32,27 @@ export function trainClient(
   model: FlatModel,
   user: User,
   lr: number,
-): Effort {
+): ClientStats {
   const { client, weighting } = settings;
   const { module, parameters } = model;
   const { device } = model.global;
   const watchesGradients =
     weighting.by === "softmax" && weighting.statistic !== "loss" && !weighting.ofUpdate;
-  const anchors = new Map(
-    model.perParameter(model.global).map((anchor, index) => [parameters[index]!, anchor]),
+  const globalParameters = new Map(
+    model.perParameter(model.global).map((globalParameter, index) => [parameters[index]!, globalParameter]),
   );
   const dataset = datasetOf(task, user, "train");
   const optimizer = client.makeOptimizer(parameters, lr);
-  const effort = { samples: 0, batches: 0, lossSum: 0, gradients: new Moments() };
+  const stats = { samples: 0, batches: 0, lossSum: 0, gradients: new Moments() };
 
   function step(batch: Tensor[]): number {
     const loss = task.loss(module, batch);
     checkTensor("the task's loss", loss);
     loss.backward();
-    if (client.mu > 0) pullTowards(anchors, client.mu);
+    if (client.mu > 0) addProximalGradient(globalParameters, client.mu);
     if (client.maxGradNorm) nn.utils.clipGradNorm_(parameters, client.maxGradNorm);
     if (watchesGradients)
-      withGradients(parameters, (grads) => grads.forEach((grad) => effort.gradients.add(grad)));
+      withGradients(parameters, (grads) => grads.forEach((grad) => stats.gradients.add(grad)));
     optimizer.step();
     optimizer.zeroGrad();
     return loss.item();
@@ -62,13 +62,13 @@ export function trainClient(
   module.train();
   for (let epoch = 0; epoch < client.epochs; epoch++) {
     const order = randperm(dataset.length).toArray<number[]>();
-    const limit = effort.samples + client.maxSamples;
+    const limit = stats.samples + client.maxSamples;
     for (const batch of batchesOf(dataset, order, settings.data.train.batchSize, device)) {
-      effort.lossSum += step(batch);
-      effort.samples += sizeOf(task, batch);
-      effort.batches++;
-      if (effort.samples >= limit) break;
+      stats.lossSum += step(batch);
+      stats.samples += sizeOf(task, batch);
+      stats.batches++;
+      if (stats.samples >= limit) break;
     }
   }
-  return effort;
+  return stats;
 }

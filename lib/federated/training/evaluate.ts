@@ -13,9 +13,9 @@ import { balance } from "./sampling.js";
 export type Scores = Record<string, number>;
 
 /** Metrics that are each weighted by a count of samples. */
-type Tally = { samples: number; sums: Scores };
+type MetricSums = { samples: number; sums: Scores };
 
-function add(tally: Tally, samples: number, scores: Scores, factor: number): Tally {
+function add(tally: MetricSums, samples: number, scores: Scores, factor: number): MetricSums {
   tally.samples += samples;
   for (const [name, score] of Object.entries(scores))
     tally.sums[name] = (tally.sums[name] ?? 0) + factor * score;
@@ -44,7 +44,7 @@ export class Evaluator {
   async score(model: FlatModel): Promise<Scores> {
     model.reset();
     model.module.eval();
-    const mine: Tally = { samples: 0, sums: {} };
+    const mine: MetricSums = { samples: 0, sums: {} };
     for (const { user, dataset } of this.#mine) {
       // The same in every round, so that random masks do not blur the comparison of two models.
       seedFor(this.experiment.settings.seed, this.split, user.id);
@@ -59,7 +59,7 @@ export class Evaluator {
     return Object.fromEntries(Object.entries(all.sums).map(([name, sum]) => [name, sum / all.samples]));
   }
 
-  #tally({ module, global }: FlatModel, dataset: UserDataset, tally: Tally): void {
+  #tally({ module, global }: FlatModel, dataset: UserDataset, tally: MetricSums): void {
     const { task, settings } = this.experiment;
     const order = Array.from({ length: dataset.length }, (_, index) => index);
     for (const batch of batchesOf(dataset, order, settings.data[this.split].batchSize, global.device)) {

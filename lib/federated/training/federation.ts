@@ -8,7 +8,7 @@ import { noiseMultiplier } from "./privacy.js";
 import type { Clients, Contribution } from "./round.js";
 import type { Server } from "./server.js";
 
-export interface Parts {
+export interface RunParts {
   settings: Settings;
   group: ProcessGroup;
   model: FlatModel;
@@ -34,7 +34,7 @@ function summarize(contributions: Contribution[]): Scores {
 /** The rounds of a run. Every rank goes through them in step. */
 export class Federation {
   constructor(
-    private readonly parts: Parts,
+    private readonly parts: RunParts,
     readonly progress: Progress,
   ) {}
 
@@ -50,8 +50,8 @@ export class Federation {
     const clientLr = settings.client.lr * settings.client.lrDecay ** this.progress.numLrDecays;
     const rates = { "lr/client": clientLr, "lr/server": server?.lr ?? NaN };
 
-    const harvest = await clients.train(round, clientLr);
-    server?.step(round, harvest);
+    const updates = await clients.train(round, clientLr);
+    server?.step(round, updates);
     await group.broadcast(model.global, 0);
 
     const scores = await this.#evaluate(
@@ -60,7 +60,7 @@ export class Federation {
         (split === "val" && !!settings.server.schedule?.needsValidation),
     );
     server?.stepSchedule(scores["val/loss"]);
-    const { contributions } = harvest;
+    const { contributions } = updates;
     return { ...summarize(contributions), ...scores, ...this.#account(contributions), ...rates };
   }
 

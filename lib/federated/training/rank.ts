@@ -6,13 +6,13 @@ import type { Device } from "../../torch/index.js";
 import { toErrorRecord } from "../../protocol/error-file.js";
 import { getContext } from "../../rank/context.js";
 import { getCheckpoint, report } from "../../rank/report.js";
-import { type Backend, type Experiment, readExperiment, type Recipe } from "../experiment.js";
+import { type Backend, type Experiment, readExperiment, type RunSpec } from "../experiment.js";
 import { isInputError, rejectAsInputError } from "../input-errors.js";
 import { warnOnRankZero } from "../warnings.js";
 import { loadUsers } from "./batches.js";
 import { CheckpointDraft, type Progress } from "./checkpoint.js";
 import { Evaluator, type Scores } from "./evaluate.js";
-import { Federation, type Parts } from "./federation.js";
+import { Federation, type RunParts } from "./federation.js";
 import { createModel } from "./model.js";
 import { Clients } from "./round.js";
 import { Server } from "./server.js";
@@ -46,10 +46,10 @@ function progressLine(metrics: RoundMetrics, rounds: number): string {
   );
 }
 
-async function assemble(experiment: Experiment, group: ProcessGroup): Promise<Parts> {
+async function createParts(experiment: Experiment, group: ProcessGroup): Promise<RunParts> {
   const { settings } = experiment;
   const users = await loadUsers(experiment, "train");
-  const evaluators: Parts["evaluators"] = {};
+  const evaluators: RunParts["evaluators"] = {};
   for (const split of ["val", "test"] as const) {
     if (!settings.data[split].exists) continue;
     evaluators[split] = new Evaluator(experiment, split, await loadUsers(experiment, split), group);
@@ -73,7 +73,7 @@ function warnOfLimits({ settings }: Experiment, buffers: number, population: num
   }
 }
 
-async function runRounds(parts: Parts, reporter: Reporter): Promise<Outcome> {
+async function runRounds(parts: RunParts, reporter: Reporter): Promise<Outcome> {
   const { settings, group, model } = parts;
   using draft = parts.draft;
   // Only rank 0 is sure to see the checkpoint.
@@ -88,9 +88,9 @@ async function runRounds(parts: Parts, reporter: Reporter): Promise<Outcome> {
   const federation = new Federation(parts, progress);
   const history = (restored?.history ?? []) as RoundMetrics[];
 
-  async function record(play: () => Promise<Scores>): Promise<void> {
+  async function record(runRound: () => Promise<Scores>): Promise<void> {
     const start = performance.now();
-    const scores = await play();
+    const scores = await runRound();
     const { round } = progress;
     const metrics = { round, ...scores, seconds: (performance.now() - start) / 1000 };
     if (!draft) return;
@@ -118,8 +118,8 @@ export async function train(experiment: Experiment, backend: Backend, reporter: 
     );
   }
   const group = existing ?? (await initProcessGroup({ backend }));
-  const outcome = await runRounds(await assemble(experiment, group), reporter);
-  // After an error the group stays open: closing it would have the other ranks fail first, and get the blame.
+  const outcome = await runRounds(await createParts(experiment, group), reporter);
+  // After an error the group stays open: closing it would make the other ranks fail first, and be named as the cause.
   if (!existing) await group.destroy();
   return outcome;
 }
@@ -131,9 +131,9 @@ export const ReportKey = { resumes: "federated/resumes", inputError: "federated/
 const STOP_WAIT_MS = 60_000;
 
 /** The entry of the job that `runFederated()` starts. */
-export async function trainInJob(recipe: Recipe, wantsCheckpoints: boolean): Promise<Outcome> {
+export async function trainInJob(spec: RunSpec, wantsCheckpoints: boolean): Promise<Outcome> {
   try {
-    return await train(await readExperiment(recipe), recipe.backend, {
+    return await train(await readExperiment(spec), spec.backend, {
       wantsCheckpoints,
       lastCheckpoint: getCheckpoint,
       begin: (resumes) => report({ [ReportKey.resumes]: resumes }),

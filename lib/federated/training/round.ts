@@ -19,7 +19,7 @@ export interface Contribution extends Participant {
 }
 
 /** A round's work. The sums of weight × (global − local) are whole only on rank 0, and last until the next round. */
-export interface Harvest {
+export interface RoundUpdates {
   contributions: Contribution[];
   fresh: Tensor;
   stale: Tensor | undefined;
@@ -42,7 +42,7 @@ export class Clients {
     this.#update = model.global.clone();
   }
 
-  async train(round: number, lr: number): Promise<Harvest> {
+  async train(round: number, lr: number): Promise<RoundUpdates> {
     const { users, group } = this;
     const participants = sampleClients(this.experiment.settings, round, users.length);
     const mine = balance(participants, ({ index }) => users[index]!.numSamples, group.worldSize)[group.rank]!;
@@ -63,19 +63,19 @@ export class Clients {
     const { seed, weighting, privacy, client } = experiment.settings;
     const user = this.users[participant.index]!;
     seedFor(seed, "client", round, participant.index);
-    const effort = namingUser(experiment.task, user, () => trainClient(experiment, model, user, lr));
+    const stats = namingUser(experiment.task, user, () => trainClient(experiment, model, user, lr));
 
     const { parameters, buffers } = model.parts(this.#update.copy_(model.global).sub_(model.local));
     // Statistics would give the client's data away unclipped. A constant mask of infinities leaves NaN here.
     if (privacy) buffers.zero_();
     else buffers.nanToNum_(0, 0, 0);
-    let weight = weightOf(weighting, effort, parameters);
+    let weight = weightOf(weighting, stats, parameters);
     if (weight > 0 && privacy) weight = privatize_(parameters, weight, privacy);
     if (weight > 0 && client.quantization) {
       const { threshold, anneal, bits } = client.quantization;
       for (const piece of model.perParameter(this.#update))
         quantize_(piece, threshold * anneal ** round, bits);
     }
-    return { ...participant, weight, samples: effort.samples, loss: effort.lossSum / effort.batches };
+    return { ...participant, weight, samples: stats.samples, loss: stats.lossSum / stats.batches };
   }
 }

@@ -4,7 +4,7 @@ import type { Settings } from "../config/settings.js";
 import type { FlatModel } from "./model.js";
 import { addGlobalNoise_ } from "./privacy.js";
 import { seedFor } from "./random.js";
-import type { Harvest } from "./round.js";
+import type { RoundUpdates } from "./round.js";
 
 const prefixed = (prefix: string, state: nn.StateDict = {}) =>
   Object.fromEntries(Object.entries(state).map(([key, value]) => [prefix + key, value]));
@@ -16,7 +16,10 @@ const under = (prefix: string, state: nn.StateDict) =>
     ),
   );
 
-/** Rank 0's second job: it treats the clients' average update as a gradient of the global model. */
+/**
+ * FLUTE's server, which runs on rank 0 beside that rank's clients. It treats the clients' average update as a
+ * gradient of the global model.
+ */
 export class Server {
   readonly #parameters: Tensor[];
   readonly #gradient: Tensor;
@@ -41,7 +44,7 @@ export class Server {
   }
 
   /** Moves the global model, unless no update has arrived. */
-  step(round: number, { contributions, fresh, stale }: Harvest): void {
+  step(round: number, { contributions, fresh, stale }: RoundUpdates): void {
     const { seed, privacy, server } = this.settings;
     const weightOf = (isStale: boolean) =>
       contributions.reduce((sum, client) => sum + (client.isStale === isStale ? client.weight : 0), 0);

@@ -1,6 +1,9 @@
 import type { FrameworkWrapper } from "./wrapper.js";
 
-/** Horovod under MPI, from which it learns all that it needs. Each rank is started in an MPI process's place. */
+/**
+ * Horovod under MPI, from which it learns all that it needs. Each rank takes over the MPI identity of a process that
+ * mpirun started.
+ */
 export function horovod(): FrameworkWrapper {
   return {
     name: "horovod",

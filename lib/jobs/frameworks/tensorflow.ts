@@ -6,7 +6,10 @@ import type { FrameworkWrapper, Place } from "./wrapper.js";
 export interface TensorflowOptions {
   /** How many of `numProcesses` are parameter servers. They are the last ranks. The default is 0. */
   numPs?: number;
-  /** Whose end is the job's. Under ParameterServerStrategy the workers only serve, so say `"chief"`. */
+  /**
+   * The processes whose success ends the job. Under ParameterServerStrategy the workers only serve, so say
+   * `"chief"`.
+   */
   endsWith?: "workers" | "chief";
 }
 

@@ -4,7 +4,9 @@ import type { Context } from "../../protocol/rank.js";
 export interface Role {
   name: string;
   count: number;
-  /** Its processes have no end of their own and no value. They are stopped when all the others have succeeded. */
+  /**
+   * Its processes never exit by themselves and return no value. They are stopped when all the others have succeeded.
+   */
   isService?: boolean;
   /** Its processes get no GPU. */
   cpuOnly?: boolean;

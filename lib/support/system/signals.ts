@@ -12,5 +12,8 @@ export const isSignalName = (name: unknown): name is NodeJS.Signals =>
 /** As a shell gives it. */
 export const signalExitCode = (signal: NodeJS.Signals): number => 128 + constants.signals[signal];
 
-/** Node undoes nohup's "ignore SIGHUP" as it starts. What nohup leaves to go by is that no stream is a terminal. */
+/**
+ * Node undoes nohup's "ignore SIGHUP" as it starts. The only sign of nohup that is left is that no stream is a
+ * terminal.
+ */
 export const shouldOutliveHangUp = (): boolean => ![0, 1, 2].some(isatty);

@@ -53,7 +53,7 @@ function chart(title: string, xLabel: string, x: Axis<never>, y: Axis, marks: Ma
   );
 }
 
-/** Steps that a resumed trial did again count once, as they last went. */
+/** Of a step that a resumed trial repeated, only the last report counts. */
 function curveOf(history: readonly Report[], metric: string): Point[] {
   const points: Point[] = [];
   for (const [index, report] of history.entries()) {

@@ -18,9 +18,9 @@ export interface ProgressOptions {
 
 /** Away from a terminal, how often a trial's reports get a line. */
 const REPORT_INTERVAL_MS = 5000;
-const LIVELINESS = { RUNNING: 0, ERROR: 1, TERMINATED: 2, PENDING: 3 };
+const STATUS_ORDER = { RUNNING: 0, ERROR: 1, TERMINATED: 2, PENDING: 3 };
 
-const headline = ({ message }: Error) => printable(message.split("\n")[0]!);
+const firstLine = ({ message }: Error) => printable(message.split("\n")[0]!);
 
 /** Tells people how a sweep is going: in a live table on a terminal, and in plain lines elsewhere. */
 export class Progress {
@@ -38,7 +38,7 @@ export class Progress {
     this.#parameters = variedKeys(trials.map(({ config }) => config));
     this.#unseenMetrics = new Set(options.expectedMetrics);
     this.#screen = new Screen(options.verbose ? (maxLines) => this.#table(maxLines) : undefined);
-    this.#narrate(this.#heading());
+    this.#printUnlessLive(this.#heading());
   }
 
   /** For a report from before a restore. */
@@ -52,7 +52,7 @@ export class Progress {
     const how = resumePoint ? `resumed after iteration ${resumePoint.training_iteration}` : "started";
     const parameters = formatPairs(this.#parameters.map((key) => [key, lookUp(trial.config, key)]));
     this.#printedAt.set(trial, performance.now());
-    this.#narrate(`[${trial.id}] ${how}${parameters && `: ${parameters}`}`);
+    this.#printUnlessLive(`[${trial.id}] ${how}${parameters && `: ${parameters}`}`);
   }
 
   reported(trial: TrialState, report: Report): void {
@@ -60,7 +60,7 @@ export class Progress {
     this.#screen.invalidate();
     if (report.done || performance.now() - this.#printedAt.get(trial)! < REPORT_INTERVAL_MS) return;
     this.#printedAt.set(trial, performance.now());
-    this.#narrate(`[${trial.id}] ${describeReport(report)}`);
+    this.#printUnlessLive(`[${trial.id}] ${describeReport(report)}`);
   }
 
   logged({ id }: TrialState, { rank, stream, line }: LogEvent): void {
@@ -69,18 +69,18 @@ export class Progress {
 
   /** News from a cluster, such as that the trial waits in its queue. */
   noticed({ id }: TrialState, message: string): void {
-    this.#alert(`[${id}] ${printable(message)}`);
+    this.#print(`[${id}] ${printable(message)}`);
   }
 
   retrying({ id }: TrialState, error: Error): void {
-    this.#alert(`[${id}] failed, and is tried again: ${headline(error)}`);
+    this.#print(`[${id}] failed, and is tried again: ${firstLine(error)}`);
   }
 
   ended(trial: TrialState, error: Error | undefined, wasStopped: boolean): void {
-    if (error) return this.#alert(`[${trial.id}] failed: ${headline(error)}`);
+    if (error) return this.#print(`[${trial.id}] failed: ${firstLine(error)}`);
     const report = this.#latest.get(trial);
     const when = report ? `after ${describeReport(report)}` : "without a report";
-    this.#narrate(`[${trial.id}] ${wasStopped ? "stopped" : "finished"} ${when}`);
+    this.#printUnlessLive(`[${trial.id}] ${wasStopped ? "stopped" : "finished"} ${when}`);
     // A misspelt metric should not go unnoticed until the whole sweep has run.
     for (const metric of this.#unseenMetrics) {
       const advice = suggestMetric(metric, this.#latest.values());
@@ -94,16 +94,16 @@ export class Progress {
 
   finish(): void {
     this.#screen.close();
-    this.#alert(this.#table(Infinity).join("\n"));
+    this.#print(this.#table(Infinity).join("\n"));
   }
 
-  /** For what the live table shows anyway. */
-  #narrate(line: string): void {
+  /** For events that the live table shows by itself. */
+  #printUnlessLive(line: string): void {
     if (this.#screen.isLive) this.#screen.invalidate();
-    else this.#alert(line);
+    else this.#print(line);
   }
 
-  #alert(text: string): void {
+  #print(text: string): void {
     if (this.#options.verbose) this.#screen.print("stderr", text);
   }
 
@@ -123,7 +123,7 @@ export class Progress {
     const views = this.#views();
     const room = Math.max(1, maxLines - 3);
     const chosen = new Set(
-      views.toSorted((a, b) => LIVELINESS[a.status] - LIVELINESS[b.status]).slice(0, room),
+      views.toSorted((a, b) => STATUS_ORDER[a.status] - STATUS_ORDER[b.status]).slice(0, room),
     );
     const shown = views.filter((view) => chosen.has(view));
     const rest = views.length > shown.length ? [`… and ${views.length - shown.length} more`] : [];

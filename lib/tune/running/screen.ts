@@ -4,20 +4,20 @@ import type { StreamName } from "../../protocol/messages.js";
 const REDRAW_MS = 100;
 const [WRAP_OFF, WRAP_ON] = ["\x1b[?7l", "\x1b[?7h"];
 
-/** Prints lines, and on a terminal keeps a picture up to date below them. */
+/** Prints lines, and on a terminal keeps a table up to date below them. */
 export class Screen {
   /** Unlike a bare stream, a console outlives a reader that has gone, as after `| head`. */
   readonly #console = new Console(process.stdout, process.stderr);
-  #picture?: (maxLines: number) => string[];
+  #renderTable?: (maxLines: number) => string[];
   #height = 0;
   #timer?: NodeJS.Timeout;
 
-  constructor(picture?: (maxLines: number) => string[]) {
-    if (process.stderr.isTTY && process.env.TERM !== "dumb") this.#picture = picture;
+  constructor(renderTable?: (maxLines: number) => string[]) {
+    if (process.stderr.isTTY && process.env.TERM !== "dumb") this.#renderTable = renderTable;
   }
 
   get isLive(): boolean {
-    return this.#picture !== undefined;
+    return this.#renderTable !== undefined;
   }
 
   print(stream: StreamName, line: string): void {
@@ -33,11 +33,11 @@ export class Screen {
   close(): void {
     clearTimeout(this.#timer);
     this.#erase();
-    this.#picture = undefined;
+    this.#renderTable = undefined;
   }
 
   #draw(): void {
-    const lines = this.#picture!((process.stderr.rows || 24) - 1);
+    const lines = this.#renderTable!((process.stderr.rows || 24) - 1);
     this.#timer = undefined;
     this.#erase();
     // With wrapping off, each line takes one row however wide it is, so we know how many to erase.

@@ -1,5 +1,5 @@
 import { flatten, numberAt } from "../../support/records/values.js";
-import { Ladder } from "../asha.js";
+import { Rungs } from "../asha.js";
 import type { TunerOptions } from "../options.js";
 import { requireGoal } from "../results/goal.js";
 import type { Report } from "../storage/reports.js";
@@ -16,16 +16,16 @@ export interface Stopping {
 export function createStopping(options: TunerOptions, seed: number): Stopping {
   const { scheduler, stop = {} } = options;
   const goal = scheduler && requireGoal("ASHAScheduler", scheduler, options);
-  const ladder = goal && new Ladder(scheduler, { ...goal, seed });
+  const rungs = goal && new Rungs(scheduler, { ...goal, seed });
   const limits = typeof stop === "function" ? [] : [...flatten(stop)];
   const metrics = [options.metric, goal?.metric, scheduler?.timeAttr, ...limits.map(([metric]) => metric)];
   return {
     metrics: [...new Set(metrics.filter((metric) => metric !== undefined))],
     async decide(trial, id, report) {
-      const isBehind = ladder?.record(trial, report) ?? false;
+      const isBehind = rungs?.record(trial, report) ?? false;
       if (typeof stop === "function" && (await stop(id, report))) return true;
       return isBehind || limits.some(([metric, limit]) => (numberAt(report, metric) ?? NaN) >= Number(limit));
     },
-    replay: (trial, report) => void ladder?.record(trial, report),
+    replay: (trial, report) => void rungs?.record(trial, report),
   };
 }

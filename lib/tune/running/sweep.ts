@@ -14,7 +14,7 @@ import { createStopping } from "./stopping.js";
 import type { Trainable } from "./trainable.js";
 import { type SweepContext, Trial } from "./trial.js";
 
-/** What becomes of a trial that an earlier `fit()` left. */
+/** The change of state, if any, that a restore makes to a trial of an earlier `fit()`. */
 function afterRestore(
   trial: TrialState,
   wasStopped: boolean,

@@ -24,7 +24,7 @@ export interface SweepContext {
   state: StateWriter;
   stopping: Stopping;
   progress: Progress;
-  /** Aborts when the sweep cannot go on. That leaves a trial unfinished, not failed. */
+  /** Aborts when the sweep cannot go on. A trial that it interrupts stays RUNNING, so a restore resumes it. */
   ending: AbortController;
 }
 

@@ -43,7 +43,7 @@ async function listedTrials(path: string): Promise<FoundTrial[]> {
     const trials = (state!.trial_data as unknown[]).map(parseTrial).sort((a, b) => a.number - b.number || 0);
     if (trials.every(({ id, folder }) => typeof id === "string" && isFolderName(folder))) return trials;
   } catch {
-    // Whatever is wrong with it, the way out is the same.
+    // Every kind of damage gets the error below, since the fix is the same.
   }
   throw new Error(
     `${path} is damaged, or from a Ray older than 2.7. Move it away, and the trials are read from their folders.`,

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseJson } from "#lib/support/records/json.js";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Ladder } from "#lib/tune/asha.js";
+import { Rungs } from "#lib/tune/asha.js";
 import { report } from "torch-distributor";
 import { ASHAScheduler, ResultGrid, Tuner } from "torch-distributor/tune";
 import { hasRay, runWithRay } from "../../../bench/tune/ray.js";
@@ -99,7 +99,7 @@ requires(hasRay, "Ray")("an experiment that Ray Tune wrote", () => {
 
   test("our ASHA stops the trials that Ray's does", () => {
     for (const { options, reports } of ray.halving) {
-      const ladder = new Ladder(new ASHAScheduler(options), { metric: "score", mode: "max", seed: 0 });
+      const ladder = new Rungs(new ASHAScheduler(options), { metric: "score", mode: "max", seed: 0 });
       const decisions = reports.map(({ trial, time, score }) =>
         ladder.record(trial, { training_iteration: time, score }),
       );

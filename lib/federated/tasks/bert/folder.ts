@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { Reading, Section, type ConfigSection } from "../../config/section.js";
+import { ConfigContext, Section, type ConfigSection } from "../../config/section.js";
 import { ConfigSource } from "../../config/source.js";
 import { readText } from "../../data/text.js";
 import type { TaskConfig } from "../../task.js";
@@ -51,7 +51,9 @@ export function findModel(config: TaskConfig, section: ConfigSection): ModelFile
 
 export function readArchitecture(file: string) {
   // JSON is YAML, so a bad value here is reported as one in the run's own config is.
-  const json = new Section(new Reading(new ConfigSource({ file, text: readText(file), overrides: {} }), "."));
+  const json = new Section(
+    new ConfigContext(new ConfigSource({ file, text: readText(file), overrides: {} }), "."),
+  );
   const size = (key: string) => json.integer(key, { min: 1 }) ?? json.missing(key);
   const chance = (key: string) => json.number(key, { min: 0, max: 1 }) ?? 0.1;
   const family = json.choice("model_type", ["bert", "roberta"]) ?? json.missing("model_type");

@@ -112,7 +112,7 @@ class Layer extends nn.Module {
 }
 
 export class MaskedLanguageModel extends nn.Module {
-  // Private fields are not registered, which leaves the keys to the constructor.
+  // Private fields are not registered as modules, so the constructor can register them under transformers' names.
   readonly #embeddings: Embeddings;
   readonly #layers: Layer[];
   readonly #head: {
