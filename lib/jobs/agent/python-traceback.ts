@@ -13,12 +13,7 @@ export function findPythonError(stderr: string[]): ErrorRecord | undefined {
   let lines = stderr.map((line) => line.replace(/^\[rank\d+\]: ?/, ""));
   const ignored = lines.findLastIndex((line) => line.startsWith("Exception ignored in"));
   if (ignored !== -1 && lines.findLastIndex(isHeading) <= ignored + 1) lines = lines.slice(0, ignored);
-  // On a full disk `@record` fails to write the error file, and its OSError is chained after the script's error.
-  const recording = lines.findIndex((line) => RECORD_FRAME.test(line));
-  const chained = lines
-    .slice(0, Math.max(recording, 0))
-    .findLastIndex((line) => line.startsWith("During handling"));
-  if (chained !== -1) lines = lines.slice(0, chained);
+  lines = withoutRecordFailure(lines);
 
   const lastFrame = lines.findLastIndex((line) => FRAME.test(line));
   const summary = lines.findIndex((line, index) => index > lastFrame && /^[\w.<>]+(:|$)/.test(line));
@@ -30,6 +25,18 @@ export function findPythonError(stderr: string[]): ErrorRecord | undefined {
   // A syntax error has no heading, and a very long traceback has lost it.
   const start = heading === -1 ? lines.findIndex((line) => FRAME.test(line)) : heading;
   return parseErrorSummary(lines.slice(summary, end).join("\n").trim(), lines.slice(start, end).join("\n"));
+}
+
+/** On a full disk `@record` fails to write the error file, and chains one or two OSErrors after the script's error. */
+function withoutRecordFailure(lines: string[]): string[] {
+  const recording = lines.findIndex((line) => RECORD_FRAME.test(line));
+  const itsHeading = lines.findLastIndex((line, index) => index < recording && isHeading(line));
+  const scriptsLastFrame = lines.findLastIndex((line, index) => index < itsHeading && FRAME.test(line));
+  if (scriptsLastFrame === -1) return lines;
+  const end = lines.findIndex(
+    (line, index) => index > scriptsLastFrame && line.startsWith("During handling"),
+  );
+  return end === -1 ? lines : lines.slice(0, end);
 }
 
 function isHeading(line: string): boolean {

@@ -4,7 +4,7 @@ import { Socket } from "node:net";
 import { join } from "node:path";
 import { type ErrorRecord, readErrorFile } from "../../protocol/error-file.js";
 import type { AgentEvent, ProcessSpec, RankExit } from "../../protocol/messages.js";
-import { requirePipes } from "../../support/system/spawn.js";
+import { requirePipes } from "../../support/system/descriptors.js";
 import { rankEnvironment } from "./environment.js";
 import { LogFile, makeLogFolder, type OnLogError } from "./log-file.js";
 import { LogTail } from "./log-tail.js";

@@ -8,7 +8,7 @@ import { requireUnpacked } from "../../support/system/asar.js";
 import { removeFolderOrWarn } from "../../support/system/folders.js";
 import { packageRoot } from "../../support/system/package.js";
 import { requireNode } from "../../support/system/runtime.js";
-import { requirePipes } from "../../support/system/spawn.js";
+import { requirePipes } from "../../support/system/descriptors.js";
 import { streamChannel } from "../../protocol/channel.js";
 import type { AgentChannel } from "../../protocol/messages.js";
 import { Variable } from "../../protocol/rank.js";
@@ -75,9 +75,11 @@ export function spawnAgent({ inheritStdin = false, nodePath }: AgentOptions = {}
   try {
     // Only now that there is an agent to remove it, should this process be killed.
     mkdirSync(workspace, { mode: 0o700 });
-  } catch (error) {
+  } catch (cause) {
     child.kill("SIGKILL");
-    throw error;
+    throw new Error(`The job needs a temporary folder. Check TMPDIR (${(cause as Error).message}).`, {
+      cause,
+    });
   }
   let closed = false;
   const agent: AgentChannel = {

@@ -7,7 +7,6 @@ import { resolveFramework } from "../frameworks/index.js";
 import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../../protocol/messages.js";
 import { encodeConfig } from "../../protocol/metrics.js";
 import { Variable } from "../../protocol/rank.js";
-import { requireNode } from "../../support/system/runtime.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
 import type { Checked } from "../../support/validation/options.js";
 import { toEnvChanges } from "./environment.js";
@@ -81,7 +80,6 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
   }
 
   #plan(target: unknown, start: StartOptions<readonly unknown[]>): JobPlan {
-    requireNode();
     const { args = [], signal, timeoutMs, config, onReport } = start;
     const options = this.#options;
     const { logDir, storagePath } = options;

@@ -1,6 +1,8 @@
 import { realpathSync, statSync } from "node:fs";
 import { extname, relative, resolve } from "node:path";
 import { requireUnpacked } from "../../support/system/asar.js";
+import { requireFreeDescriptor } from "../../support/system/descriptors.js";
+import { requireNode } from "../../support/system/runtime.js";
 import { findProjectRoot, pack, type Packed } from "../../payload/index.js";
 import type { Invocation } from "../../protocol/rank.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
@@ -72,6 +74,8 @@ function exportTarget(target: ModuleExport, args: unknown[], cwd: string): Targe
 
 /** Checks what the user passed to `run()`. A callable and its arguments are captured as they are now. */
 export function resolveTarget(target: unknown, args: unknown[], cwd: string): Target {
+  requireNode();
+  requireFreeDescriptor();
   if (typeof target === "function") return callTarget({ callable: target as () => unknown, args });
   if (typeof target === "string" || target instanceof URL) return fileTarget(target, args, cwd);
   if (isObject(target) && "module" in target) {

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { ownRequire } from "./package.js";
-import { requirePipes } from "./spawn.js";
+import { requirePipes } from "./descriptors.js";
 
 /** The first of these programs that is on the PATH. */
 export function findProgram(...names: string[]): string | undefined {

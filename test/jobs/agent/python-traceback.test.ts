@@ -36,20 +36,24 @@ test.each([
     "ValueError",
   ],
   [[...traceback("ValueError: handled"), ...Array(30).fill("step")], undefined],
-  [
-    [
-      ...traceback("ValueError: mine"),
-      "",
-      "During handling of the above exception, another exception occurred:",
-      "",
-      ...traceback('  File "/lib/torch/errors/error_handler.py", line 77, in record_exception'),
-      '    with open(file, "w") as fp:',
-      "OSError: [Errno 28] No space left on device",
-    ],
-    "ValueError",
-  ],
   [["Error: no frames"], undefined],
   [[], undefined],
 ])("case %# gives the right exception", (stderr, name) => {
   expect(findPythonError(stderr)?.name).toBe(name);
 });
+
+test.each([0, 1])(
+  "@record's failure to write its file is not the error (%i more from closing it)",
+  (more) => {
+    const chained = ["", "During handling of the above exception, another exception occurred:", ""];
+    const full = "OSError: [Errno 28] No space left on device";
+    const stderr = [
+      ...traceback("ValueError: mine"),
+      ...(more ? [...chained, full] : []),
+      ...chained,
+      ...traceback('  File "/lib/torch/errors/error_handler.py", line 77, in record_exception'),
+      full,
+    ];
+    expect(findPythonError(stderr)).toMatchObject({ name: "ValueError", message: "mine" });
+  },
+);

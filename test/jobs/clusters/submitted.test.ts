@@ -59,3 +59,13 @@ test("a cancel while the job is queued ends the engine's command and all that it
   expect((await failureOf(job.result)).reason).toBe("aborted");
   expect(sandbox.processes()).toEqual([]);
 });
+
+test("log files that cannot be brought back are named, and the job keeps its result", async () => {
+  const logDir = sandbox.write("not-a-folder", "");
+  const distributor = onStandIn('SLURM_PROCID=0 SLURMD_NODENAME=n0 exec "$@"', { numProcesses: 1, logDir });
+  const notices = collect(distributor, "notice");
+  expect(await distributor.run(() => 7)).toBe(7);
+  expect(notices).toEqual([
+    { message: expect.stringMatching(/^Not all log files of n0 came back: .*ENOTDIR/) },
+  ]);
+});

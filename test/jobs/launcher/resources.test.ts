@@ -73,12 +73,11 @@ describe.skipIf(!canMakeSmallDisk)("on a full disk", () => {
 test("a driver with few descriptors left gets a rejection that says so, and lives on", async () => {
   const command = driver(`
     const messages = [];
-    fs.writeFileSync("rank.js", "");
     for (let free = 0; ; free++) {
       const open = [];
       try { for (;;) open.push(fs.openSync("/dev/null")); } catch {}
       for (const fd of open.splice(0, free)) fs.closeSync(fd);
-      const error = await distributor().run("rank.js").catch((error) => error);
+      const error = await distributor().run(() => void fs.constants).catch((error) => error);
       for (const fd of open) fs.closeSync(fd);
       if (!error) return messages;
       messages.push(error.message);

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import { requirePipes } from "../../../support/system/spawn.js";
+import { requirePipes } from "../../../support/system/descriptors.js";
 import type { Writable } from "node:stream";
 import { checkProgram } from "../submitted/submission.js";
 import type { KubernetesOptions } from "./options.js";

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { requirePipes } from "../../../support/system/spawn.js";
+import { requirePipes } from "../../../support/system/descriptors.js";
 import type { Kubectl } from "./kubectl.js";
 import type { Manifest } from "./manifests.js";
 import { JOB_LABEL } from "./template.js";

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { ProcessFamily } from "../../agent/process-family.js";
 import { findProgram } from "../../../support/system/programs.js";
-import { requirePipes } from "../../../support/system/spawn.js";
+import { requirePipes } from "../../../support/system/descriptors.js";
 
 const LAST_LINES = 20;
 /** When srun is killed, a helper of its own gives the allocation back. */
