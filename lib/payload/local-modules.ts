@@ -1,11 +1,24 @@
-import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
-import { dirname, resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import { packageName } from "../support/system/package.js";
 import { modulesFrom } from "./closures/entry-script.js";
 import { currentCompiler, tsconfigFor } from "./loader.js";
-import { findPackage, isInstalled, isTypeScript, nearest, ownPath, packageNameOf } from "./project.js";
+import { isInstalled, isTypeScript, nearest, ownPath, packageNameOf } from "./project.js";
 import { resolveImport, resolveRequire, resolveWithTsx } from "./resolve.js";
+
+function nameIn(manifest: string): string | undefined {
+  const { name } = JSON.parse(readFileSync(manifest, "utf8").trim()) as { name?: unknown };
+  return typeof name === "string" ? name : undefined;
+}
+
+/** Up to the package's own. One without a name, as in a package's dist/esm/, may only set the `type`. */
+function manifestsAbove(folder: string): string[] {
+  const manifest = nearest("package.json", folder);
+  if (manifest === undefined) return [];
+  const isLast = manifest === "/package.json" || nameIn(manifest) !== undefined;
+  return isLast ? [manifest] : [manifest, ...manifestsAbove(resolve(manifest, "../.."))];
+}
 
 /** tsx refuses a tsconfig.json whose base is missing. */
 function withBases(tsconfigs: string[]): string[] {
@@ -42,19 +55,14 @@ export function withLocalImports(files: readonly string[], cwd: string): string[
 
   const modules = [...modulesFrom(files, localImports)];
   const folders = [...new Set([cwd, ...modules.map((file) => dirname(file))])];
-  const manifests = folders.flatMap((folder) => nearest("package.json", folder) ?? []);
+  const manifests = folders.flatMap(manifestsAbove);
   return [...new Set([...modules, ...manifests, ...withBases(tsconfigs)])];
 }
 
-/** The folders, by package name, of those of these files' packages that the others reach through a link in node_modules. */
-export function linkedPackages(files: readonly string[], cwd: string): Record<string, string> {
-  const importers = [resolve(cwd, "package.json"), ...files.filter((file) => file.endsWith("/package.json"))];
-  const links: Record<string, string> = {};
-  for (const manifest of importers.slice(1)) {
-    const { name } = JSON.parse(readFileSync(manifest, "utf8").trim()) as { name?: unknown };
-    if (typeof name !== "string" || name === packageName) continue;
-    const places = importers.flatMap((from) => findPackage(name, from) ?? []);
-    if (places.some((place) => realpathSync(place) === dirname(manifest))) links[name] = dirname(manifest);
-  }
-  return links;
+/** The packages that these files belong to, as a name and a folder, so that a host can link them as a workspace does. */
+export function packagesAmong(files: readonly string[]): [name: string, folder: string][] {
+  return files.flatMap((file) => {
+    const name = basename(file) === "package.json" ? nameIn(file) : undefined;
+    return name !== undefined && /^(?:@[\w.-]+\/)?\w[\w.-]*$/.test(name) ? [[name, dirname(file)]] : [];
+  });
 }

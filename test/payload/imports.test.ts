@@ -1,5 +1,8 @@
 // A few of each kind. test/engines/payload/imports.test.ts tries every case, under every loader.
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { collect, quiet, useSandbox } from "../helpers/sandbox.js";
+import { serverIn, token } from "../remote/helpers/server.js";
+import { FILES } from "./helpers/import-cases.js";
 import { ELSEWHERE, Project, VITEST, VITEST_CONFIG } from "./helpers/project.js";
 import { tryImports } from "./helpers/try-imports.js";
 
@@ -90,4 +93,33 @@ test("what a loader of the driver's own made of a file goes by value", async () 
     "main.mjs": `import { elsewhere } from ${ELSEWHERE}; import notes from "./notes.txt"; ${print("await elsewhere(() => notes)")}`,
   });
   expect(await project.node(["--loader=./hooks.mjs", "main.mjs"])).toBe("loaded");
+});
+
+describe("a host that lacks the project gets", () => {
+  const sandbox = useSandbox();
+  const { withServer } = serverIn(sandbox);
+
+  test("a workspace's package, and what a TypeScript file finds only by tsx's rules", async () => {
+    using project = new Project(
+      {
+        ...FILES,
+        "package.json": '{ "type": "module" }',
+        "src/train.ts": `
+          import { text as a } from "@acme/source"; import { text as b } from "@/folder"; import { text as c } from "./twin.js";
+          console.log(a, b, c);`,
+      },
+      // The server is on this machine, and would find links in the project's own node_modules.
+      { "src/node_modules/@acme/source": "packages/@acme/source" },
+    );
+    await withServer(async ({ address }) => {
+      const distributor = quiet({
+        numProcesses: 1,
+        cwd: project.root,
+        cluster: { kind: "remote", address, token },
+      });
+      const lines = collect(distributor, "log");
+      await distributor.run("src/train.ts");
+      expect(lines.map(({ line }) => line)).toEqual(["workspace folder twin.ts"]);
+    });
+  });
 });

@@ -1,7 +1,8 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { withLocalImports } from "../../../payload/index.js";
+import { packagesAmong, withLocalImports } from "../../../payload/index.js";
 import { packageRoot } from "../../../support/system/package.js";
+import { SENT_PACKAGES } from "../../hosts/host/packages.js";
 import { contentEntry, type FileEntry, listFiles } from "../../link/transfer/index.js";
 import type { JobPlan } from "../plan.js";
 
@@ -19,7 +20,10 @@ function targetFiles({ target }: JobPlan, cwd: string): string[] {
 export async function listProjectFiles(plan: JobPlan, mirror: string): Promise<FileEntry[]> {
   const cwd = realpathSync(plan.host.cwd);
   const entries: FileEntry[] = [{ type: "folder", path: resolve("/", join(mirror, cwd)).slice(1) }];
-  for (const file of [...targetFiles(plan, cwd), ...(plan.files ?? []).map((file) => resolve(cwd, file))]) {
+  const files = targetFiles(plan, cwd);
+  const sent = packagesAmong(files).map(([name, folder]) => [name, join(mirror, folder)]);
+  if (sent.length > 0) entries.push(contentEntry(SENT_PACKAGES, [Buffer.from(JSON.stringify(sent))]));
+  for (const file of [...files, ...(plan.files ?? []).map((file) => resolve(cwd, file))]) {
     const as = join(mirror, file);
     // A job run from a checkout of this package: with our manifest in the mirror, Node would resolve
     // "torch-distributor" to the mirror, which has only the few files that were sent.
