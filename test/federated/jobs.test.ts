@@ -2,7 +2,7 @@
 import { initProcessGroup } from "torch-distributor/distributed";
 import { runFederated } from "torch-distributor/federated";
 import { expect, test } from "vitest";
-import { cli, failureOf, freePort, quiet, useSandbox } from "../helpers/sandbox.js";
+import { cli, failureOf, quiet, useSandbox } from "../helpers/sandbox.js";
 import line from "./helpers/line.js";
 import { alone, CONFIG, EVERYTHING, expectSameHistory } from "./helpers/runs.js";
 
@@ -65,30 +65,4 @@ test("the command exits with 1 for a bad config, and with 2 for a bad flag", asy
   expect(config).toMatchObject({ code: 1, stderr: expect.stringContaining("config.yaml:2: ") });
   expect(flag).toMatchObject({ code: 2, stderr: expect.stringContaining("auto, shm, gloo, nccl") });
   expect(sandbox.has("out")).toBe(false);
-});
-
-test("the tasks of a stand-in srun make one run if they can meet, and are told if they cannot", async () => {
-  const script = sandbox.write(
-    "run.mjs",
-    `import { runFederated } from "torch-distributor/federated";
-    import { data, nn, ones } from "torch-distributor/torch";
-    const task = {
-      model: () => new nn.Linear(1, 1),
-      loss: (model, [x]) => model.forward(x).sum(),
-      dataset: () => new data.TensorDataset(ones(1, 1)),
-      users: { train: () => ["a", "b"].map((id) => ({ id, numSamples: 1, read: () => ({ x: [[1]] }) })) },
-    };
-    await runFederated({ config: ${JSON.stringify(CONFIG)}, task, outputPath: process.argv[2] });`,
-  );
-  const start = (rank, output, env = {}) =>
-    sandbox.node([script, output], { env: { SLURM_PROCID: rank, SLURM_STEP_NUM_TASKS: "2", ...env } }).done;
-
-  const master = { MASTER_ADDR: "127.0.0.1", MASTER_PORT: String(await freePort()) };
-  const joined = await Promise.all(["0", "1"].map((rank) => start(rank, `joined${rank}`, master)));
-  for (const { code, stderr } of joined) expect(code, stderr).toBe(0);
-  expect([sandbox.has("joined0"), sandbox.has("joined1")]).toEqual([true, false]);
-
-  const { code, stderr } = await start("1", "apart");
-  expect([code, sandbox.has("apart")]).toEqual([0, true]);
-  expect(stderr).toContain("Slurm started 2 processes, and each makes a federated run of its own");
 });

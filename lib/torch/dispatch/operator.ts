@@ -3,7 +3,6 @@ import { bind, type Operator } from "./bind.js";
 import { guards } from "./guards.js";
 import { publicSignatures, signaturesOf } from "./signature.js";
 
-export { isRecord as isPlainObject } from "../../support/validation/records.js";
 export type { Operator } from "./bind.js";
 
 /**

@@ -2,8 +2,8 @@
 
 import type { ScriptValue } from "../../addon/tensor-api.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
+import { isRecord } from "../../support/validation/records.js";
 import { withNames } from "../dispatch/codecs.js";
-import { isPlainObject } from "../dispatch/operator.js";
 import { camelCase } from "../dispatch/signature.js";
 import { handleOf, internal, isTensor, Tensor } from "../tensor.js";
 
@@ -11,7 +11,7 @@ import { handleOf, internal, isTensor, Tensor } from "../tensor.js";
 export function toScriptValue(value: unknown): ScriptValue {
   if (isTensor(value)) return { tensor: handleOf(value) };
   if (Array.isArray(value)) return value.map(toScriptValue);
-  if (value instanceof Map || isPlainObject(value)) {
+  if (value instanceof Map || isRecord(value)) {
     const entries: unknown[][] = value instanceof Map ? [...value] : Object.entries(value);
     return { entries: entries.map((entry) => entry.map(toScriptValue)) };
   }

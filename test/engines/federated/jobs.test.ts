@@ -15,7 +15,7 @@ import {
   expectSameHistory,
   weightsIn,
 } from "../../federated/helpers/runs.js";
-import { cli, packageRoot, until, useSandbox } from "../../helpers/sandbox.js";
+import { cli, freePort, packageRoot, until, useSandbox } from "../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 const taskFile = join(packageRoot, "test/federated/helpers/line.ts");
@@ -98,4 +98,30 @@ test("a run can be a tuning trial", async () => {
   expect(best.config).toEqual({ lr: 0.1 });
   const losses = ({ history }) => history.map((metrics) => metrics["val/loss"]);
   expect(losses(best)).toEqual(closeTo(losses(await alone(config))));
+});
+
+test("the tasks of a stand-in srun make one run if they can meet, and are told if they cannot", async () => {
+  const script = sandbox.write(
+    "run.mjs",
+    `import { runFederated } from "torch-distributor/federated";
+    import { data, nn, ones } from "torch-distributor/torch";
+    const task = {
+      model: () => new nn.Linear(1, 1),
+      loss: (model, [x]) => model.forward(x).sum(),
+      dataset: () => new data.TensorDataset(ones(1, 1)),
+      users: { train: () => ["a", "b"].map((id) => ({ id, numSamples: 1, read: () => ({ x: [[1]] }) })) },
+    };
+    await runFederated({ config: ${JSON.stringify(CONFIG)}, task, outputPath: process.argv[2] });`,
+  );
+  const start = (rank, output, env = {}) =>
+    sandbox.node([script, output], { env: { SLURM_PROCID: rank, SLURM_STEP_NUM_TASKS: "2", ...env } }).done;
+
+  const master = { MASTER_ADDR: "127.0.0.1", MASTER_PORT: String(await freePort()) };
+  const joined = await Promise.all(["0", "1"].map((rank) => start(rank, `joined${rank}`, master)));
+  for (const { code, stderr } of joined) expect(code, stderr).toBe(0);
+  expect([sandbox.has("joined0"), sandbox.has("joined1")]).toEqual([true, false]);
+
+  const { code, stderr } = await start("1", "apart");
+  expect([code, sandbox.has("apart")]).toEqual([0, true]);
+  expect(stderr).toContain("Slurm started 2 processes, and each makes a federated run of its own");
 });
