@@ -13,3 +13,12 @@ export function asInputError(error: unknown): unknown {
 }
 
 export const rejectAsInputError = (error: unknown): Promise<never> => Promise.reject(asInputError(error));
+
+/** Runs `read`, and takes whatever it throws for an error in the input. */
+export function markingErrors<Result>(read: () => Result): Result {
+  try {
+    return read();
+  } catch (error) {
+    throw asInputError(error);
+  }
+}

@@ -116,6 +116,10 @@ describe("a checkpoint of version 1", () => {
   test.each([
     ['{ "version": 2 }', /has version 2\. Upgrade/],
     ['{ "version": 1 }', /status\.json is damaged/],
+    [
+      '{ "version": 1, "round": 4, "setbacks": 0, "privacySpent": [], "settings": {}, "best": { "value": "n/a" } }',
+      /status\.json is damaged/,
+    ],
     ["null", /status\.json is damaged/],
   ])("is refused if its status is %s", async (status, message) => {
     fs.writeFileSync(join(install(), "status.json"), status);

@@ -3,7 +3,8 @@ import { readFileSync } from "node:fs";
 import { readOptions } from "../../support/validation/options.js";
 import { isObject } from "../../support/validation/records.js";
 import { checkCluster, type ClusterKind, type ClusterOptions, KINDS } from "../../jobs/clusters/kinds.js";
-import { decodeText } from "../../support/system/text.js";
+import { decodeText, withPlainLineBreaks } from "../../support/system/text.js";
+import { warn } from "../../support/validation/warnings.js";
 import { refuse } from "../values.js";
 import type { RunFlags } from "./flags.js";
 
@@ -23,10 +24,13 @@ async function readConfig(path: string): Promise<Settings> {
   const { parse } = await import("yaml");
   let settings: unknown;
   try {
-    settings = parse(decodeText(readFileSync(path), "It")) ?? {};
+    settings = parse(withPlainLineBreaks(decodeText(readFileSync(path), "It")));
   } catch (error) {
     refuse(`--cluster-config ${path} cannot be read: ${(error as Error).message}`);
   }
+  if (settings === null)
+    warn(`--cluster-config ${path} holds no option, so the cluster's defaults are used.`);
+  settings ??= {};
   if (isObject(settings)) return settings;
   return refuse(`--cluster-config ${path} must hold the cluster's options by name, in YAML or JSON.`);
 }

@@ -6,9 +6,18 @@ import type { Column, UsersFile } from "./format.js";
 import type { Samples } from "./user.js";
 
 function samplesOf(dataset: Dataset): Samples {
-  const { value, shape } = dataset;
-  if (ArrayBuffer.isView(value)) return tensor(value as TensorData, { shape: shape! });
-  return dataset.to_array() as unknown[];
+  try {
+    const { value, shape } = dataset;
+    if (ArrayBuffer.isView(value)) return tensor(value as TensorData, { shape: shape! });
+    return dataset.to_array() as unknown[];
+  } catch (cause) {
+    // HDF5's own message is a stack of C functions, many lines long.
+    throw new Error(
+      `HDF5 cannot read ${dataset.path}. It is damaged, or is stored in a way that h5wasm lacks, such as float16 or ` +
+        "LZF compression. Save it as float32, uncompressed or with gzip.",
+      { cause },
+    );
+  }
 }
 
 /** The file stays open, so that a user's samples are read only when they are needed. */

@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { parseJson } from "../../support/records/json.js";
-import { decodeText } from "../../support/system/text.js";
+import { decodeText, withPlainLineBreaks } from "../../support/system/text.js";
 
 /** V8's strings end at 512 MiB. */
 const MAX_BYTES = 500 * 2 ** 20;
@@ -14,7 +14,7 @@ export function readText(file: string): string {
       `${file} is over the limit of 500 MiB for text. Use a folder of smaller files, or HDF5.`,
     );
   }
-  return decodeText(readFileSync(file), file).replaceAll(/\r\n?/g, "\n");
+  return withPlainLineBreaks(decodeText(readFileSync(file), file));
 }
 
 /** With NaN and Infinity, as Python writes them. Every number is a `number`, however large. */

@@ -3,7 +3,7 @@ import { invalidArgument } from "../../support/validation/arguments.js";
 import { readUsers } from "../data/read.js";
 import { nameOf, toFeatures, toLabels, type User } from "../data/user.js";
 import type { Experiment } from "../experiment.js";
-import { asInputError, isInputError, rejectAsInputError } from "../input-errors.js";
+import { asInputError, isInputError, markingErrors, rejectAsInputError } from "../input-errors.js";
 import type { FederatedTask, Split, UserDataset } from "../task.js";
 import { extrasOf } from "../tasks/built-in.js";
 import { seedFor } from "./random.js";
@@ -43,13 +43,11 @@ export function namingUser<Result>(task: FederatedTask, user: User, work: () => 
 }
 
 export function datasetOf(task: FederatedTask, user: User, split: Split): UserDataset {
-  const samples = user.read();
-  const own = task.dataset?.(samples, split);
-  try {
-    return own ?? new data.TensorDataset(toFeatures(samples.x), toLabels(samples.y));
-  } catch (error) {
-    throw asInputError(error);
-  }
+  const samples = user.file === undefined ? user.read() : markingErrors(() => user.read());
+  return (
+    task.dataset?.(samples, split) ??
+    markingErrors(() => new data.TensorDataset(toFeatures(samples.x), toLabels(samples.y)))
+  );
 }
 
 export function* batchesOf(

@@ -47,13 +47,15 @@ interface Status extends Omit<Progress, "numLrDecays"> {
 export function readStatus(checkpoint: string): Status {
   const file = join(checkpoint, CheckpointFile.status);
   const status = (readJson(file) ?? {}) as Status;
-  const { version, round, setbacks, privacySpent, settings } = status;
+  const { version, round, best, setbacks, privacySpent, settings } = status;
   if (version > VERSION) {
     throw new Error(
       `The checkpoint ${checkpoint} has version ${version}. Upgrade torch-distributor to read it.`,
     );
   }
-  if (![version, round, setbacks].every(Number.isInteger) || !Array.isArray(privacySpent) || !settings) {
+  const hasCounts = [version, round, setbacks].every(Number.isInteger);
+  const hasScores = Array.isArray(privacySpent) && (!best || typeof best.value === "number");
+  if (!hasCounts || !hasScores || !settings) {
     throw new Error(`${file} is damaged. Start afresh with resume_from_checkpoint: false.`);
   }
   return status;

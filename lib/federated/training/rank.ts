@@ -4,6 +4,8 @@ import { initProcessGroup, type ProcessGroup } from "../../distributed/index.js"
 import { getDefaultGroup } from "../../distributed/init.js";
 import type { Device } from "../../torch/index.js";
 import { toErrorRecord } from "../../protocol/error-file.js";
+import { encodeMetrics } from "../../protocol/metrics.js";
+import { askAgent } from "../../rank/agent-link.js";
 import { getContext } from "../../rank/context.js";
 import { getCheckpoint, report } from "../../rank/report.js";
 import { type Backend, type Experiment, readExperiment, type RunSpec } from "../experiment.js";
@@ -130,6 +132,17 @@ export const ReportKey = { resumes: "federated/resumes", inputError: "federated/
 /** How long a rank that has reported an error in the input waits for the driver to end the job. */
 const STOP_WAIT_MS = 60_000;
 
+/** The driver answers by refusing the report, which `report()` would warn of, and by ending the job. */
+async function reportInputError(error: Error): Promise<void> {
+  const metrics = encodeMetrics({ [ReportKey.inputError]: toErrorRecord(error) });
+  try {
+    askAgent({ type: "report", rank: getContext().rank, metrics });
+  } catch {
+    // If this rank ended first, the others would print that they lost it.
+    await sleep(STOP_WAIT_MS);
+  }
+}
+
 /** The entry of the job that `runFederated()` starts. */
 export async function trainInJob(spec: RunSpec, wantsCheckpoints: boolean): Promise<Outcome> {
   try {
@@ -140,11 +153,7 @@ export async function trainInJob(spec: RunSpec, wantsCheckpoints: boolean): Prom
       report: (metrics, checkpoint) => report(metrics, { checkpoint }),
     });
   } catch (error) {
-    if (isInputError(error)) {
-      // The driver answers by failing the report and ending the job. If this rank ended first, the others would
-      // print that they lost it.
-      await report({ [ReportKey.inputError]: toErrorRecord(error) }).catch(() => sleep(STOP_WAIT_MS));
-    }
+    if (isInputError(error)) await reportInputError(error);
     throw error;
   }
 }

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { stringifyJson } from "../../support/records/json.js";
 import { decodeText } from "../../support/system/text.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
 import type { Check } from "../../support/validation/checks.js";
@@ -40,7 +41,7 @@ export function deepspeed(options: DeepspeedOptions = {}): FrameworkWrapper {
     name: "deepspeed",
     ...(config !== undefined && {
       files: (cwd) => ({
-        [CONFIG_NAME]: typeof config === "string" ? readConfig(resolve(cwd, config)) : JSON.stringify(config),
+        [CONFIG_NAME]: typeof config === "string" ? readConfig(resolve(cwd, config)) : stringifyJson(config),
       }),
     }),
     command(place, entry) {

@@ -57,9 +57,10 @@ export async function readLines(path: string, take: (entry: Entry) => void): Pro
     if (pending.length > MAX_LINE_LENGTH) throw new Error(`Line ${number + 1} of ${path} is over 64 MiB.`);
   }
   const lines = pending.split("\r");
-  const last = parseEntry(lines.pop()!);
+  const last = lines.pop()!;
   lines.forEach(takeLine);
-  if (last) take(last);
+  // A torn line is the start of an object. A list, such as all the lines saved as one, is not.
+  if (parseEntry(last) || last.trimStart().startsWith("[")) takeLine(last);
 }
 
 export const toLine = (entry: object): string => `${stringifyJson(entry)}\n`;

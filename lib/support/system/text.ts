@@ -32,3 +32,6 @@ export function chunkDecoder(name: string): (chunk: Uint8Array) => string {
     }
   };
 }
+
+/** Turns CRLF and CR into LF. */
+export const withPlainLineBreaks = (text: string): string => text.replaceAll(/\r\n?/g, "\n");

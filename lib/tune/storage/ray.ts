@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { type ErrorRecord, parseErrorSummary, toErrorRecord } from "../../protocol/error-file.js";
 import { readObject } from "../../support/records/json-files.js";
 import { parseJson } from "../../support/records/json.js";
-import { decodeText } from "../../support/system/text.js";
+import { decodeText, withPlainLineBreaks } from "../../support/system/text.js";
 import { isRecord } from "../../support/validation/records.js";
 import { TrialFile } from "./names.js";
 import { isFolderName, STATUSES, type TrialState } from "./state.js";
@@ -68,12 +68,7 @@ async function lastFailure(folder: string): Promise<ErrorRecord | undefined> {
     // The trial's error then says why its own is unknown, and the experiment still opens.
     return toErrorRecord(error);
   }
-  const failure = text
-    .replaceAll(COLOUR, "")
-    .replaceAll(/\r\n?/g, "\n")
-    .split(FAILURE_HEADING)
-    .at(-1)!
-    .trim();
+  const failure = withPlainLineBreaks(text).replaceAll(COLOUR, "").split(FAILURE_HEADING).at(-1)!.trim();
   return failure === "" ? undefined : parseTraceback(failure);
 }
 

@@ -74,6 +74,19 @@ requires(hasPython && fs.existsSync(packages), "PyTorch, transformers and h5py")
     return { stdout, stderr, model, history: lines.map((line) => JSON.parse(line)) };
   }
 
+  test("an HDF5 file that h5wasm cannot unpack gets one line that says what to do", async () => {
+    const config = join(import.meta.dirname, "configs/ecg_cnn.yaml");
+    const users = "client_config.data_config.train.list_of_train_data=data/lzf.hdf5";
+    const flags = [`-config=${config}`, `--set=${users}`, "--set=server_config.initial_lr_client=0.1"];
+    await expect(
+      run(process.execPath, cli, "federate", "-task=ecg_cnn", "-outputPath=lzf", ...flags),
+    ).rejects.toMatchObject({
+      stderr: expect.stringMatching(
+        /^(.*warning: .*\n)*torch-distributor: User "ann" in .*LZF.*with gzip\.\n$/,
+      ),
+    });
+  });
+
   test("the four tasks share one output folder, and each moves the run before it aside", SLOW, async () => {
     for (const [earlier, task] of Object.keys(TASKS).entries()) {
       const settings = { resume_from_checkpoint: true, max_iteration: 1, initial_lr_client: 0.01 };

@@ -102,6 +102,10 @@ for split, users in USERS.items():
 words = {word.lower() for options in GRAMMAR for option in options for word in option.split()} - {"hill"}
 place("models/vocab_reddit.vocab").write_text("\n".join(["<OOV>", *sorted(words)]), encoding="utf-8")
 
+with h5py.File(place("data/lzf.hdf5"), "w") as packed:
+    packed["users"], packed["num_samples"] = ["ann"], [2]
+    packed.create_dataset("user_data/ann/x", data=np.zeros((2, 187)), compression="lzf")
+
 torch.manual_seed(0)
 # FLUTE's config names roberta-large and this cache, where a tiny model stands in for it.
 place("cache_dir/models--roberta-large/refs/main").write_text("tiny")

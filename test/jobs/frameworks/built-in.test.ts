@@ -43,6 +43,11 @@ describe("deepspeed, by PySpark's contract", () => {
     await expect(seenBy(deepspeed({ config: "absent.json" }))).rejects.toThrow(/absent.json cannot be read/);
   });
 
+  test("an infinite value in a config is written as Python reads it, not as null", () => {
+    const files = deepspeed({ config: { gradient_clipping: Infinity } }).files(".");
+    expect(Object.values(files)).toEqual(['{"gradient_clipping":Infinity}']);
+  });
+
   test("a config in Windows-1252 is refused, not garbled", async () => {
     const config = sandbox.write("ds.json", Buffer.from('{ "output_path": "résumé" }', "latin1"));
     await expect(seenBy(deepspeed({ config }))).rejects.toThrow(`config ${config} is not UTF-8 text`);

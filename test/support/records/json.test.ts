@@ -67,6 +67,10 @@ test("only whole integers become bigints, and a mistake after a NaN is placed tr
   expect(() => parseJson("[NaN, 1 2]")).toThrow(/position 8\b/);
 });
 
+test("a list on one line is refused, not taken for a torn line", async () => {
+  await expect(linesOf(sandbox.write("list", '[{"a": 1}, {"a": 2}]'))).rejects.toThrow("Line 1 of");
+});
+
 test("lines that end in CR are read, and kept when one is added", async () => {
   const path = sandbox.write("lines", '{"a": 1}\r{"a": 2}\r{"a"');
   expect(await linesOf(path)).toEqual([{ a: 1 }, { a: 2 }]);

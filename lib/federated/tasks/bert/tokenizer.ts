@@ -15,19 +15,26 @@ export async function loadTokenizer(files: ModelFiles, family: "bert" | "roberta
     "The mlm_bert task",
     () => import("@huggingface/tokenizers"),
   );
-  const definition = readJson(files.tokenizer) as { added_tokens?: { id: number; special?: boolean }[] };
+  const definition = readJson(files.tokenizer) as { added_tokens?: { id: unknown; special?: boolean }[] };
   const config = (files.tokenizerConfig ? readJson(files.tokenizerConfig) : {}) as {
     mask_token?: string | { content: string };
   };
-  const tokenizer = new library.Tokenizer(definition, config);
+  let tokenizer: InstanceType<typeof library.Tokenizer>;
+  try {
+    tokenizer = new library.Tokenizer(definition, config);
+  } catch (cause) {
+    throw new TypeError(`${files.tokenizer} is not a tokenizer: ${(cause as Error).message}`, { cause });
+  }
 
   const mask = config.mask_token ?? (family === "bert" ? "[MASK]" : "<mask>");
   const maskToken = typeof mask === "string" ? mask : mask.content;
-  const maskId: number | undefined = tokenizer.token_to_id(maskToken);
+  const maskId: unknown = tokenizer.token_to_id(maskToken);
   if (maskId === undefined) throw new TypeError(`${files.tokenizer} has no mask token ${maskToken}.`);
   return {
-    encode: (text) => tokenizer.encode(text).ids,
-    maskId,
-    specialIds: new Set(definition.added_tokens?.filter(({ special }) => special).map(({ id }) => id)),
+    encode: (text) => tokenizer.encode(text).ids.map(Number),
+    maskId: Number(maskId),
+    specialIds: new Set(
+      definition.added_tokens?.filter(({ special }) => special).map(({ id }) => Number(id)),
+    ),
   };
 }
