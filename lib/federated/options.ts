@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import type { DistributorOptions } from "../jobs/launcher/options.js";
 import { isNodeFile } from "../jobs/launcher/target.js";
-import { importModule } from "../payload/decode/modules.js";
+import { importWithDefault } from "../payload/decode/modules.js";
 import { invalidArgument } from "../support/validation/arguments.js";
 import { checkFunction, choiceOf } from "../support/validation/checks.js";
 import { type Checked, readOptions, required, type Rule } from "../support/validation/options.js";
@@ -84,9 +84,7 @@ async function findTask(name: Checked<FederatedOptions>["task"]): Promise<RunSpe
       name,
     );
   }
-  const module = (await importModule({ file: resolve(name), loader: "import" })) as {
-    default?: FederatedTask;
-  };
+  const module = (await importWithDefault(resolve(name))) as { default?: FederatedTask };
   if (module.default === undefined) throw new TypeError(`${name} must have a task as its default export.`);
   return module;
 }

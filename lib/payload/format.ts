@@ -62,7 +62,7 @@ export type ModuleAddress =
 export type Loader = "import" | "require";
 
 /** The wrapper that the sender's compiler put around a module of the other module system. */
-export type Interop = "vite" | "default-if-commonjs" | "default-always";
+export type Interop = "vite" | "default-if-commonjs" | "default-always" | "unwrap-compiled";
 
 export interface ViewNode {
   kind: "view";

@@ -85,6 +85,27 @@ test("{ module } finds the default export of TypeScript in a CommonJS project", 
   expect(await project.node(["main.mjs"])).toBe(8);
 });
 
+test("a federated task in TypeScript trains in a CommonJS project", async () => {
+  using project = new Project({
+    "task.ts": `import { nn } from "torch-distributor/torch";
+      export default { model: () => new nn.Linear(1, 2), loss: (model, [x, y]) => nn.functional.crossEntropy(model.forward(x), y) };`,
+    "users.json": JSON.stringify({
+      users: ["a"],
+      num_samples: [1],
+      user_data: { a: { x: [[0.5]] } },
+      user_data_label: { a: [1] },
+    }),
+    "main.mjs": `import { runFederated } from "torch-distributor/federated";
+      const config = {
+        strategy: "FedAvg",
+        server_config: { max_iteration: 2, initial_lr_client: 0.1 },
+        client_config: { data_config: { train: { list_of_train_data: "users.json" } } },
+      };
+      ${print('(await runFederated({ config, task: "task.ts" })).history.at(-1).round')}`,
+  });
+  expect(await project.node(["main.mjs"])).toBe(2);
+});
+
 test("what a loader of the driver's own made of a file goes by value", async () => {
   using project = new Project({
     "notes.txt": "notes",

@@ -13,6 +13,7 @@ export function applyInterop(exports: unknown, interop: Interop | undefined): un
   // Vite makes each property of a CommonJS or JSON module a named export. tsx does so for TypeScript that it
   // compiles to CommonJS, but only in a static import.
   const inner = (exports as Exports).default;
+  if (interop === "unwrap-compiled" && isCompiled(inner)) return imitateNamespace([inner], inner.default);
   if (interop !== "vite") return isCompiled(inner) ? imitateNamespace([inner, exports], inner) : exports;
   return imitateNamespace([inner, exports], isCompiled(inner) && "default" in inner ? inner.default : inner);
 }

@@ -86,6 +86,13 @@ export async function importModule(
   }
 }
 
+/** A module of the user's, whose `default` is its `export default` even where that was compiled to CommonJS. */
+export async function importWithDefault(file: string): Promise<unknown> {
+  const address = { file, loader: "import" } as const;
+  const exports = (await importModule(address)) as { default?: { __esModule?: boolean } };
+  return exports.default?.__esModule ? importModule(address, "unwrap-compiled") : exports;
+}
+
 export function requireModule(
   address: ModuleAddress,
   interop?: Interop,
