@@ -6,7 +6,7 @@ import { horovod, mxnet, pytorch, tensorflow, TorchDistributor } from "torch-dis
 import { selectSpawner } from "torch-distributor/kubernetes";
 import { openCluster } from "#lib/jobs/clusters/kinds.js";
 import { dialLink, Refusal } from "#lib/jobs/link/index.js";
-import { cli, until, useSandbox } from "../../helpers/sandbox.js";
+import { cli, collect, failureOf, quiet, until, useSandbox } from "../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 const CLUSTER = { kind: "kubernetes", image: "trainer" } as const;
@@ -158,6 +158,23 @@ test.each([
 test("a missing kubectl is named", async () => {
   const distributor = new TorchDistributor({ cluster: { ...CLUSTER, program: sandbox.path("kubectl") } });
   await expect(distributor.run(() => 1)).rejects.toThrow(/kubectl was not found/);
+});
+
+test("objects that an interrupted kubectl may have made, and that cannot be deleted, are named", async () => {
+  const program = sandbox.write(
+    "stand-in-kubectl",
+    `#!/bin/sh
+     [ "$1" = create ] && touch "$0.creating" && exec sleep 1000
+     echo "the server is gone" >&2; exit 1`,
+  );
+  const cancel = new AbortController();
+  const distributor = quiet({ cluster: { ...CLUSTER, program }, signal: cancel.signal });
+  const notices = collect(distributor, "notice");
+  const job = failureOf(distributor.run(() => 1));
+  await until(() => expect(sandbox.has("stand-in-kubectl.creating")).toBe(true));
+  cancel.abort();
+  expect((await job).reason).toBe("aborted");
+  expect(notices).toMatchObject([{ message: expect.stringMatching(/could not be removed.*Run: .* delete/) }]);
 });
 
 test("an agent that listens serves only a driver with its token, and ends with that one's link", async () => {

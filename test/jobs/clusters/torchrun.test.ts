@@ -117,3 +117,11 @@ test("Ctrl-C ends the wait for other nodes", async () => {
   first.child.kill("SIGINT");
   expect((await first.done).code).toBe(130);
 });
+
+test("a --local-addr that does not resolve is not passed over in silence", async () => {
+  // A label of more than 63 characters fails in the resolver itself, and no name server is asked.
+  const flags = [`--local-addr=${"x".repeat(64)}`, ...shell("true")];
+  const [first, second] = await outcomes([node(0, ...shell("true")), node(1, ...flags)]);
+  expect([first.code, second.code, first.stderr]).toEqual([0, 0, ""]);
+  expect(second.stderr).toMatch(/warning: --local-addr x+ does not resolve/);
+});

@@ -43,9 +43,12 @@ async function allocate(
       ...allocation,
       singleUse: layout.request.framework.needsMpi,
       async release() {
-        await allocation.release();
-        const noneLost = hosts.every(({ remote }) => remote.hasCleanedUp);
-        await cleanUp(noneLost ? POD_REMOVAL_TIMEOUT_MS : POD_REMOVAL_TIMEOUT_AFTER_LOSS_MS);
+        try {
+          await allocation.release();
+        } finally {
+          const noneLost = hosts.every(({ remote }) => remote.hasCleanedUp);
+          await cleanUp(noneLost ? POD_REMOVAL_TIMEOUT_MS : POD_REMOVAL_TIMEOUT_AFTER_LOSS_MS);
+        }
       },
     };
   } catch (error) {

@@ -26,7 +26,7 @@ export class Objects {
   readonly #deletion: string[];
   readonly #cleaner: ChildProcess;
   readonly #cleanerExited: Promise<unknown>;
-  #created = false;
+  #mayExist = false;
 
   constructor(kubectl: Kubectl, manifests: Manifest[]) {
     this.#kubectl = kubectl;
@@ -50,7 +50,7 @@ export class Objects {
     const [owner, ...others] = this.#manifests;
     const { apiVersion, kind, metadata } = owner!;
     const printed = await this.#create([owner!], "jsonpath={.metadata.namespace} {.metadata.uid}", signal);
-    this.#created = true;
+    this.#mayExist = true;
     const [namespace, uid] = printed.split(" ");
     const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid }];
     const owned = others.map((each) => ({ ...each, metadata: { ...each.metadata, ownerReferences } }));
@@ -68,7 +68,7 @@ export class Objects {
       await run(this.#deletion, DELETE_TIMEOUT_MS);
       await run(["wait", "--for=delete", "--timeout=-1s", "pods", selector], podTimeoutMs).catch(() => {});
     } catch (error) {
-      if (!this.#created) return;
+      if (!this.#mayExist) return;
       const command = [...this.#kubectl.command, ...this.#deletion].join(" ");
       throw new Error(
         `The job's objects could not be removed (${(error as Error).message}). Run: ${command}`,
@@ -89,6 +89,8 @@ export class Objects {
         keepOpen: this.#cleaner.stdin!,
       });
     } catch (error) {
+      // We ended kubectl, and the server may have had its request by then.
+      this.#mayExist ||= signal.aborted || deadline.aborted;
       const reason = deadline.aborted ? "the API server did not answer." : (error as Error).message;
       const advice = reason.includes("no matches for kind")
         ? `\nInstall Kubeflow's operator for ${items[0]!.kind}, or use the native backend.`

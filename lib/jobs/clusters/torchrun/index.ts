@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { interfaceWith, isLoopback } from "../../../support/system/addresses.js";
+import { warn } from "../../../support/validation/warnings.js";
 import type { Cluster, Host } from "../cluster.js";
 import { localCluster, type LocalOptions } from "../local.js";
 import { resolveHost } from "./addresses.js";
@@ -13,6 +14,10 @@ async function outwardAddress(
   { localAddress }: RendezvousOptions,
 ): Promise<string | undefined> {
   const chosen = localAddress ? await resolveHost(localAddress) : [];
+  if (localAddress && chosen.length === 0)
+    warn(
+      `--local-addr ${localAddress} does not resolve here, so Gloo uses the interface that reached the other nodes.`,
+    );
   const used = Array.from(connections.values(), (connection) => connection.localAddress);
   return [...chosen, ...used].find((address) => !isLoopback(address));
 }
