@@ -3,28 +3,22 @@ import { copyFile, mkdir, mkdtemp, readdir, readFile, rm } from "node:fs/promise
 import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { localCluster } from "../../jobs/clusters/local.js";
+import { removeFolderOrWarn } from "../../support/system/folders.js";
 import { packageRoot } from "../../support/system/package.js";
-import { checkInteger, invalidArgument } from "../../support/validation/arguments.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
 import { checkArray, checkBoolean } from "../../support/validation/checks.js";
 import { type Checked, readOptions, required, type Rule } from "../../support/validation/options.js";
 import { checkPath } from "../../support/validation/path.js";
 import { COMMAND_CHECKS, type CommandOptions, type LogLine, runCommand } from "../command.js";
 import { Draft } from "../draft.js";
 import { RemoteExecutor } from "../executor.js";
+import { checkCuts, type Cuts } from "./cuts.js";
 
-export interface DecomposeOptions extends CommandOptions {
+export interface DecomposeOptions extends CommandOptions, Cuts {
   /** A sample folder in GraphNet's layout. Its Python files are run. */
   modelPath: string | URL;
-  /** In rising order. Position n lies after the first n operations. */
-  splitPositions: readonly number[];
   /** The pieces go to `<sample's name>/_decomposed/` in it, and replace those that are there. */
   outputDir: string | URL;
-  /** What lies before the first position and after the last becomes a piece too. */
-  groupHeadAndTail?: boolean;
-  /** Each piece returns exactly the next one's arguments. */
-  chainStyle?: boolean;
-  /** The first piece takes all of the model's arguments, in their order. No effect in chain style. */
-  useAllInputs?: boolean;
   /** Does the work on its server. */
   executor?: RemoteExecutor;
   /** A Python with PyTorch, where the work is done. The default is `python3`, or on this machine `PYTHON_EXEC`. */
@@ -42,6 +36,14 @@ export interface GraphPiece {
   numOutputs: number;
 }
 
+/** What the command does differently for one of GraphNet's configs. */
+export interface Variant {
+  /** In place of the name of the sample's folder. */
+  name?: string;
+  /** A position past the end means the end. GraphNet's scripts give a large one for "all the rest". */
+  clampsPositions?: boolean;
+}
+
 /** What python/torch_distributor/decompose writes to its result.json. */
 type Answer = { pieces: (Omit<GraphPiece, "path"> & { name: string })[] } | { error: string };
 
@@ -52,7 +54,8 @@ const LINES_IN_MESSAGE = 15;
 const DECOMPOSE_CHECKS: Record<keyof DecomposeOptions, Rule> = {
   ...COMMAND_CHECKS,
   modelPath: required(checkPath),
-  splitPositions: required(checkArray),
+  splitPositions: checkArray,
+  subgraphRanges: checkArray,
   outputDir: required(checkPath),
   groupHeadAndTail: checkBoolean,
   chainStyle: checkBoolean,
@@ -63,24 +66,10 @@ const DECOMPOSE_CHECKS: Record<keyof DecomposeOptions, Rule> = {
   pythonPath: checkPath,
 };
 
-/** Whether they are past the graph's end shows only once it has been read. */
-export function checkPositions(positions: readonly number[], groupHeadAndTail = false): void {
-  for (const [index, position] of positions.entries()) {
-    checkInteger("each split position", position, 0);
-    if (index > 0 && position <= positions[index - 1]!)
-      throw new RangeError(`The split positions must rise, but ${position} follows ${positions[index - 1]}.`);
-  }
-  if (positions.length === 0) throw new RangeError("Give at least one split position.");
-  if (positions.length === 1 && !groupHeadAndTail)
-    throw new RangeError(
-      "A piece lies between two split positions. Give another, or group the head and the tail.",
-    );
-}
-
 function readDecomposeOptions(given: DecomposeOptions): Checked<DecomposeOptions> {
   const options = readOptions("decomposeGraph()", given, DECOMPOSE_CHECKS);
-  const { modelPath, splitPositions, groupHeadAndTail } = options;
-  checkPositions(splitPositions, groupHeadAndTail);
+  const { modelPath } = options;
+  checkCuts(options);
   if (!statSync(modelPath, { throwIfNoEntry: false })?.isDirectory())
     throw new Error(`${modelPath} is no folder. Give the folder that holds the sample's model.py.`);
   const missing = REQUIRED_FILES.find((name) => !existsSync(join(modelPath, name)));
@@ -94,7 +83,10 @@ async function copyFiles(from: string, to: string, isWanted: (name: string) => b
     if (isWanted(name)) await copyFile(join(from, name), join(to, name));
 }
 
-function commandFor(name: string, options: Checked<DecomposeOptions>): string[] {
+function commandFor(
+  { name, clampsPositions = false }: Variant,
+  options: Checked<DecomposeOptions>,
+): string[] {
   const {
     executor,
     pythonPath,
@@ -105,7 +97,9 @@ function commandFor(name: string, options: Checked<DecomposeOptions>): string[] 
   const python = pythonPath ?? ((!executor && process.env.PYTHON_EXEC) || "python3");
   const request = {
     name,
-    positions: options.splitPositions,
+    positions: options.splitPositions ?? [],
+    ranges: options.subgraphRanges,
+    clamps_positions: clampsPositions,
     group_head_and_tail: groupHeadAndTail,
     chain_style: chainStyle,
     use_all_inputs: useAllInputs,
@@ -142,22 +136,32 @@ async function split(command: string[], scratch: string, output: string, options
   throw new Error([summary, ...lastLines].join("\n  "));
 }
 
+export async function decomposeAs(
+  variant: Variant,
+  given: DecomposeOptions,
+): Promise<{ pieces: GraphPiece[] }> {
+  const options = readDecomposeOptions(given);
+  const { name = basename(resolve(options.modelPath)) } = variant;
+  const scratch = await mkdtemp(join(tmpdir(), "torch-distributor-"));
+  try {
+    const draft = new Draft(join(options.outputDir, name, "_decomposed"), { replaces: true });
+    const pieces = await split(commandFor({ ...variant, name }, options), scratch, draft.path, options).catch(
+      async (error: unknown) => {
+        await draft.discard();
+        throw error;
+      },
+    );
+    await draft.replace();
+    return { pieces: pieces.map(({ name, ...facts }) => ({ path: join(draft.target, name), ...facts })) };
+  } finally {
+    await removeFolderOrWarn(scratch);
+  }
+}
+
 /**
  * Splits a GraphNet sample into smaller samples. It resolves, and they appear, only once they have been run together
  * and have given the whole model's output.
  */
-export async function decomposeGraph(given: DecomposeOptions): Promise<{ pieces: GraphPiece[] }> {
-  const options = readDecomposeOptions(given);
-  const name = basename(resolve(options.modelPath));
-  const draft = new Draft(join(options.outputDir, name, "_decomposed"), { replaces: true });
-  const scratch = await mkdtemp(join(tmpdir(), "torch-distributor-"));
-  const pieces = await split(commandFor(name, options), scratch, draft.path, options)
-    .catch(async (error: unknown) => {
-      await draft.discard();
-      throw error;
-    })
-    .finally(() => rm(scratch, { recursive: true, force: true }));
-  await rm(draft.target, { recursive: true, force: true });
-  draft.publish();
-  return { pieces: pieces.map(({ name, ...facts }) => ({ path: join(draft.target, name), ...facts })) };
+export function decomposeGraph(options: DecomposeOptions): Promise<{ pieces: GraphPiece[] }> {
+  return decomposeAs({}, options);
 }

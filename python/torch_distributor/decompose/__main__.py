@@ -26,9 +26,15 @@ def main() -> int:
         result = answer(json.loads(sys.argv[1]), sample, output)
     except DecomposeError as error:
         result = {"error": str(error)}
-    (output / "result.json").write_text(json.dumps(result))
+    # Renamed, so that a full disk leaves no half of it for the caller to parse.
+    draft = output / "result.partial"
+    draft.write_text(json.dumps(result))
+    draft.rename(output / "result.json")
     return 1 if "error" in result else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except OSError as error:
+        sys.exit(f"The pieces could not be written: {error}")

@@ -101,11 +101,16 @@ def _literal(value: object) -> str:
         return f"[{', '.join(map(_literal, value))}]"
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
+    if isinstance(value, complex):
+        return f"complex({_literal(value.real)}, {_literal(value.imag)})"
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
 
 
 def _class_for(meta: TensorMeta) -> str:
     facts = {key: fact for key, fact in asdict(meta).items() if fact is not None or not key.endswith("_val")}
+    # GraphNet clamps to the bounds, which PyTorch refuses for complex numbers.
+    if "complex" in meta.dtype:
+        facts = {key: fact for key, fact in facts.items() if not key.endswith("_val")}
     lines = "".join(f"    {key} = {_literal(fact)}\n" for key, fact in facts.items())
     return f"class Program_weight_tensor_meta_{meta.name}:\n{lines}"
 

@@ -10,12 +10,25 @@ import torch
 
 from . import DecomposeError
 from .cuts import Request, Segment, cut
-from .devices import RedirectCuda
+from .devices import RedirectCuda, device_for
 from .meta import TensorMeta, describe
 from .printer import print_piece
 from .sample import Sample, write_sample
 from .survey import Survey
 from .values import Leaf
+
+
+def _runs_on_tensors(piece: Sample, inputs: list[Any]) -> bool:
+    """GraphNet passes each argument as a tensor, a number too. Most operations take that, but not all."""
+    if all(isinstance(value, torch.Tensor) for value in inputs):
+        return True
+    try:
+        # The real run must find the generator, and autocast after a failure, as they are now.
+        with torch.random.fork_rng(), torch.autocast(device_for("cuda"), enabled=False), RedirectCuda():
+            piece.run([torch.as_tensor(value).clone() for value in inputs])
+    except DecomposeError:
+        return False
+    return True
 
 
 def _run_as_sample(
@@ -28,17 +41,31 @@ def _run_as_sample(
         if leaf.node in sample.metas:
             return replace(sample.metas[leaf.node], name=name)
         value = values[leaf]
-        return describe(name, value, survey.marks[leaf.node] if isinstance(value, torch.Tensor) else "cpu")
+        try:
+            return describe(
+                name, value, survey.marks[leaf.node] if isinstance(value, torch.Tensor) else "cpu"
+            )
+        except RuntimeError as error:
+            cause = str(error).splitlines()[0][:120]
+            raise DecomposeError(
+                f"The cut at {segment.start} would pass on {leaf.node.name}, a tensor that "
+                f"weight_meta.py cannot describe ({cause}). Choose another position."
+            ) from error
 
     outputs = [leaf for whole in segment.outputs for leaf in survey.leaves(whole)]
-    code = print_piece(
-        sample.program.operations[segment.start : segment.end], segment.inputs, outputs, survey
-    )
-    write_sample(folder, code.text, [meta_for(name, leaf) for name, leaf in code.arguments.items()])
+    operations = sample.program.operations[segment.start : segment.end]
+    code = print_piece(operations, segment.inputs, outputs, survey)
+    metas = [meta_for(name, leaf) for name, leaf in code.arguments.items()]
+    inputs = [values[leaf] for leaf in code.arguments.values()]
+    write_sample(folder, code.text, metas)
     try:
         piece = Sample(folder)
+        if segment.wanted and not _runs_on_tensors(piece, inputs):
+            code = print_piece(operations, segment.inputs, outputs, survey, unwraps_numbers=True)
+            write_sample(folder, code.text, metas)
+            piece = Sample(folder)
         with RedirectCuda():
-            results = piece.run([values[leaf] for leaf in code.arguments.values()])
+            results = piece.run(inputs)
     except DecomposeError as error:
         raise DecomposeError(
             f"The piece from {segment.start} to {segment.end} does not run: {error}"
@@ -83,6 +110,7 @@ def decompose(source: Path, output: Path, request: Request) -> list[dict[str, An
         expected = sample.run(sample.make_inputs())
         survey = Survey(sample)
     for segment in segments:
+        survey.check_can_cut(segment.start)
         for node in segment.inputs:
             survey.check_can_cross(node, segment.start)
 

@@ -9,7 +9,7 @@ import torch
 from torch.fx import Graph, Node
 
 from .survey import Survey
-from .values import NUMBER_KINDS, Leaf
+from .values import NUMBER_KINDS, Leaf, unwrapping
 
 INDENT = " " * 4
 IMPORTS = {
@@ -36,7 +36,13 @@ def _imports(body: str, known: dict[str, Any]) -> list[str]:
     return lines
 
 
-def print_piece(operations: list[Node], inputs: list[Node], outputs: list[Leaf], survey: Survey) -> Code:
+def print_piece(
+    operations: list[Node],
+    inputs: list[Node],
+    outputs: list[Leaf],
+    survey: Survey,
+    unwraps_numbers: bool = False,
+) -> Code:
     graph = Graph()
     arguments: dict[str, Leaf] = {}
     signature = ["self"]
@@ -68,7 +74,9 @@ def print_piece(operations: list[Node], inputs: list[Node], outputs: list[Leaf],
 
     # The first and last lines are our own: a line for each argument, and the parts of a tuple one by one.
     printed = graph.python_code("self")
-    body = [line.strip() for line in printed.src.strip().split("\n")[1:-1]]
+    numbers = [name for name, leaf in arguments.items() if survey.outline(leaf) in NUMBER_KINDS]
+    body = list(map(unwrapping, numbers)) if unwraps_numbers else []
+    body += [line.strip() for line in printed.src.strip().split("\n")[1:-1]]
     body.append(f"return ({' '.join(f'{spell(leaf)},' for leaf in outputs)})")
     lines = [
         *_imports("\n".join(body), printed.globals),

@@ -15,7 +15,7 @@ from torch.fx import Graph, Node, map_arg
 
 from . import DecomposeError
 from .source import MODULE_NAME
-from .values import Leaf
+from .values import Leaf, unwrapping
 
 OPERATORS: dict[type[ast.AST], str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv"},
@@ -58,6 +58,10 @@ class _Reader:
 
     def statement(self, code: ast.stmt, following: ast.stmt) -> None:
         match code:
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.IfExp()) if ast.unparse(
+                code
+            ) == unwrapping(name):
+                pass
             case ast.Assign(targets=[ast.Subscript(value=ast.Name(id=name) as whole, slice=index)]):
                 operands = (self.value(whole), self.value(index), self.value(code.value))
                 self._in_place(name, operator.setitem, operands, following)

@@ -65,6 +65,6 @@ def write_sample(folder: Path, code: str, metas: list[TensorMeta]) -> None:
         "input_tensor_constraints.py": "",
         "graph_net.json": json.dumps({**facts, "model_name": folder.name}, indent=4) + "\n",
     }
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")

@@ -21,6 +21,9 @@ class Survey(Interpreter):
         self.marks = {argument: meta.device for argument, meta in sample.metas.items()}
         # Each node's value, with every part but a constant replaced by its type.
         self.outlines: dict[Node, Any] = {}
+        # The positions inside a vmap, grad or jvp. That is state of the thread, which no value shows.
+        self.inside_transform: set[int] = set()
+        self._positions_after = {node: at + 1 for at, node in enumerate(sample.program.operations)}
         self.run(*sample.make_inputs())
 
     def run_node(self, n: Node) -> Any:
@@ -31,6 +34,8 @@ class Survey(Interpreter):
         if n not in self.marks:
             self.marks[n] = mark_of(n, self.marks)
         self.outlines[n] = _outline(value, self.marks[n])
+        if n in self._positions_after and torch._C._functorch.peek_interpreter_stack() is not None:
+            self.inside_transform.add(self._positions_after[n])
         return value
 
     def leaves(self, whole: Leaf) -> list[Leaf]:
@@ -43,6 +48,17 @@ class Survey(Interpreter):
         for index in leaf.path:
             outline = outline[index] if isinstance(outline, tuple | list) else outline
         return outline
+
+    def check_can_cut(self, position: int) -> None:
+        if position not in self.inside_transform:
+            return
+        outside = set(range(len(self._positions_after) + 1)) - self.inside_transform
+        before = max(each for each in outside if each < position)
+        after = [each for each in sorted(outside) if each > position][:1]
+        raise DecomposeError(
+            f"The cut at {position} lies inside a vmap, or another transform of torch.func, which must "
+            f"begin and end in one piece. Choose another, such as {' or '.join(map(str, [before, *after]))}."
+        )
 
     def check_can_cross(self, node: Node, position: int) -> None:
         for _, part in parts(self.outlines[node]):

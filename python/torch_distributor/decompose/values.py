@@ -13,6 +13,11 @@ Path = tuple[int, ...]
 NUMBER_KINDS: dict[type, type] = {int: torch.SymInt, float: torch.SymFloat, bool: torch.SymBool}
 
 
+def unwrapping(name: str) -> str:
+    """A statement, but no operation, that makes a number of an argument which GraphNet passed as a tensor."""
+    return f"{name} = {name}.item() if torch.is_tensor({name}) else {name}"
+
+
 @dataclass(frozen=True)
 class Leaf:
     """A node's value, or the part of it that these indexes lead to."""

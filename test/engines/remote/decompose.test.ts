@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { decomposeGraph } from "torch-distributor/remote";
 import { cli, packageRoot } from "../../helpers/sandbox.js";
+import { canMakeSmallDisk, withSmallDisk } from "../../helpers/small-disk.js";
 import { useNetwork } from "../helpers/network.js";
 import { hasPython, python, requires } from "../helpers/python.js";
 import { canServe, useServer } from "./helpers/server.js";
@@ -165,6 +166,148 @@ requires(hasPython, "Python with PyTorch")("decomposing a graph", () => {
           interfaceOf(name === "chain" ? "samples/medley" : "samples/resnet18").gives.length,
         );
       }
+    });
+  });
+
+  test("pieces that take complex tensors, or numbers that must be numbers, run as GraphNet runs them", () => {
+    const complex = [
+      "wide = x.repeat(8, 8)",
+      "big = torch.fft.fft(wide)",
+      "small = big[0, :2] / 0",
+      "return (small.abs(),)",
+    ];
+    const numbers = [
+      "n = x.size(0)",
+      "fine = n >= 0",
+      "check = torch.ops.aten._assert_scalar.default(fine, 'no rows')",
+      "y = x + n",
+      "return (y,)",
+    ];
+    const { sample } = writeSample("numbers", numbers);
+    const outcomes = splitMany({
+      complex: { ...writeSample("complex", complex), positions: [2, 4] },
+      bool: { sample, positions: [2] },
+      int: { sample, positions: [1] },
+      twice: { sample: "bool/piece_1", positions: [1] },
+    });
+    expect([outcomes.bool, outcomes.int, outcomes.twice].map(sizes)).toEqual([
+      [2, 2],
+      [1, 3],
+      [1, 1],
+    ]);
+    const pieces = ["complex/piece_1", "complex/piece_2", "bool/piece_1", "int/piece_1"];
+    expect(runPython("run_on_tensors.py", ...pieces)).toEqual([[[2]], [[2]], [[2, 3]], [[2, 3]]]);
+  }, 300_000);
+
+  test("a cut inside a vmap or across a sparse tensor is refused, and ranges leave gaps", () => {
+    const { sample } = writeSample("vmap", [
+      "y = x + 1",
+      "level = torch._functorch.predispatch._vmap_increment_nesting(2, 'error')",
+      "row = torch._functorch.predispatch._add_batch_dim(y, 0, 1)",
+      "twice = row * 2",
+      "rows = torch._functorch.predispatch._remove_batch_dim(twice, 1, 2, 0)",
+      "done = torch._functorch.predispatch._vmap_decrement_nesting()",
+      "z = rows - 1",
+      "w = z * z",
+      "return (w,)",
+    ]);
+    const ranged = (ranges, more = {}) => ({ sample, positions: [], ranges, ...more });
+    const outcomes = splitMany({
+      opened: { sample, positions: [2] },
+      batched: { sample, positions: [4] },
+      sparse: writeSample("sparse", ["s = x.to_sparse()", "d = s.to_dense()", "return (d,)"]),
+      gaps: ranged([
+        [0, 1],
+        [6, -1],
+      ]),
+      chained: ranged(
+        [
+          [0, 1],
+          [6, -1],
+        ],
+        { chain: true, group: false },
+      ),
+      overlapping: ranged([
+        [0, 6],
+        [1, 7],
+      ]),
+      long: ranged([[0, 9]]),
+    });
+    expect(outcomes).toMatchObject({
+      opened: expect.stringMatching(/^The cut at 2 lies inside a vmap.*such as 1 or 6/),
+      batched: expect.stringMatching(/^The cut at 4 lies inside a vmap/),
+      sparse: expect.stringMatching(
+        /^The cut at 1 would pass on s, a tensor that weight_meta.py cannot describe/,
+      ),
+      gaps: [
+        { start: 0, end: 1 },
+        { start: 6, end: 7 },
+      ],
+      chained: [{ end: 1 }, { end: 6 }, { end: 7 }],
+      overlapping: expect.stringMatching(/\[1, 7\] begins before the last one ends/),
+      long: expect.stringMatching(/position 9 is past the end/),
+    });
+  }, 300_000);
+
+  describe("the command", () => {
+    beforeAll(() => void writeSample("three", ["a = x + 1", "b = a * 2", "c = b - 3", "return (c,)"]));
+    const command = (...flags) => [
+      process.execPath,
+      cli,
+      "decompose",
+      "--model-path",
+      "samples/three",
+      ...flags,
+    ];
+    const run = ([program, ...args]) => spawnSync(program, args, { cwd: folder, encoding: "utf8" });
+
+    function runWithConfig(output, custom_extractor_config, ...flags) {
+      const config = {
+        decorator_path: "extractor.py",
+        decorator_config: { name: "net", custom_extractor_config },
+      };
+      const entry = `${python} -m graph_net.torch.remote_graph_decomposer_entry`;
+      const base64 = Buffer.from(JSON.stringify(config)).toString("base64");
+      return run(command("--decorator-config", base64, "--output-dir", output, "--rpc-cmd", entry, ...flags));
+    }
+
+    test("takes GraphNet's decorator config, and writes where GraphNet's does", () => {
+      const first = runWithConfig("a", {
+        output_dir: "/elsewhere",
+        split_positions: [1, 512],
+        filter_path: "f.py",
+      });
+      expect(first).toMatchObject({
+        status: 0,
+        stderr: expect.stringMatching(/filter_path is not supported/),
+      });
+      expect(fs.readdirSync(path("a/samples/net/_decomposed"))).toEqual(["net_0"]);
+      expect(read("a/log_remote_graph_decomposer.txt")).toMatch(
+        /512 is past the end[^]*net_0: operations 2 \(1 to 3\)/,
+      );
+
+      const config = {
+        split_positions: [0, 1, 2, 3],
+        subgraph_ranges: [
+          [0, 1],
+          [2, 3],
+        ],
+      };
+      expect(runWithConfig("b", config).stdout).toMatch(/net_0: .*\(0 to 1\).*\n.*net_1: .*\(2 to 3\)/);
+
+      expect(runWithConfig("c", { subgraph_ranges: [[0, 4]] }, "--remote-log-file", "my.log").status).toBe(1);
+      expect(fs.readdirSync(path("c"))).toEqual(["my.log"]);
+      expect(read("c/my.log")).toContain("position 4 is past the end");
+    }, 300_000);
+
+    requires(canMakeSmallDisk, "a mount namespace")("on a full disk", () => {
+      test("says so in one message", () => {
+        fs.mkdirSync(path("small"));
+        const flags = ["--split-positions", "0,1,2,3", "--output-dir", "small", "--python", python];
+        const { status, stderr } = run(withSmallDisk(path("small"), 8, command(...flags)).flat());
+        expect([status, stderr]).toEqual([1, expect.stringMatching(/could not be written: .*No space left/)]);
+        expect(stderr).not.toContain("Traceback");
+      }, 300_000);
     });
   });
 

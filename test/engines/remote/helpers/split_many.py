@@ -12,12 +12,14 @@ from torch_distributor.decompose.cuts import Request
 from torch_distributor.decompose.sample import write_sample
 
 
-def split(sample, output, positions, group=True, chain=False, all_inputs=False, sabotage=("", "")):
+def split(
+    sample, output, positions, group=True, chain=False, all_inputs=False, sabotage=("", ""), ranges=None
+):
     pieces.write_sample = lambda folder, code, metas: write_sample(folder, code.replace(*sabotage), metas)
     Path(output).mkdir(parents=True)
     try:
         return pieces.decompose(
-            Path(sample), Path(output), Request("piece", positions, group, chain, all_inputs)
+            Path(sample), Path(output), Request("piece", positions, group, chain, all_inputs, ranges)
         )
     except DecomposeError as error:
         return str(error)
