@@ -22,8 +22,7 @@ using Tensors = std::vector<at::Tensor>;
 //
 //   - The graph of a forward pass keeps this object alive. A backward pass through it is always averaged.
 //   - Before a backward pass on any other graph, the caller asks `wouldCapture`. If the answer is yes, it
-//   collects
-//     garbage to learn whether the wrapper still exists, and calls `stop` if it does not.
+//     collects garbage to learn whether the wrapper still exists, and calls `stop` if it does not.
 class GradientAverager : public std::enable_shared_from_this<GradientAverager> {
  public:
   struct Options {

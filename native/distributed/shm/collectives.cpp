@@ -107,8 +107,7 @@ void Collectives::reduceSlots(const Operation& operation, std::byte* output, con
 //
 //   1. Rank r copies every part but part r into its slot, and posts it.
 //   2. It reduces part r from all the slots and its own data, and writes the result over part r of each
-//   peer's
-//      slot. It then posts a step with no data, to say that it has done so.
+//      peer's slot. It then posts a step with no data, to say that it has done so.
 //   3. Once all have, its own slot holds the results of the other parts, which it copies to its output.
 //
 // Writing a result where its input was just read means that each cache line moves to the reducing core once

@@ -1,20 +1,16 @@
-// The shared-memory transport, for ranks on one host. Start here: the other files of this folder use these
-// terms.
+// The shared-memory transport, for ranks on one host. The other files of this folder use these terms.
 //
 //   segment   The one block of memory that all ranks of a group map. Its size depends only on their number.
 //   slot      A buffer in the segment, of up to 256 KiB, that one rank fills for the others to read.
-//   step      One round of a collective: each rank fills its slot, posts it (marks it as ready), waits until
-//   all
-//             ranks have posted, and reads the slots that it needs.
+//   step      One round of a collective: each rank fills its slot, posts it (marks it as ready), waits
+//             until all ranks have posted, and reads the slots that it needs.
 //   share     The data of one rank in a collective, which is `Operation::bytes()` long. In allReduce or
-//   broadcast
-//             it is the whole buffer. The output of allGather, and the input of scatter or reduceScatter,
-//             hold one share for each rank.
+//             broadcast it is the whole buffer. The output of allGather, and the input of scatter or
+//             reduceScatter, hold one share for each rank.
 //   piece     The range of a share that goes through in one step. A share too long for a slot takes several.
 //   part      In an allReduce of over 4 KiB, the range of a piece that one rank reduces for all the others.
 //
-// So an allReduce of 1 MiB between two ranks is four pieces of 256 KiB, and each piece is two parts of 128
-// KiB.
+// So a 1 MiB allReduce between two ranks is four pieces of 256 KiB, each of two parts of 128 KiB.
 //
 // The segment has three regions, each with a class of its own:
 //
