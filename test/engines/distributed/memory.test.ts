@@ -1,4 +1,4 @@
-// These need no engine, but take too long for `npm test`. Without its fix, each loop would add 150 MiB or more.
+// These need no engine, but take too long for `npm test`.
 
 import { readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -27,10 +27,17 @@ const loops: Record<string, [steps: number, (group: ProcessGroup) => () => unkno
         .backward(),
   ],
   "wrappers of one model, each awaiting a backward pass": [
-    400,
+    200,
     () => {
-      const net = new nn.Linear(512, 512);
-      return () => new DistributedDataParallel(net).forward(torch.ones([512]));
+      const net = new nn.Linear(512, 1024);
+      return () => {
+        const wrapper = new DistributedDataParallel(net);
+        wrapper
+          .forward(torch.ones([512]))
+          .sum()
+          .backward();
+        wrapper.forward(torch.ones([512]));
+      };
     },
   ],
   generators: [200_000, () => () => new torch.Generator()],
@@ -84,7 +91,7 @@ test("a loop that awaits frees dropped stores with their values, and destroyed g
     };
   });
   // The values come to 800 MiB.
-  expect(growth).toBeLessThan(300);
+  expect(growth).toBeLessThan(220);
   expect(descriptors).toBe(0);
 });
 
