@@ -55,7 +55,7 @@ test("runs a command on its input, and refuses bad requests with the reason", ()
     expect(events.slice(2)).toEqual([
       { exit: { code: 3 } },
       { output: { totals: { entries: 1, bytes: 6 } } },
-      { output: { file: { path: "b", size: 6, executable: false } } },
+      { output: { file: { path: "b", size: 6, executable: false, ownerOnly: false } } },
       { output: { data: Buffer.from("hello\n") } },
       { output: { skipped: "pipe: it is neither a file nor a folder" } },
     ]);

@@ -40,6 +40,12 @@ test("copies a folder, with empty files and folders, modes, odd names and what l
   expect(progress.at(-1)).toEqual({ bytes: big.length, totalBytes: big.length });
 });
 
+test("a file that only its owner may read stays so", async () => {
+  for (const mode of [0o600, 0o700]) fs.chmodSync(sandbox.write(`from/${mode}`, ""), mode);
+  await transfer(listFiles(sandbox.path("from")));
+  for (const mode of [0o600, 0o700]) expect(fs.statSync(sandbox.path(`to/${mode}`)).mode & 0o777).toBe(mode);
+});
+
 test("a path that is accepted stays inside the folder", () => {
   const parts = fc.array(fc.constantFrom("..", ".", "", "a", "..a", "\0", " "), { maxLength: 5 });
   fc.assert(

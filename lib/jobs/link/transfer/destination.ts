@@ -1,5 +1,6 @@
 import { type FileHandle, lstat, mkdir, open } from "node:fs/promises";
 import { dirname, join, sep } from "node:path";
+import type { Permissions } from "./parts.js";
 
 const MAX_PATH_BYTES = 4096;
 
@@ -31,11 +32,11 @@ export class Destination {
     await this.#makeFolder(path);
   }
 
-  async createFile(path: string, executable: boolean): Promise<FileHandle> {
+  async createFile(path: string, { executable, ownerOnly }: Permissions): Promise<FileHandle> {
     checkRelativePath(path);
     await this.#makeFolder(dirname(path));
     // "x" also refuses a link.
-    return open(join(this.#root, path), "wx", executable ? 0o777 : 0o666);
+    return open(join(this.#root, path), "wx", (executable ? 0o777 : 0o666) & (ownerOnly ? 0o700 : 0o777));
   }
 
   async #makeFolder(path: string): Promise<void> {

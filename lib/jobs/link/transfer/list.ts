@@ -1,12 +1,13 @@
 import { isUtf8 } from "node:buffer";
 import { access, constants, readdir, realpath, stat } from "node:fs/promises";
 import { join, posix, sep } from "node:path";
+import type { Permissions } from "./parts.js";
 
 /** Something to send, and its `path` within the receiver's folder. */
 export type FileEntry =
   | { type: "folder"; path: string }
   /** `source` is a path on this host, or the content itself. */
-  | { type: "file"; path: string; size: number; executable: boolean; source: string | Uint8Array[] };
+  | { type: "file"; path: string; size: number; permissions?: Permissions; source: string | Uint8Array[] };
 
 export interface ListOptions {
   /** The path that `source` is to have at the receiver. By default a folder's contents go into the receiver's. */
@@ -27,7 +28,7 @@ const escapeBytes = (name: Buffer) =>
 
 export function contentEntry(path: string, source: Uint8Array[]): FileEntry {
   const size = source.reduce((sum, chunk) => sum + chunk.length, 0);
-  return { type: "file", path, size, executable: false, source };
+  return { type: "file", path, size, source };
 }
 
 /** A file, or a folder with all that is in it. A link travels as a copy of what it leads to. */
@@ -50,8 +51,8 @@ export async function listFiles(source: string, options: ListOptions = {}): Prom
     const stats = await stat(real);
     if (stats.isFile()) {
       await access(real, constants.R_OK);
-      const executable = (stats.mode & 0o100) !== 0;
-      return void entries.push({ type: "file", path, size: stats.size, executable, source: real });
+      const permissions = { executable: (stats.mode & 0o100) !== 0, ownerOnly: (stats.mode & 0o077) === 0 };
+      return void entries.push({ type: "file", path, size: stats.size, permissions, source: real });
     }
     if (!stats.isDirectory()) throw new Error("it is neither a file nor a folder");
     const names = await readdir(real, { encoding: "buffer" });

@@ -76,10 +76,10 @@ export async function receiveFiles(
       if (part.kind === "skipped") received.skipped.push(part.skipped);
       if (part.kind === "folder") await destination.makeFolder(part.folder);
       if (part.kind === "file") {
-        const { path, size, executable } = part.file;
+        const { path, size, ...permissions } = part.file;
         checkLimits(received.files.push(path), (fileEnd += size), options);
         await file?.close();
-        file = await destination.createFile(path, executable);
+        file = await destination.createFile(path, permissions);
       }
       if (part.kind === "folder" || part.kind === "file") entries++;
       checkLimits(received.files.length + destination.folderCount, bytes, options);

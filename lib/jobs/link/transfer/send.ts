@@ -36,7 +36,7 @@ export async function* partsOf(
       yield { kind: "folder", folder: entry.path };
       continue;
     }
-    yield { kind: "file", file: { path: entry.path, size: entry.size, executable: entry.executable } };
+    yield { kind: "file", file: { path: entry.path, size: entry.size, ...entry.permissions } };
     for await (const data of contentOf(entry)) {
       yield { kind: "data", data };
       bytes += data.length;
