@@ -4,6 +4,7 @@ import { orNull } from "../../support/validation/checks.js";
 import { readOptions } from "../../support/validation/options.js";
 import { toPath } from "../../support/validation/path.js";
 import { checkDevice, type Device } from "../dtype.js";
+import { rightLoaderFor } from "../files/formats.js";
 import { makeRoomForObject } from "../memory.js";
 import { moduleFrom, type ScriptModule } from "./module.js";
 
@@ -13,14 +14,19 @@ export type { ScriptModule };
 export function load(path: string | URL, options: { mapLocation?: Device } = {}): ScriptModule {
   const file = toPath("path", path);
   const { mapLocation = null } = readOptions("jit.load()", options, { mapLocation: orNull(checkDevice) });
-  if (!statSync(file).isFile()) throw new Error(`${file} is not a file.`);
+  const misplaced = () => {
+    const advice = rightLoaderFor(file, "script");
+    return advice && `Could not load ${file} as TorchScript: ${advice}.`;
+  };
+  if (!statSync(file).isFile()) throw new Error(misplaced() ?? `${file} is not a file.`);
   makeRoomForObject();
   try {
     return moduleFrom(addon.loadScriptModule(file, mapLocation));
   } catch (cause) {
     throw new Error(
-      `Could not load ${file} as TorchScript, which is what torch.jit.save() writes and torch.save() does not. ` +
-        `libtorch says: ${(cause as Error).message}`,
+      misplaced() ??
+        `Could not load ${file} as TorchScript, which is what torch.jit.save() writes and torch.save() does not. ` +
+          `libtorch says: ${(cause as Error).message}`,
       { cause },
     );
   }

@@ -2,13 +2,13 @@
 
 import { describe } from "../../support/validation/arguments.js";
 import { isRecord } from "../../support/validation/records.js";
-import { type DType, dtypes } from "../dtype.js";
+import type { DType } from "../dtype.js";
+import { byteCount, FormatError, isSizes } from "../files/input.js";
 
 export const prefixBytes = 8;
 /** The reference implementation's limit. */
 export const mostHeaderBytes = 100_000_000;
 export const metadataKey = "__metadata__";
-const mostDimensions = 64;
 
 export type Metadata = Record<string, string>;
 
@@ -48,19 +48,8 @@ const dtypesByName = new Map<unknown, DType>(
   Object.entries(formatNames).map(([dtype, name]) => [name, dtype as DType]),
 );
 
-/** What is wrong with a file. The caller adds its path to the message. */
-export class FormatError extends Error {}
-
-export function byteCount(dtype: DType, shape: number[]): number {
-  return shape.includes(0) ? 0 : shape.reduce<number>((bytes, size) => bytes * size, dtypes[dtype].bytes);
-}
-
 export function isMetadata(value: unknown): value is Metadata {
   return isRecord(value) && Object.values(value).every((text) => typeof text === "string");
-}
-
-function isSizes(value: unknown): value is number[] {
-  return Array.isArray(value) && value.every((size) => Number.isSafeInteger(size) && size >= 0);
 }
 
 function readEntry(name: string, fields: unknown): TensorInfo {
@@ -69,7 +58,7 @@ function readEntry(name: string, fields: unknown): TensorInfo {
   const { shape, data_offsets: offsets } = fields;
   const dtype = dtypesByName.get(fields.dtype);
   if (!dtype) throw refuse(`has the unsupported dtype ${describe(fields.dtype)}`);
-  if (!isSizes(shape) || shape.length > mostDimensions) throw refuse(`has the shape ${describe(shape)}`);
+  if (!isSizes(shape)) throw refuse(`has the shape ${describe(shape)}`);
   if (!isSizes(offsets) || offsets.length !== 2) throw refuse(`has the offsets ${describe(offsets)}`);
   const [begin, end] = offsets as [number, number];
   const needed = byteCount(dtype, shape);

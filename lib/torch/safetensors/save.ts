@@ -7,10 +7,10 @@ import { toPath } from "../../support/validation/path.js";
 import { isRecord } from "../../support/validation/records.js";
 import { warnOnce } from "../../support/validation/warnings.js";
 import { dtypes } from "../dtype.js";
+import { byteCount } from "../files/input.js";
 import { scope } from "../scope.js";
 import { checkTensor, handleOf, type Tensor } from "../tensor.js";
 import {
-  byteCount,
   type TensorInfo,
   formatNames,
   isMetadata,

@@ -93,7 +93,7 @@ requires(hasPython, "Python with PyTorch")("torch.jit.load()", () => {
 
   test("opens a frozen model, and says what is wrong with torch.save()'s file", () => {
     expect(distance(load("frozen.pt").forward(expected.x), expected.frozenOutput)).toBeLessThan(1e-6);
-    expect(() => load("weights.pt")).toThrow("torch.save() does not");
+    expect(() => load("weights.pt")).toThrow("Open it with torch.load()");
   });
 
   test("passes tuples, lists and dicts in and out", () => {
