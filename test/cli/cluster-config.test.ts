@@ -20,6 +20,7 @@ test.each(["\n", "\r\n", "\r"])("a comment ends at %j", async (end) => {
 });
 
 test("a file in Windows-1252 is refused", async () => {
+  expect(await read(Buffer.from("args: [--hold] # été", "latin1"))).toEqual(await read("args: [--hold]"));
   await expect(read(Buffer.from("args: [--comment=été]", "latin1"))).rejects.toThrow("is not UTF-8 text");
 });
 

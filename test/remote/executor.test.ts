@@ -134,6 +134,7 @@ test.each([
 test("a token file reads the same however it was saved", () => {
   for (const bytes of [`\uFEFF${token}\r\n\r\n`, Buffer.from(`\uFEFF${token}\r\n`, "utf16le")])
     expect(readToken(sandbox.write("token", bytes))).toBe(token);
+  expect(readToken(sandbox.write("token", Buffer.from("raw \x80 bytes", "latin1")))).toBe("raw \uFFFD bytes");
 });
 
 test("bad options are refused before anything is sent, and never show the token", async () => {

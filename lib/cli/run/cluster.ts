@@ -24,7 +24,10 @@ async function readConfig(path: string): Promise<Settings> {
   const { parse } = await import("yaml");
   let settings: unknown;
   try {
-    settings = parse(withPlainLineBreaks(decodeText(readFileSync(path), "It")));
+    // Bytes of another encoding do no harm in a comment, so only the options are held to UTF-8.
+    settings = parse(withPlainLineBreaks(decodeText(readFileSync(path), path, { fatal: false })));
+    if (JSON.stringify(settings).includes("\uFFFD"))
+      throw new Error("It is not UTF-8 text. Save it as UTF-8.");
   } catch (error) {
     refuse(`--cluster-config ${path} cannot be read: ${(error as Error).message}`);
   }

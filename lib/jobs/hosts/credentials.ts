@@ -10,7 +10,8 @@ export function readCredential(what: string, path: string): string {
   } catch (error) {
     throw new Error(`The ${what} ${path} cannot be read (${(error as NodeJS.ErrnoException).code}).`);
   }
-  return decodeText(bytes, `The ${what} ${path}`).trim();
+  // A token may be raw random bytes, which both sides read alike, and PEM allows any text between its blocks.
+  return decodeText(bytes, path, { fatal: false }).trim();
 }
 
 export function readToken(path: string): string {

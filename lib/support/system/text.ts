@@ -10,12 +10,12 @@ function notText(name: string, cause: unknown): TypeError {
 
 /**
  * A user's file as text, without its byte order mark: UTF-8, or the UTF-16 that Windows PowerShell's `>` writes.
- * Any other bytes are an error, in which `name` stands for the file.
+ * Any other bytes are an error, in which `name` stands for the file, or without `fatal` become U+FFFD.
  */
-export function decodeText(bytes: Uint8Array, name: string): string {
+export function decodeText(bytes: Uint8Array, name: string, { fatal = true } = {}): string {
   const { getBOMEncoding, TextDecoder } = encodings();
   try {
-    return new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true }).decode(bytes);
+    return new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal }).decode(bytes);
   } catch (cause) {
     throw notText(name, cause);
   }
