@@ -126,6 +126,9 @@ export interface TensorApi {
   setGradEnabled(enabled: boolean): void;
   getNumThreads(): number;
   setNumThreads(count: number): void;
+  /** Throws if TORCH_DISTRIBUTOR_MATMUL is not a setting. */
+  installKernels(): void;
+  setMatmul(setting: string): void;
   /** The code of the dtype that autocast lowers to, or null if it is off. */
   getAutocast(deviceType: string): number | null;
   setAutocast(deviceType: string, dtype: number | null): void;

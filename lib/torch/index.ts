@@ -4,6 +4,7 @@ import "./travel.js";
 export { ops } from "./aten.js";
 export { autocast, type AutocastOptions, isAutocastEnabled } from "./autocast.js";
 export * as autograd from "./autograd.js";
+export * as backends from "./backends/index.js";
 export * as cuda from "./cuda.js";
 export { tensor, type TensorData, type TensorOptions } from "./from-js.js";
 export { full, nonzero, norm, tensordot, unique, where } from "./functions.js";

@@ -1,4 +1,4 @@
-// libtorch's settings: grad mode, autocast, threads, random numbers and devices.
+// libtorch's settings: grad mode, autocast, threads, kernels, random numbers and devices.
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Context.h>
@@ -7,6 +7,7 @@
 #include <c10/core/GradMode.h>
 #include <torch/version.h>
 
+#include "kernels/kernels.hpp"
 #include "napi/exports.hpp"
 #include "napi/handle_table.hpp"
 #include "napi/opaque.hpp"
@@ -37,6 +38,8 @@ bool isGradEnabled(Arguments) { return c10::GradMode::is_enabled(); }
 void setGradEnabled(Arguments info) { c10::GradMode::set_enabled(toBool(info[0])); }
 int getNumThreads(Arguments) { return at::get_num_threads(); }
 void setNumThreads(Arguments info) { at::set_num_threads(toInt(info[0])); }
+void startKernels(Arguments) { installKernels(); }
+void selectMatmul(Arguments info) { setMatmul(toString(info[0])); }
 
 Napi::Value getAutocast(Arguments info) {
   const auto device = toDevice(info[0]).type();
@@ -101,6 +104,8 @@ void exportRuntime(Napi::Object exports) {
   exportFunction<setGradEnabled>(exports, "setGradEnabled");
   exportFunction<getNumThreads>(exports, "getNumThreads");
   exportFunction<setNumThreads>(exports, "setNumThreads");
+  exportFunction<startKernels>(exports, "installKernels");
+  exportFunction<selectMatmul>(exports, "setMatmul");
   exportFunction<getAutocast>(exports, "getAutocast");
   exportFunction<setAutocast>(exports, "setAutocast");
   exportFunction<cudaDeviceCount>(exports, "cudaDeviceCount");

@@ -9,6 +9,7 @@ import { hasPython, python, requires } from "../helpers/python.js";
 import { written } from "./operators/written.js";
 
 const callsOfEach = 20;
+const largeProduct = "torch.randn(16, 2000).mm(torch.randn(2000, 16))";
 
 function askPython(expressions: string[]) {
   const peer = fileURLToPath(new URL("operators/peer.py", import.meta.url));
@@ -101,12 +102,20 @@ requires(hasPython, "Python with PyTorch")("operators agree with PyTorch", () =>
     const expressions = [
       ...written.map(([expression]) => expression),
       ...drawn.map(({ expression }) => expression),
+      largeProduct,
     ];
     for (const [i, answer] of askPython(expressions).entries()) expected.set(expressions[i], answer);
   });
 
   test.each(written)("%s", (expression, port) => {
     expect(outcome(() => port(torch.arange(24).float().view(2, 3, 4)))).toEqual(expected.get(expression));
+  });
+
+  test('on a large product too, under setMatmul("pytorch")', ({ onTestFinished }) => {
+    torch.backends.cpu.setMatmul("pytorch");
+    onTestFinished(() => torch.backends.cpu.setMatmul("fastest"));
+    const port = () => torch.randn([16, 2000]).mm(torch.randn([2000, 16]));
+    expect(outcome(port)).toEqual(expected.get(largeProduct));
   });
 
   test("on each random call that Python accepts, which covers nine operators in ten", () => {

@@ -23,7 +23,8 @@ requires(hasPython, "Python with PyTorch")("agrees with PyTorch", () => {
   });
 
   for (const [row, [expression, port]] of table.entries()) {
-    test(`${expression}`, () => {
+    test.for(["pytorch", "fastest"] as const)(`%s: ${expression.replaceAll("%", "%%")}`, (setting) => {
+      torch.backends.cpu.setMatmul(setting);
       torch.manualSeed(0);
       expect(snapTo(expected[row], port())).toEqual(expected[row]);
     });

@@ -1,0 +1,14 @@
+import { addon } from "../../addon/addon.js";
+import { checkOneOf } from "../../support/validation/arguments.js";
+
+// Not as the addon loads, where a bad TORCH_DISTRIBUTOR_MATMUL would look like a broken build.
+addon.installKernels();
+
+/**
+ * Chooses the kernels behind float32 matrix products, for the whole process. `"fastest"`, the default, may round
+ * differently from Python, and `"pytorch"` gives Python's own bits.
+ */
+export function setMatmul(setting: "fastest" | "pytorch"): void {
+  checkOneOf("the matmul setting", setting, ["fastest", "pytorch"]);
+  addon.setMatmul(setting);
+}

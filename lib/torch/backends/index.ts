@@ -1,0 +1,1 @@
+export * as cpu from "./cpu.js";
