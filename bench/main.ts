@@ -3,7 +3,16 @@
 import { spawnSync } from "node:child_process";
 import { cpus } from "node:os";
 
-const benchmarks = ["collectives", "federated", "launch", "operator", "training", "transfer", "tune"];
+const benchmarks = [
+  "collectives",
+  "federated",
+  "launch",
+  "matmul",
+  "operator",
+  "training",
+  "transfer",
+  "tune",
+];
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : benchmarks;
 
 const unknown = wanted.find((name) => !benchmarks.includes(name));

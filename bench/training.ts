@@ -13,7 +13,10 @@ import { median } from "./support/statistics.js";
 
 const numProcesses = 2;
 const rounds = 10;
-const stepsPerRound = { MLP: 100, CNN: 10 };
+const stepsPerRound: Record<string, number> = { MLP: 50, CNN: 4, Transformer: 4, "ResNet-18": 2, LSTM: 4 };
+const models = process.env.BENCH_MODELS?.split(",") ?? Object.keys(stepsPerRound);
+/** Adds Python under torch.compile, which takes minutes to compile. Python's time is then the better of its two. */
+const pythonModes = process.env.BENCH_COMPILE ? ["eager", "compiled"] : ["eager"];
 
 interface Turn {
   stepMs: number;
@@ -22,14 +25,20 @@ interface Turn {
 }
 
 /** Starts a job whose ranks run as many steps as they are told to, over a socket at `address`. */
-async function startRanks(distributor: TorchDistributor, file: string, model: string, address: string) {
+async function startRanks(
+  distributor: TorchDistributor,
+  file: string,
+  model: string,
+  address: string,
+  ...args: string[]
+) {
   const ranks: { socket: Socket; answers: AsyncIterator<string> }[] = [];
   const server = createServer((socket) => {
     const count = ranks.push({ socket, answers: createInterface(socket)[Symbol.asyncIterator]() });
     if (count === numProcesses) server.emit("ready");
   });
   server.listen(address).unref();
-  const job = distributor.run(fileURLToPath(new URL(file, import.meta.url)), model, address);
+  const job = distributor.run(fileURLToPath(new URL(file, import.meta.url)), model, address, ...args);
   await Promise.race([once(server, "ready"), job]);
 
   return {
@@ -50,41 +59,46 @@ async function startRanks(distributor: TorchDistributor, file: string, model: st
   };
 }
 
-async function measure(
-  model: string,
-  steps: number,
-  pythonPath: string,
-): Promise<[ours: Turn[], theirs: Turn[]]> {
+/** The first round warms up. */
+const typicalMs = (turns: Turn[]) => median(turns.slice(1).map(({ stepMs }) => stepMs));
+
+/** Our turns, and then those of Python in each of its modes. */
+async function measure(model: string, steps: number, pythonPath: string) {
   using scratch = scratchFolder();
   const distributor = new TorchDistributor({ numProcesses, pythonPath, useGpu: false });
-  const [node, python] = await Promise.all([
+  const jobs = await Promise.all([
     startRanks(distributor, "training-rank.ts", model, join(scratch.path, "node")),
-    startRanks(distributor, "training_peer.py", model, join(scratch.path, "python")),
+    ...pythonModes.map((mode) =>
+      startRanks(distributor, "training_peer.py", model, join(scratch.path, mode), mode),
+    ),
   ]);
-  const [ours, theirs]: [Turn[], Turn[]] = [[], []];
+  const turns = jobs.map((): Turn[] => []);
   for (let round = 0; round < rounds; round++) {
-    ours.push(await node.turn(steps));
-    theirs.push(await python.turn(steps));
+    for (const [index, job] of jobs.entries()) turns[index]!.push(await job.turn(steps));
   }
-  await Promise.all([node.stop(), python.stop()]);
-  const losses = [ours.at(-1)!.loss, theirs.at(-1)!.loss] as const;
-  if (!(Math.abs(losses[0] - losses[1]) < 0.01)) {
-    throw new Error(`The two ${model}s did not do the same work: their losses are ${losses.join(" and ")}.`);
+  await Promise.all(jobs.map((job) => job.stop()));
+  const losses = turns.map((own) => own.at(-1)!.loss);
+  if (!(Math.max(...losses) - Math.min(...losses) < 0.01)) {
+    throw new Error(`The ${model}s did not do the same work: their losses are ${losses.join(" and ")}.`);
   }
-  return [ours, theirs];
+  return turns as [ours: Turn[], eager: Turn[], compiled?: Turn[]];
 }
 
 export default async function benchTraining(): Promise<void> {
   const python = peerPython();
   const [times, memory]: [Record<string, object>, Record<string, object>] = [{}, {}];
-  for (const [model, steps] of Object.entries(stepsPerRound)) {
-    const [ours, theirs] = await measure(model, steps, python);
-    // The first round warms both up.
-    const [node, py] = [ours, theirs].map((turns) => median(turns.slice(1).map(({ stepMs }) => stepMs)));
+  for (const model of models) {
+    const steps = stepsPerRound[model];
+    if (!steps)
+      throw new Error(`There is no model "${model}". Choose from: ${Object.keys(stepsPerRound).join(", ")}.`);
+    const [ours, theirs, compiled] = await measure(model, steps, python);
+    const [node, eager] = [typicalMs(ours), typicalMs(theirs)];
+    const best = Math.min(eager, compiled ? typicalMs(compiled) : Infinity);
     times[model] = {
-      Node: +node!.toFixed(2),
-      Python: +py!.toFixed(2),
-      "times faster": +(py! / node!).toFixed(2),
+      Node: +node.toFixed(2),
+      Python: +eager.toFixed(2),
+      ...(compiled && { "Python, compiled": +typicalMs(compiled).toFixed(2) }),
+      "times faster": +(best / node).toFixed(2),
     };
     const [early, late, pyLate] = [ours[0]!, ours.at(-1)!, theirs.at(-1)!].map(
       ({ peakKiB }) => peakKiB / 1024,
