@@ -19,6 +19,7 @@ export const reduceOps = ["sum", "avg", "product", "min", "max", "band", "bor", 
 
 export type NativeStore = Opaque<"store">;
 export type NativeTransport = Opaque<"transport">;
+export type NativeHandshake = Opaque<"handshake">;
 export type NativeGroup = Opaque<"group">;
 export type NativeAverager = Opaque<"averager">;
 
@@ -29,6 +30,13 @@ export interface Membership {
   /** This process's index in `ranks`. */
   rank: number;
   ranks: readonly number[];
+}
+
+/** All ranks get a transport over shared memory, or none does. */
+export interface HandshakeOutcome {
+  transport: NativeTransport | null;
+  /** Why some rank cannot have one. */
+  shmError?: string;
 }
 
 export interface GroupParts {
@@ -97,8 +105,21 @@ export interface DistributedApi {
   readonly storeDeleteKey: (store: NativeStore, key: string, callback: Callback<boolean>) => void;
   readonly storeNumKeys: (store: NativeStore, callback: Callback<number>) => void;
 
-  /** An empty `address` makes a new segment. */
-  openSharedMemory(members: Membership, address: string): { transport: NativeTransport; address: string };
+  startHandshake(
+    members: Membership,
+    settings: string,
+    wantsSharedMemory: boolean,
+    timeoutMs: number,
+  ): NativeHandshake;
+  /** Gives undefined while a member has yet to come. */
+  advanceHandshake(
+    handshake: NativeHandshake,
+    store: NativeStore,
+    prefix: string,
+    callback: Callback<HandshakeOutcome | undefined>,
+  ): void;
+  /** Frees the shared memory of a handshake that had no outcome. */
+  endHandshake(handshake: NativeHandshake): void;
   openGloo(
     members: Membership,
     store: NativeStore,

@@ -5,7 +5,7 @@ import { inBackground } from "../addon/background.js";
 import type { Membership, NativeGroup, NativeTransport } from "../addon/distributed-api.js";
 import { missingRanks, type Rendezvous, join, nameRanks, markDone, waitUntilAllDone } from "./rendezvous.js";
 import { PrefixStore } from "./stores/simple-stores.js";
-import { stateOf, type Store } from "./stores/store.js";
+import { nativeStore, stateOf, type Store } from "./stores/store.js";
 import { timeoutError } from "./waiting.js";
 
 export type Backend = "shm" | "gloo" | "nccl";
@@ -29,12 +29,6 @@ export interface Plan {
 export interface Connected {
   native: NativeGroup;
   backend: Backend;
-}
-
-/** The arguments with which c10d's backends find `store`. Its PrefixStore adds the last slash itself. */
-async function nativeStore(store: Store) {
-  const { connection, prefix } = stateOf(store);
-  return [(await connection.opened()).native, prefix.slice(0, -1)] as const;
 }
 
 async function connectGloo(plan: Plan, store: Store, rendezvous: Rendezvous): Promise<NativeTransport> {

@@ -120,8 +120,12 @@ test("Gloo compares signatures by itself when the ranks may be on several hosts"
   // Each rank's segment is out of the other's reach, as it would be on another host.
   const hideSegments = `
     const { addon } = await import("#lib/addon/addon.js");
-    const { openSharedMemory } = addon;
-    addon.openSharedMemory = (members, address) => openSharedMemory(members, address && address + "-elsewhere");`;
+    const { advanceHandshake } = addon;
+    if (rank === 1) addon.advanceHandshake = (handshake, store, prefix, callback) =>
+      addon.storeGet(store, prefix + "/proposal", (_, proposal) => {
+        addon.storeSet(store, prefix + "/proposal", Buffer.from(proposal + "-elsewhere"), () => {});
+        advanceHandshake(handshake, store, prefix, callback);
+      });`;
   const ranks = await startRanks(2, hideSegments + script, { LOCAL_WORLD_SIZE: "1" });
   for (const rank of ranks)
     expect((await rank.next()).message).toContain("rank 1 called allReduce (sum) of 5");

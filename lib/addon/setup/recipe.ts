@@ -18,6 +18,8 @@ export interface Recipe {
 const defines = [
   "NDEBUG",
   "NAPI_VERSION=9",
+  // Python loads the same file for `fastPython`. It has no Node-API, and never runs the code that calls it.
+  "NAPI_EXTERN=__attribute__((weak))",
   "NAPI_CPP_EXCEPTIONS",
   "NODE_ADDON_API_CPP_EXCEPTIONS_ALL",
   "NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS",

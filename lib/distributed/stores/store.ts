@@ -130,3 +130,9 @@ export function checkStore(value: unknown): asserts value is Store {
   if (value instanceof Store) return;
   throw invalidArgument("store", "a TCPStore, FileStore, HashStore or PrefixStore", value);
 }
+
+/** The arguments with which native code finds `store`. c10d's PrefixStore adds the last slash itself. */
+export async function nativeStore(store: Store): Promise<readonly [NativeStore, string]> {
+  const { connection, prefix } = stateOf(store);
+  return [(await connection.opened()).native, prefix.slice(0, -1)];
+}

@@ -1,13 +1,17 @@
 #include "distributed/shm/segment.hpp"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
+#include <mutex>
 #include <random>
+#include <set>
 #include <system_error>
+#include <utility>
 
 namespace td::shm {
 namespace {
@@ -18,22 +22,50 @@ void check(bool succeeded, const char* what) {
 
 flock lockOf(int rank) { return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = rank, .l_len = 1}; }
 
+// A forked child, such as a DataLoader's worker, would share our lock through the descriptor and through the
+// mapping, and so keep this rank present after its death. It gets neither.
+struct OpenDescriptors {
+  std::mutex mutex;  // held during a fork
+  std::set<int*> numbers;
+
+  // Never freed, since a segment may outlive the static objects.
+  static OpenDescriptors& get() {
+    static OpenDescriptors* const instance = [] {
+      pthread_atfork([] { get().mutex.lock(); }, [] { get().mutex.unlock(); }, closeInChild);
+      return new OpenDescriptors;
+    }();
+    return *instance;
+  }
+
+  static void closeInChild() {
+    for (int* number : get().numbers) close(std::exchange(*number, -1));
+    get().mutex.unlock();
+  }
+};
+
 }  // namespace
 
 Segment::Descriptor::~Descriptor() {
+  const std::lock_guard noFork(OpenDescriptors::get().mutex);
+  OpenDescriptors::get().numbers.erase(&number);
   if (number >= 0) close(number);
 }
 
 Segment::Segment(const std::string& address, size_t bytes, int rank) : bytes_(bytes) {
+  const std::lock_guard noFork(OpenDescriptors::get().mutex);
+  OpenDescriptors::get().numbers.insert(&file_.number);
   address.empty() ? create() : open(address);
   flock lock = lockOf(rank);
   check(fcntl(file_.number, F_OFD_SETLK, &lock) == 0, "another process has joined with this rank");
   void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_.number, 0);
   check(mapping != MAP_FAILED, "cannot map shared memory");
+  madvise(mapping, bytes, MADV_DONTFORK);
   data_ = static_cast<std::byte*>(mapping);
 }
 
-Segment::~Segment() { munmap(data_, bytes_); }
+Segment::~Segment() {
+  if (file_.number >= 0) munmap(data_, bytes_);
+}
 
 // The address is the path to our descriptor, a space, and the file's random name.
 void Segment::create() {

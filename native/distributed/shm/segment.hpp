@@ -6,7 +6,8 @@
 namespace td::shm {
 
 // Zeroed memory that the ranks of a group share. It is a memfd, which peers open through /proc: it has no
-// name to leave behind, only this user can reach it, and it takes nothing from /dev/shm.
+// name to leave behind, only this user can reach it, and it takes nothing from /dev/shm. A forked child
+// does not inherit it.
 class Segment {
  public:
   // With an empty `address`, makes a new segment. Either way, `rank` is present until this object is gone.

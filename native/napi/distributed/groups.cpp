@@ -4,7 +4,7 @@
 
 #include "distributed/agreement.hpp"
 #include "distributed/group.hpp"
-#include "distributed/shm/transport.hpp"
+#include "distributed/shm/handshake.hpp"
 #include "napi/background.hpp"
 #include "napi/distributed/stores.hpp"
 #include "napi/exports.hpp"
@@ -29,14 +29,32 @@ TransportPtr take(Napi::Value value) {
   return value.IsNull() ? nullptr : std::move(OpaqueTransport::unwrap(value));
 }
 
-Napi::Value openSharedMemory(Arguments info) {
-  const auto transport =
-      std::make_shared<shm::SharedMemoryTransport>(toMembership(info[0]), toString(info[1]));
-  auto result = Napi::Object::New(info.Env());
-  result.Set("transport", OpaqueTransport::wrap(info.Env(), transport));
-  result.Set("address", transport->address());
-  return result;
+using HandshakePtr = std::shared_ptr<shm::Handshake>;
+
+Napi::Value startHandshake(Arguments info) {
+  const shm::Handshake::Options options{toString(info[1]), toBool(info[2]), Milliseconds(toInt64(info[3]))};
+  return Opaque<HandshakePtr>::wrap(info.Env(),
+                                    std::make_shared<shm::Handshake>(toMembership(info[0]), options));
 }
+
+void advanceHandshake(Arguments info) {
+  const HandshakePtr handshake = Opaque<HandshakePtr>::unwrap(info[0]);
+  TORCH_CHECK(handshake, "This handshake has ended.");
+  const StoreHandlePtr handle = Opaque<StoreHandlePtr>::unwrap(info[1]);
+  inBackground(info, handle->queue, [handshake, handle, prefix = toString(info[2])]() -> Result {
+    auto outcome = handshake->advance(*c10::make_intrusive<c10d::PrefixStore>(prefix, handle->opened()));
+    if (!outcome) return nullptr;
+    return [outcome = std::move(*outcome)](Napi::Env env) mutable -> Napi::Value {
+      auto result = Napi::Object::New(env);
+      result.Set("transport",
+                 outcome.transport ? OpaqueTransport::wrap(env, std::move(outcome.transport)) : env.Null());
+      if (!outcome.shmError.empty()) result.Set("shmError", outcome.shmError);
+      return result;
+    };
+  });
+}
+
+void endHandshake(Arguments info) { Opaque<HandshakePtr>::unwrap(info[0]).reset(); }
 
 void discardTransport(Arguments info) { take(info[0]); }
 
@@ -101,7 +119,9 @@ void closeGroup(Arguments info) {
 }  // namespace
 
 void exportGroups(Napi::Object exports) {
-  exportFunction<openSharedMemory>(exports, "openSharedMemory");
+  exportFunction<startHandshake>(exports, "startHandshake");
+  exportFunction<advanceHandshake>(exports, "advanceHandshake");
+  exportFunction<endHandshake>(exports, "endHandshake");
   exportFunction<openGloo>(exports, "openGloo");
   exportFunction<openNccl>(exports, "openNccl");
   exportFunction<discardTransport>(exports, "discardTransport");
