@@ -30,6 +30,14 @@ class PeerMonitor {
   void leave(const std::string& reason);
   void checkPresent(const std::vector<int>& ranks) const;
 
+  // Whether this rank has left, or all the others are gone.
+  bool isAlone() const {
+    for (int rank = 0; rank < members_.size() && !statuses_[members_.rank].left; ++rank) {
+      if (rank != members_.rank && findLoss({rank}).empty()) return false;
+    }
+    return true;
+  }
+
  private:
   struct alignas(64) Status {
     std::atomic<uint32_t> leaving;  // set first, so that only one thread writes `reason`

@@ -70,6 +70,22 @@ void PointToPoint::receive(const Operation& operation) {
   checkMessage(sent, operation, members_);
 }
 
+bool PointToPoint::hasMessage(int rank, int tag) {
+  Counters& ring = ringOf(rank, members_.rank);
+  Peer& peer = peers_[rank];
+  const std::lock_guard lock(peer.receiving);
+  while (!peer.unclaimed.contains(tag)) {
+    const uint32_t index = ring.read.value();
+    if (ring.written.value() == index) return false;
+    const CellHeader& cell = cellOf(ring, index);
+    if (cell.tag == tag) break;
+    const auto* data = reinterpret_cast<const std::byte*>(&cell + 1);
+    peer.unclaimed[cell.tag].push_back({cell.message, {data, data + cell.bytes}});
+    ring.read.publish(index + 1);
+  }
+  return true;
+}
+
 void PointToPoint::receiveFragment(const Operation& operation, const Consumer& consume) {
   Counters& ring = ringOf(operation.peer, members_.rank);
   Peer& peer = peers_[operation.peer];

@@ -26,6 +26,10 @@ class PointToPoint {
   void send(const Operation& operation);
   void receive(const Operation& operation);
 
+  // Whether a message has begun to arrive. It does not wait. No receive from `rank` with `tag` may be
+  // running.
+  bool hasMessage(int rank, int tag);
+
  private:
   static constexpr uint32_t kCells = 4;
 

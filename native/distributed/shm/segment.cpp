@@ -64,7 +64,7 @@ Segment::Segment(const std::string& address, size_t bytes, int rank) : bytes_(by
 }
 
 Segment::~Segment() {
-  if (file_.number >= 0) munmap(data_, bytes_);
+  if (!isInherited()) munmap(data_, bytes_);
 }
 
 // The address is the path to our descriptor, a space, and the file's random name.

@@ -21,6 +21,9 @@ class Segment {
   // Each rank locks one byte of the file, and the kernel unlocks it however the process ends.
   bool isPresent(int rank) const;
 
+  // Whether this is a forked child's copy, whose `data()` must not be touched.
+  bool isInherited() const { return file_.number < 0; }
+
  private:
   struct Descriptor {
     int number = -1;

@@ -37,6 +37,12 @@ class SharedMemoryTransport final : public Transport {
   void leave(const std::string& reason) override { monitor_.leave(reason); }
   void checkPresent(const std::vector<int>& ranks) const override { monitor_.checkPresent(ranks); }
 
+  // For a receive from any rank, which Python has.
+  bool hasMessage(int peer, int tag) { return pointToPoint_.hasMessage(peer, tag); }
+  bool isAlone() const { return monitor_.isAlone(); }
+
+  bool isInherited() const { return segment_.isInherited(); }
+
  private:
   const size_t exchangeAt_ = PeerMonitor::bytesFor(members.size());
   const size_t ringsAt_ = exchangeAt_ + Exchange::bytesFor(members.size());
