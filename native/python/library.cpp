@@ -3,6 +3,7 @@
 
 #include <torch/library.h>
 
+#include "kernels/kernels.hpp"
 #include "python/backend.hpp"
 
 namespace td::python {
@@ -18,12 +19,16 @@ std::string attach(const GroupHandle& group, const std::vector<int64_t>& globalR
 }  // namespace
 }  // namespace td::python
 
-// Defines torch.ops.torch_distributor. It is no static initializer, since Node has no use for these.
-extern "C" [[gnu::visibility("default")]] void torch_distributor_define_operators() {
+// Installs the kernels and defines torch.ops.torch_distributor. Returns why it could not, or null.
+extern "C" [[gnu::visibility("default")]] const char* torch_distributor_start() try {
   using namespace td::python;
+  td::installKernels();
   // Never freed, since that would remove the operators.
   auto& library =
       *new torch::Library(torch::Library::DEF, "torch_distributor", std::nullopt, __FILE__, __LINE__);
   library.def("attach", attach);
   library.def("settle", [](const GroupHandle& group) { settle(*group); });
+  return nullptr;
+} catch (const std::exception& error) {
+  return strdup(error.what());
 }
