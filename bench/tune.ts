@@ -12,6 +12,7 @@ import { scratchFolder } from "./support/scratch.js";
 import { hasRay, runWithRay } from "./tune/ray.js";
 
 const TRIALS = "20";
+const REUSED_TRIALS = "100";
 const STORED_TRIALS = 100;
 
 const here = (path: string) => new URL(`tune/${path}`, import.meta.url);
@@ -32,25 +33,20 @@ function timeSweep(run: (folder: string) => Promise<unknown>): Promise<number[]>
   });
 }
 
-async function compareSweeps(): Promise<void> {
+/** `reuse` sets `reuseRanks` for us, and `reuse_actors` for Ray. */
+export async function compareSweeps(trials: string, processes: "new" | "reuse"): Promise<void> {
   if (!hasRay) throw new Error("This benchmark needs Ray. Run it with `npm run bench`.");
-  console.log(`Sweep: ${TRIALS} trials of one report, 2 at a time. fit(), then the whole command`);
-  const ours = await timeSweep((folder) => node(fileURLToPath(here("sweep.js")), folder, TRIALS));
+  console.log(`Sweep: ${trials} trials of one report, 2 at a time. fit(), then the whole command`);
+  const ours = await timeSweep((folder) => node(fileURLToPath(here("sweep.js")), folder, trials, processes));
+  const ray = await timeSweep((folder) => runWithRay(here("ray_sweep.py"), folder, trials, processes));
   const seconds = (ms: number) => `${(ms / 1000).toFixed(1)} s`.padStart(8);
-  console.log(
-    `  ${"ours".padEnd(28)}${ours
-      .map((ms) => seconds(ms).padEnd(18))
-      .join("")
-      .trimEnd()}`,
+  const print = (name: string, cells: string[]) =>
+    console.log(`  ${name.padEnd(28)}${cells.map((cell) => cell.padEnd(18)).join("")}`.trimEnd());
+  print(processes === "reuse" ? "ours, reuseRanks" : "ours", ours.map(seconds));
+  print(
+    processes === "reuse" ? "Ray Tune, reuse_actors=True" : "Ray Tune",
+    ray.map((ms, index) => `${seconds(ms)} (${(ms / ours[index]!).toFixed(1)}×)`),
   );
-  for (const [name, actors] of Object.entries({
-    "Ray Tune": "new",
-    "Ray Tune, reuse_actors=True": "reuse",
-  })) {
-    const times = await timeSweep((folder) => runWithRay(here("ray_sweep.py"), folder, TRIALS, actors));
-    const cells = times.map((ms, index) => `${seconds(ms)} (${(ms / ours[index]!).toFixed(1)}×)`.padEnd(18));
-    console.log(`  ${name.padEnd(28)}${cells.join("").trimEnd()}`);
-  }
 }
 
 async function storeSweep(folder: string, reports: number): Promise<void> {
@@ -91,5 +87,6 @@ async function measureLoading(): Promise<void> {
 
 export default async function benchTune(): Promise<void> {
   await measureLoading();
-  await compareSweeps();
+  await compareSweeps(TRIALS, "new");
+  await compareSweeps(REUSED_TRIALS, "reuse");
 }

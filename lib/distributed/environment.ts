@@ -3,6 +3,7 @@
 import { Variable } from "../protocol/rank.js";
 import { integerVariable, statedPlace } from "../rank/launchers.js";
 import { isLoopback } from "../support/system/addresses.js";
+import { afterEachRun } from "../support/system/run-state.js";
 import { PrefixStore } from "./stores/simple-stores.js";
 import { waitForServer } from "./stores/server-address.js";
 import type { Store } from "./stores/store.js";
@@ -43,6 +44,7 @@ export function placementFromEnvironment(): Placement | undefined {
 
 /** Store servers stay open after their group is destroyed: a quicker rank may be connecting for the next group. */
 const servers = new Map<string, TCPStore>();
+afterEachRun(() => servers.clear());
 
 /** The store at MASTER_ADDR, as Python's `env://` finds it. */
 export async function storeFromEnvironment(

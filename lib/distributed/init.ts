@@ -1,4 +1,5 @@
 import { isLoopback, LOOPBACK } from "../support/system/addresses.js";
+import { usesRunState } from "../support/system/run-state.js";
 import { addon } from "../addon/addon.js";
 import { setDefaultWorld } from "../torch/data/distributed-sampler.js";
 import { checkInteger } from "../support/validation/arguments.js";
@@ -172,8 +173,15 @@ export async function initProcessGroup(options: ProcessGroupOptions = {}): Promi
     );
   }
   defaultGroup = "connecting";
+  const creating = createDefaultGroup(checked);
+  usesRunState("initProcessGroup()", () =>
+    creating.then(
+      (group) => group.destroy(),
+      () => {},
+    ),
+  );
   try {
-    defaultGroup = await createDefaultGroup(checked);
+    defaultGroup = await creating;
   } catch (error) {
     defaultGroup = undefined;
     throw error;

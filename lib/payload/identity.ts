@@ -1,7 +1,7 @@
 // What this process has sent and received, so that a class which makes a round trip is still the same class.
 import type { Interop, ModuleAddress } from "./format.js";
 
-const classIds = new WeakMap<object, string>();
+let classIds = new WeakMap<object, string>();
 const sentClasses = new Map<string, WeakRef<object>>();
 const forgetWhenCollected = new FinalizationRegistry<string>((id) => sentClasses.delete(id));
 
@@ -27,6 +27,12 @@ export function noteReceivedClass(constructor: object, id: string): void {
 export function receivedClassId(constructor: object): string | undefined {
   const id = classIds.get(constructor);
   return id === undefined || sentClasses.has(id) ? undefined : id;
+}
+
+/** For a rank that goes on to another run. A class that it returned must come back as the driver has it now. */
+export function forgetClasses(): void {
+  classIds = new WeakMap();
+  sentClasses.clear();
 }
 
 /** The exports of modules that can be loaded anywhere, so that their functions and classes go by reference. */

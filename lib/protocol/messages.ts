@@ -4,6 +4,7 @@
  *     configure → ready
  *     prepare   → prepared                                ⎫ once for
  *     start     → output, report and exit…, then finished ⎭ each attempt
+ *     end-job   → job-ended                                 only to keep the host, for another `configure`
  *
  * While ranks run, the agent also makes requests: a `checkpoint` event, or a `report` with an id, gets a `reply`.
  * Closing the channel ends the job: the agent stops its ranks, removes its workspace and exits.
@@ -23,8 +24,13 @@ export type AgentCommand =
    * `outward` says that other hosts will connect to them.
    */
   | { type: "prepare"; port?: number; numRankPorts: number; outward: boolean }
-  /** `resumes` says that the first host's own store has a checkpoint. */
-  | { type: "start"; attempt: number; resumes: boolean; processes: ProcessSpec[] }
+  /**
+   * `resumes` says that the first host's own store has a checkpoint. With `reuse`, the idle processes of the last
+   * attempt serve if they were started alike. Otherwise they are ended first.
+   */
+  | { type: "start"; attempt: number; resumes: boolean; reuse: boolean; processes: ProcessSpec[] }
+  /** Unlocks the storage folder, and empties the workspace but for the names in `keep`. Idle processes stay. */
+  | { type: "end-job"; keep: string[] }
   /** Signals the ranks and their descendants, and kills what is left after the shutdown timeout. */
   | { type: "stop"; signal: NodeJS.Signals }
   /** Signals the ranks alone, and lets the job go on. */
@@ -55,7 +61,7 @@ export type CheckpointRequest =
 
 export type AgentEvent =
   | { type: "ready"; host: HostInfo }
-  | { type: "prepared"; port?: number; rankPorts: number[]; hasCheckpoint: boolean }
+  | { type: "prepared"; port?: number; rankPorts: number[]; hasCheckpoint: boolean; hasIdleRanks: boolean }
   /** Whole lines, as latin1 so that any bytes pass. Each ends in "\n", or in "\r" if the next one redraws it. */
   | { type: "output"; rank: number; stream: StreamName; text: string }
   /** `metrics` is the text that `encodeMetrics` makes. With an `id`, the rank waits for a `reply`. */
@@ -64,8 +70,9 @@ export type AgentEvent =
   /** For the user, at any time: why there is a wait, or what the job has to do without. */
   | { type: "notice"; message: string }
   | { type: "exit"; exit: RankExit }
-  /** No process of the attempt is left, and all its output has been sent. */
+  /** No process of the attempt is left, unless all are idle, and all its output has been sent. */
   | { type: "finished" }
+  | { type: "job-ended" }
   /** In place of `finished`: a server stopped the ranks at its limit on run time. */
   | { type: "expired"; message: string }
   /** The agent cannot go on. */

@@ -1,5 +1,6 @@
 /** How a rank learns of its job and talks to its agent. python/torch_distributor speaks the same protocol. */
 import type { ErrorRecord } from "./error-file.js";
+import type { EnvChanges } from "./messages.js";
 
 export const Variable = {
   /** The rank's `Context`, as JSON. */
@@ -10,6 +11,8 @@ export const Variable = {
   workspace: "TORCH_DISTRIBUTOR_WORKSPACE",
   /** Where a callable's value goes. Unset where nobody wants it. */
   resultFile: "TORCH_DISTRIBUTOR_RESULT_FILE",
+  /** Set when the process may stay for another run once its function has returned. */
+  reuse: "TORCH_DISTRIBUTOR_REUSE",
   /** Set when every rank of the job runs Node, so that they may use the shared-memory backend. */
   allNode: "TORCH_DISTRIBUTOR_ALL_NODE",
   /** Carries NODE_OPTIONS past the agent, which has no use for the driver's loaders or debugger. */
@@ -48,12 +51,18 @@ export type RankRequest =
   | { type: "get-finished" }
   /** What the process could not write to its error `file`, as on a full disk. */
   | { type: "error"; file: string; error: ErrorRecord }
+  /**
+   * The function has returned, and the process would take another run, unless an `obstacle` says why not. The reply
+   * comes with that run, and has its `env`. One without tells the process to exit.
+   */
+  | { type: "returned"; pid: number; obstacle?: string }
   /** The process has written its result or error. If it then hangs, the agent kills it and uses this exit code. */
   | { type: "exiting"; pid: number; exitCode: number };
 
 export interface RankReply {
   checkpoint?: string;
   ranks?: number[];
+  env?: EnvChanges;
   error?: string;
 }
 

@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { decodeMetrics } from "../protocol/metrics.js";
 import { CONFIG_FILE, type Context, Variable } from "../protocol/rank.js";
+import { usesRunState } from "../support/system/run-state.js";
 import { integerVariable, LAUNCHERS, placeInJob, statedPlace } from "./launchers.js";
 
 /** This process's place in its job, whether we, torchrun, srun or mpirun started it. Otherwise it is a world of one. */
@@ -9,6 +10,7 @@ export function getContext(): Context {
   const workspace = process.env[Variable.workspace];
   const file = workspace && join(workspace, CONFIG_FILE);
   if (!file || !existsSync(file)) return getPlace();
+  usesRunState("getContext()");
   return { ...getPlace(), config: decodeMetrics(readFileSync(file, "utf8")) };
 }
 

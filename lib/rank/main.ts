@@ -30,19 +30,30 @@ function refuseToEndEarly(): never {
   throw new Error("The function's promise can never settle: nothing is left running that could resolve it.");
 }
 
+async function callFunction(payloadFile: string, projectRoot: string, onLoaded?: () => void): Promise<void> {
+  const resultFile = process.env[Variable.resultFile];
+  // Most ranks send no result, and start sooner without the code that packs one.
+  const packer = resultFile ? await import("../payload/pack.js") : undefined;
+  const call = (await unpackFile(payloadFile, { projectRoot })) as Invocation;
+  const callable = await findFunction(call, projectRoot);
+  onLoaded?.();
+  const result = await callable(...call.args);
+  // One turn of the event loop brings out a rejection that the function did not await.
+  await new Promise(setImmediate);
+  if (packer) await writeFile(resultFile!, packer.pack({ result }, { projectRoot, reply: true }).chunks);
+}
+
+/** The function has returned, so a timer or a process group that it left open must not keep the job alive. */
+function exit(): never {
+  process.on("exit", announceExit);
+  process.exit(0);
+}
+
 const [payloadFile, projectRoot] = process.argv.slice(2) as [string, string];
-const resultFile = process.env[Variable.resultFile];
 quoteUsersSourceOnError();
 process.on("beforeExit", () => setImmediate(() => refuseToEndEarly()));
 
-// Most ranks send no result, and start sooner without the code that packs one.
-const packer = resultFile ? await import("../payload/pack.js") : undefined;
-const call = (await unpackFile(payloadFile, { projectRoot })) as Invocation;
-const result = await (await findFunction(call, projectRoot))(...call.args);
-// One turn of the event loop brings out a rejection that the function did not await.
-await new Promise(setImmediate);
-if (packer) await writeFile(resultFile!, packer.pack({ result }, { projectRoot, reply: true }).chunks);
-
-// The function has returned, so a timer or a process group that it left open must not keep the job alive.
-process.on("exit", announceExit);
-process.exit(0);
+const reusable = process.env[Variable.reuse] ? new (await import("./reuse.js")).ReusableRank() : undefined;
+do await callFunction(payloadFile, projectRoot, () => reusable?.beginCall());
+while (await reusable?.waitForNextRun(exit));
+exit();

@@ -23,5 +23,8 @@ const errorFile = process.env.TORCHELASTIC_ERROR_FILE;
 if (errorFile && isMainThread) {
   makeBlocking(process.stdout);
   makeBlocking(process.stderr);
-  process.on("uncaughtExceptionMonitor", (error) => recordFatalError(errorFile, error));
+  // A process that is reused has another file for each run.
+  process.on("uncaughtExceptionMonitor", (error) =>
+    recordFatalError(process.env.TORCHELASTIC_ERROR_FILE ?? errorFile, error),
+  );
 }

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { encodeMetrics, type Metrics } from "../protocol/metrics.js";
+import { usesRunState } from "../support/system/run-state.js";
 import { invalidArgument } from "../support/validation/arguments.js";
 import { readOptions } from "../support/validation/options.js";
 import { checkPathOrEmpty } from "../support/validation/path.js";
@@ -41,5 +42,6 @@ export async function report(metrics: Metrics, options: ReportOptions = {}): Pro
 
 /** The folder of the latest checkpoint, to read from, or `undefined` if there is none. */
 export function getCheckpoint(): string | undefined {
+  usesRunState("getCheckpoint()");
   return hasAgent() ? askAgent({ type: "get-checkpoint" }).checkpoint : undefined;
 }

@@ -8,6 +8,7 @@ import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { addon } from "../addon/addon.js";
 import type { Handle } from "../addon/tensor-api.js";
+import { afterEachRun } from "../support/system/run-state.js";
 
 const MiB = 2 ** 20;
 const largestBudget = 128 * MiB;
@@ -84,6 +85,9 @@ export function retryingOutOfMemory<Result>(allocate: () => Result): Result {
     return allocate();
   }
 }
+
+// An idle rank runs no code, so it would hold its last run's tensors until the next.
+afterEachRun(() => addon.heldBytes() >= budget && collectAll());
 
 // A program that has stopped making tensors gets its memory back after V8's own collections.
 const afterCollection = new FinalizationRegistry<undefined>(() => {

@@ -1,5 +1,7 @@
+import { randomBytes } from "node:crypto";
 import { addon } from "../addon/addon.js";
 import type { Opaque } from "../addon/tensor-api.js";
+import { afterEachRun, usesRunState } from "../support/system/run-state.js";
 import { invalidArgument } from "../support/validation/arguments.js";
 import { readOptions } from "../support/validation/options.js";
 import { checkDevice, type Device } from "./dtype.js";
@@ -15,8 +17,12 @@ function toSeed(seed: number | bigint): bigint {
 
 /** Seeds the random numbers of every device. The same seed gives the same numbers as in Python. */
 export function manualSeed(seed: number | bigint): void {
+  usesRunState("manualSeed()");
   addon.manualSeed(toSeed(seed));
 }
+
+// A new process has a random seed.
+afterEachRun(() => addon.manualSeed(randomBytes(8).readBigUInt64LE()));
 
 export function stateOf(generator: NativeGenerator): Tensor {
   makeRoom();
@@ -40,6 +46,7 @@ export function getRngState(): Tensor {
 }
 
 export function setRngState(state: Tensor): void {
+  usesRunState("setRngState()");
   restoreState(cpuGenerator, state);
 }
 

@@ -9,7 +9,15 @@ import { dateLabel, trialFolderName, variedKeys } from "./storage/names.js";
 import type { Settings, State, TrialState } from "./storage/state.js";
 
 /** A job's other options name paths, hosts and variables, which may be secret or wrong after a move. */
-const STORABLE = ["numProcesses", "useGpu", "maxRestarts", "timeoutMs", "shutdownTimeoutMs", "stdio"];
+const STORABLE = [
+  "numProcesses",
+  "useGpu",
+  "maxRestarts",
+  "reuseRanks",
+  "timeoutMs",
+  "shutdownTimeoutMs",
+  "stdio",
+];
 
 const asStored = (value: unknown) => parseJson(stringifyJson(value));
 const definedEntries = (options: object) =>

@@ -1,5 +1,6 @@
 import { closeSync } from "node:fs";
 import { isLoopback, LOOPBACK } from "../../support/system/addresses.js";
+import { usesRunState } from "../../support/system/run-state.js";
 import { addon } from "../../addon/addon.js";
 import { inBackground } from "../../addon/background.js";
 import type { NativeStore } from "../../addon/distributed-api.js";
@@ -60,6 +61,16 @@ async function open(
   return store;
 }
 
+/** A rank that is reused must give up the port, and the keys. A server that never opened has neither. */
+function closeAfterRun(connection: WeakRef<Connection>): void {
+  usesRunState("new TCPStore()", () =>
+    connection
+      .deref()
+      ?.request<void>(addon.closeStore)
+      .catch(() => {}),
+  );
+}
+
 /**
  * A store that one process serves and the others connect to, in the background. The server listens on loopback
  * only if `host` is loopback, and otherwise on every interface. Port 0 takes a free one.
@@ -105,5 +116,6 @@ export class TCPStore extends Store {
     super({ connection, prefix: "", timeoutMs, isServer: isMaster });
     this.host = bareHost;
     this.port = port;
+    if (isMaster) closeAfterRun(new WeakRef(connection));
   }
 }

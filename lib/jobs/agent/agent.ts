@@ -1,65 +1,56 @@
-import { writeFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { onAnyAbort } from "../../support/system/abort.js";
 import { removeFolder } from "../../support/system/folders.js";
 import { MAX_DURATION_MS } from "../../support/validation/checks.js";
-import type { AgentCommand, AgentEvent, HostSettings, DriverChannel } from "../../protocol/messages.js";
-import { CONFIG_FILE, type RankReply, type RankRequest } from "../../protocol/rank.js";
+import type {
+  AgentCommand,
+  AgentEvent,
+  DriverChannel,
+  HostInfo,
+  HostSettings,
+} from "../../protocol/messages.js";
+import type { RankReply, RankRequest } from "../../protocol/rank.js";
 import { HostAttempt } from "./host-attempt.js";
-import { CheckpointClient } from "../checkpoints/client.js";
-import { type Checkpoints, type CheckpointStore, openCheckpoints } from "../checkpoints/store.js";
-import { DriverRequests } from "./driver-requests.js";
+import { HostJob } from "./host-job.js";
 import { hostEnvironment } from "./environment.js";
 import { type PortReservation, reservePort } from "./port.js";
-import { type RequestServer, serveRequests } from "./requests.js";
+import { type RequestServer, serveRequests, SOCKET_NAME } from "./requests.js";
 import { describeHost } from "./resources.js";
+
+type Command<Type> = Extract<AgentCommand, { type: Type }>;
 
 /** Past the shutdown timeout, how long an agent that is shutting down waits for a driver that does not read. */
 const DRIVER_WAIT_MS = 2000;
 
-/** Looks after one host's ranks, from `configure` until the channel closes. */
+/** Looks after one host's ranks until the channel closes: through one job, or under `reuseRanks` through many. */
 class Agent {
   readonly #driver: DriverChannel;
   readonly #workspace: string;
-  readonly #settings: HostSettings;
-  readonly #driverRequests = new DriverRequests();
   readonly #channelClosed = new AbortController();
-  /** Absent where the driver has the store. */
-  readonly #store?: CheckpointStore;
-  readonly #checkpoints: Checkpoints;
+  /** Why ranks were not kept. The user is told of each reason once. */
+  readonly #obstacles = new Set<string>();
+  /** Absent between jobs. */
+  #currentJob?: HostJob;
   #requests?: RequestServer;
+  #env: NodeJS.ProcessEnv = {};
+  /** Kept while the settings that it depends on stay the same, since nvidia-smi is slow. */
+  #description?: { settings: string; host: HostInfo };
   #ports: PortReservation[] = [];
   #attempt?: HostAttempt;
-  #resumes = false;
   #isShuttingDown = false;
 
-  constructor(driver: DriverChannel, workspace: string, settings: HostSettings) {
+  constructor(driver: DriverChannel, workspace: string) {
     this.#driver = driver;
     this.#workspace = workspace;
-    this.#settings = settings;
-    if (!settings.checkpointsOnDriver)
-      this.#store = openCheckpoints(settings.storagePath, () => join(workspace, "checkpoints"), {
-        endsWithParent: true,
-      });
-    this.#checkpoints =
-      this.#store ??
-      new CheckpointClient(
-        (request) => this.#driverRequests.ask((id) => driver.send({ type: "checkpoint", id, request })),
-        workspace,
-      );
   }
 
   async serve(): Promise<never> {
-    const { env, findGpus, config } = this.#settings;
-    if (config !== undefined) writeFileSync(join(this.#workspace, CONFIG_FILE), config);
-    this.#requests = await serveRequests(this.#workspace, (...request) => this.#answer(...request));
-    const hostEnv = hostEnvironment(env, this.#workspace, this.#requests.path);
-    void this.#driver.send({ type: "ready", host: await describeHost(this.#workspace, hostEnv, findGpus) });
     for (let next = this.#receive(); ;) {
       const command = await next;
       // Asked for now, so that a command that waits, as for the storage lock, learns of a closed channel.
       next = this.#receive();
-      await this.#handleCommand(command, hostEnv);
+      await this.#handleCommand(command);
     }
   }
 
@@ -67,19 +58,23 @@ class Agent {
   async shutDown(): Promise<void> {
     this.#isShuttingDown = true;
     this.#attempt?.stop("SIGTERM");
-    const limitMs = Math.min(this.#settings.shutdownTimeoutMs + DRIVER_WAIT_MS, MAX_DURATION_MS);
-    setTimeout(() => this.#driver.close(), limitMs).unref();
+    const graceMs = this.#currentJob?.settings.shutdownTimeoutMs ?? 0;
+    setTimeout(() => this.#driver.close(), Math.min(graceMs + DRIVER_WAIT_MS, MAX_DURATION_MS)).unref();
     await this.#attempt?.finished;
     this.#driver.close();
   }
 
   async close(): Promise<void> {
-    this.#attempt?.stop("SIGTERM");
-    this.#driverRequests.end();
-    await this.#attempt?.finished;
-    await this.#store?.close();
+    const ended = this.#attempt?.end();
+    this.#currentJob?.driverRequests.end();
+    await ended;
+    await this.#endJob();
     this.#requests?.close();
-    for (const held of this.#ports) held.release();
+  }
+
+  get #job(): HostJob {
+    if (this.#currentJob) return this.#currentJob;
+    throw new Error("The agent has no job.");
   }
 
   #receive(): Promise<AgentCommand> {
@@ -88,50 +83,93 @@ class Agent {
     return command;
   }
 
-  async #handleCommand(command: AgentCommand, env: NodeJS.ProcessEnv): Promise<void> {
+  async #handleCommand(command: AgentCommand): Promise<void> {
     switch (command.type) {
-      case "prepare": {
-        if (command.port !== undefined) {
-          await this.#store?.claim({
-            signal: this.#channelClosed.signal,
-            notify: (message) => void this.#driver.send({ type: "notice", message }),
-          });
-        }
-        const previous = this.#ports.length;
-        const port =
-          command.port === undefined ? undefined : await this.#holdPort(command.port, command.outward);
-        const rankPorts = [];
-        while (rankPorts.length < command.numRankPorts)
-          rankPorts.push(await this.#holdPort(0, command.outward));
-        for (const held of this.#ports.splice(0, previous)) held.release();
-        const hasCheckpoint = (await this.#store?.latest()) !== undefined;
-        return void this.#driver.send({ type: "prepared", port, rankPorts, hasCheckpoint });
-      }
-      case "start": {
-        if (this.#isShuttingDown) return;
-        const { cwd, shutdownTimeoutMs, logFolder = this.#workspace } = this.#settings;
-        this.#resumes = command.resumes;
-        this.#attempt = new HostAttempt({
-          cwd: resolve(this.#workspace, cwd),
-          env,
-          shutdownTimeoutMs,
-          workspace: this.#workspace,
-          folder: resolve(this.#workspace, logFolder, `attempt_${command.attempt}`),
-          send: (event) => this.#sendAttemptEvent(event),
-        });
-        return this.#attempt.start(command.processes);
-      }
+      case "configure":
+        return this.#configure(command.settings);
+      case "prepare":
+        return this.#prepare(command);
+      case "start":
+        return this.#start(command);
       case "stop":
         return this.#attempt?.stop(command.signal);
       case "signal":
         return this.#attempt?.signal(command.signal);
       case "reply":
-        return this.#driverRequests.settle(command);
+        return this.#currentJob?.driverRequests.settle(command);
+      case "end-job":
+        await this.#endJob();
+        await this.#emptyWorkspace(command.keep);
+        return void this.#driver.send({ type: "job-ended" });
       case "shut-down":
         return void this.shutDown();
       default:
-        throw new Error(`The agent did not expect the command "${command.type}".`);
+        throw new Error(`The agent did not expect the command "${(command as AgentCommand).type}".`);
     }
+  }
+
+  async #configure(settings: HostSettings): Promise<void> {
+    if (this.#currentJob) throw new Error(`The agent did not expect the command "configure".`);
+    const { env, findGpus } = settings;
+    this.#currentJob = new HostJob(this.#driver, this.#workspace, settings);
+    this.#requests ??= await serveRequests(this.#workspace, (...request) => this.#answer(...request));
+    this.#env = hostEnvironment(env, this.#workspace, this.#requests.path);
+    const relevant = JSON.stringify({ env, findGpus });
+    if (this.#description?.settings !== relevant)
+      this.#description = {
+        settings: relevant,
+        host: await describeHost(this.#workspace, this.#env, findGpus),
+      };
+    void this.#driver.send({ type: "ready", host: this.#description.host });
+  }
+
+  async #prepare(command: Command<"prepare">): Promise<void> {
+    const { store } = this.#job;
+    if (command.port !== undefined) {
+      await store?.claim({
+        signal: this.#channelClosed.signal,
+        notify: (message) => void this.#driver.send({ type: "notice", message }),
+      });
+    }
+    const previous = this.#ports.length;
+    const port = command.port === undefined ? undefined : await this.#holdPort(command.port, command.outward);
+    const rankPorts = [];
+    while (rankPorts.length < command.numRankPorts) rankPorts.push(await this.#holdPort(0, command.outward));
+    for (const held of this.#ports.splice(0, previous)) held.release();
+    const hasCheckpoint = (await store?.latest()) !== undefined;
+    const hasIdleRanks = this.#attempt?.hasIdleRanks ?? false;
+    void this.#driver.send({ type: "prepared", port, rankPorts, hasCheckpoint, hasIdleRanks });
+  }
+
+  async #start({ attempt: number, resumes, reuse, processes }: Command<"start">): Promise<void> {
+    const { cwd, shutdownTimeoutMs, logFolder = this.#workspace } = this.#job.settings;
+    const attempt = new HostAttempt({
+      cwd: resolve(this.#workspace, cwd),
+      env: this.#env,
+      shutdownTimeoutMs,
+      workspace: this.#workspace,
+      folder: resolve(this.#workspace, logFolder, `attempt_${number}`),
+      send: (event) => this.#sendAttemptEvent(event),
+    });
+    const last = this.#attempt;
+    const reused = reuse && last && attempt.canReuse(last, processes) ? last : undefined;
+    if (!reused) await last?.end();
+    if (this.#isShuttingDown) return;
+    this.#job.resumes = resumes;
+    this.#attempt = attempt;
+    attempt.start(processes, reused);
+  }
+
+  async #endJob(): Promise<void> {
+    this.#currentJob?.driverRequests.end();
+    await this.#currentJob?.store?.close();
+    this.#currentJob = undefined;
+    for (const held of this.#ports.splice(0)) held.release();
+  }
+
+  async #emptyWorkspace(keep: string[]): Promise<void> {
+    const names = readdirSync(this.#workspace).filter((name) => name !== SOCKET_NAME && !keep.includes(name));
+    await Promise.all(names.map((name) => removeFolder(join(this.#workspace, name))));
   }
 
   /** The driver is to learn that it lost the host, and not that the ranks we stopped have failed or succeeded. */
@@ -148,27 +186,15 @@ class Agent {
 
   async #answer(request: RankRequest, hungUp: AbortSignal): Promise<RankReply> {
     switch (request.type) {
-      case "report": {
-        const { rank, metrics } = request;
-        let checkpoint: string | undefined;
-        if (typeof request.checkpoint === "string") {
-          if (rank !== 0)
-            throw new Error(`Only rank 0 may report a checkpoint, but rank ${rank} passed one.`);
-          checkpoint = await this.#checkpoints.commit(request.checkpoint, hungUp);
-        }
-        const send = (id?: number) => this.#driver.send({ type: "report", id, rank, metrics, checkpoint });
-        if (this.#settings.confirmReports) await this.#driverRequests.ask(send);
-        else await send();
+      case "report":
+        await this.#job.report(request, hungUp);
         return {};
-      }
-      case "get-checkpoint": {
-        const checkpoint = await this.#checkpoints.latest();
-        if (checkpoint !== undefined || !this.#resumes) return { checkpoint };
-        throw new Error(
-          "The job has a checkpoint, but this host cannot see it. " +
-            "Give every node the same storage path, on a file system that they share.",
-        );
-      }
+      case "get-checkpoint":
+        return { checkpoint: await this.#job.latestCheckpoint() };
+      case "returned":
+        if (request.obstacle === undefined) return this.#attempt!.keep(request.pid);
+        this.#tellOfObstacle(request.obstacle);
+        return {};
       case "get-finished":
         return { ranks: this.#attempt?.finishedRanks };
       case "error":
@@ -179,6 +205,12 @@ class Agent {
         return {};
     }
   }
+
+  #tellOfObstacle(obstacle: string): void {
+    if (this.#obstacles.has(obstacle)) return;
+    this.#obstacles.add(obstacle);
+    void this.#driver.send({ type: "notice", message: `The ranks cannot be reused, as ${obstacle}.` });
+  }
 }
 
 /**
@@ -186,19 +218,15 @@ class Agent {
  * `ending` does what the `shut-down` command does.
  */
 export async function runAgent(driver: DriverChannel, workspace: string, ending: AbortSignal): Promise<void> {
-  let agent: Agent | undefined;
-  using _ = onAnyAbort([ending], () => (agent ? void agent.shutDown() : driver.close()));
+  const agent = new Agent(driver, workspace);
+  using _ = onAnyAbort([ending], () => void agent.shutDown());
   try {
-    const first = await driver.receive();
-    if (first.type === "shut-down") return;
-    if (first.type !== "configure") throw new Error(`The agent did not expect the command "${first.type}".`);
-    agent = new Agent(driver, workspace, first.settings);
     await agent.serve();
   } catch (error) {
     // A job normally ends with the channel closing, which also lands here. Then this send does nothing.
     await driver.send({ type: "error", message: (error as Error).message });
   } finally {
-    await agent?.close();
+    await agent.close();
     await removeFolder(workspace);
   }
 }

@@ -2,17 +2,19 @@ import type { DriverReply } from "../../protocol/messages.js";
 
 const DRIVER_GONE = "The driver did not answer. The job has ended.";
 
+/** Shared by all of an agent's jobs, so that a late reply to one is not taken for the next one's. */
+let nextId = 0;
+
 /** The agent's requests that wait for the driver's `reply`. */
 export class DriverRequests {
   readonly #waiting = new Map<number, (reply: DriverReply) => void>();
-  #nextId = 0;
   #ended = false;
 
   /** Calls `send` with a new id. Resolves to the checkpoint that the reply names, or rejects with its error. */
   async ask(send: (id: number) => unknown): Promise<string | undefined> {
     if (this.#ended) throw new Error(DRIVER_GONE);
     const { checkpoint, error } = await new Promise<DriverReply>((resolve) => {
-      const id = this.#nextId++;
+      const id = nextId++;
       this.#waiting.set(id, resolve);
       send(id);
     });

@@ -13,7 +13,7 @@ export interface RequestServer {
   close(): void;
 }
 
-const SOCKET_NAME = "agent.sock";
+export const SOCKET_NAME = "agent.sock";
 /** A longer path does not fit in a socket address, so the folder is named by its descriptor instead. */
 const MAX_SOCKET_PATH_BYTES = 100;
 

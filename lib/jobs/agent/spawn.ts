@@ -8,7 +8,7 @@ import { requireUnpacked } from "../../support/system/asar.js";
 import { removeFolderOrWarn } from "../../support/system/folders.js";
 import { packageRoot } from "../../support/system/package.js";
 import { requireNode } from "../../support/system/runtime.js";
-import { requirePipes } from "../../support/system/descriptors.js";
+import { requirePipes, unrefChild } from "../../support/system/descriptors.js";
 import { streamChannel } from "../../protocol/channel.js";
 import type { AgentChannel } from "../../protocol/messages.js";
 import { Variable } from "../../protocol/rank.js";
@@ -30,6 +30,8 @@ export interface SpawnedAgent {
   shutDown: (graceMs: number) => Promise<void>;
   /** Closes the channel, and resolves when nothing of the job is left. Ranks that still run get `graceMs` to end. */
   release: (graceMs?: number) => Promise<void>;
+  /** From now on, it does not keep this process alive. */
+  unref: () => void;
 }
 
 /** How long an agent whose ranks have ended may take to clean up. */
@@ -106,6 +108,7 @@ export function spawnAgent({ inheritStdin = false, nodePath }: AgentOptions = {}
   return {
     agent,
     workspace,
+    unref: () => unrefChild(child),
     shutDown(graceMs) {
       void agent.send({ type: "shut-down" });
       return waitForExit(graceMs);

@@ -31,6 +31,8 @@ export interface Allocation {
   singleUse?: boolean;
   /** Closes the channels, and resolves when nothing of the job is left. */
   release(): Promise<void>;
+  /** From now on, nothing of it keeps the driver alive. Only hosts that have this can be kept. */
+  unref?: () => void;
 }
 
 export interface Host {

@@ -47,7 +47,7 @@ function lostInOrder(own: RemoteHost, all: RemoteHost[]): AgentChannel {
  * The allocation of hosts that have linked up, whichever side dialed. They come in the order of their node ranks.
  * Its `release` ends the job on each; what the engine holds is the caller's to give back after that.
  */
-export async function linkedAllocation(linked: LinkedHost[]): Promise<Allocation> {
+export async function linkedAllocation(linked: LinkedHost[]): Promise<Allocation & { unref(): void }> {
   const remotes = linked.map(({ remote }) => remote);
   const endpoints = await findNetwork(remotes, linked[0]!.seenAt);
   return {
@@ -57,6 +57,7 @@ export async function linkedAllocation(linked: LinkedHost[]): Promise<Allocation
       agent: lostInOrder(host.remote, remotes),
     })),
     replaceable: true,
+    unref: () => remotes.forEach(({ link }) => link.session.unref()),
     async release() {
       await Promise.all(remotes.map((remote) => remote.release(RELEASE_TIMEOUT_MS)));
     },

@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import { type AgentOptions, spawnAgent, type SpawnedAgent } from "../agent/spawn.js";
 import { LOOPBACK } from "../../support/system/addresses.js";
-import type { Cluster } from "./cluster.js";
+import type { Allocation, Cluster } from "./cluster.js";
 
 export interface LocalOptions extends AgentOptions {
   numProcesses: number;
@@ -12,14 +12,14 @@ export interface LocalOptions extends AgentOptions {
 /** The cluster of one host, this one. `getAgent` is for a caller that has started the agent itself. */
 export function localCluster(
   { numProcesses, address = LOOPBACK, ...options }: LocalOptions,
-  getAgent: (options: AgentOptions) => Pick<SpawnedAgent, "agent" | "release"> = spawnAgent,
+  getAgent: (options: AgentOptions) => Pick<SpawnedAgent, "agent"> & Omit<Allocation, "hosts"> = spawnAgent,
 ): Cluster {
   return {
     async allocate() {
       if (process.platform === "win32")
         throw new Error("torch-distributor cannot launch jobs on Windows. Use Linux, or WSL 2.");
-      const { agent, release } = getAgent(options);
-      return { hosts: [{ name: hostname(), address, numProcesses, agent }], release };
+      const { agent, release, unref } = getAgent(options);
+      return { hosts: [{ name: hostname(), address, numProcesses, agent }], release, unref };
     },
   };
 }

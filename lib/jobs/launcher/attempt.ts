@@ -28,6 +28,9 @@ export interface AttemptOptions {
 
 /** One run of all of a job's ranks. It follows each agent's events, and stops every rank once one has failed. */
 export class Attempt {
+  /** Whether some agent failed or was lost, and so never said that its ranks had ended. */
+  hadHostError = false;
+
   readonly #options: AttemptOptions;
   readonly #exits: HostedExit[] = [];
   /** The ranks that have yet to succeed. Services are not among them, as they run until they are stopped. */
@@ -43,7 +46,11 @@ export class Attempt {
   }
 
   /** Resolves to the ranks' failure, if any. Rejects if the job was interrupted or a host was lost. */
-  async run(start: { attempt: number; resumes: boolean }): Promise<TrainingError | undefined> {
+  async run(start: {
+    attempt: number;
+    resumes: boolean;
+    reuse: boolean;
+  }): Promise<TrainingError | undefined> {
     const { hosts, processes, interruption } = this.#options;
     interruption.throwIfAborted();
     await Promise.all(
@@ -116,6 +123,7 @@ export class Attempt {
   }
 
   #onHostError(error: unknown): void {
+    this.hadHostError = true;
     if (!isHostLoss(error) || !this.#options.replaceable) return this.#options.interrupt(error);
     this.#hostLoss ??= error;
     this.#stopRanks();

@@ -11,6 +11,7 @@ import { invalidArgument } from "../../support/validation/arguments.js";
 import type { Checked } from "../../support/validation/options.js";
 import { toEnvChanges } from "./environment.js";
 import type { JobEvents } from "./events.js";
+import { HostPool } from "./host-pool.js";
 import { Job } from "./job.js";
 import {
   readDistributorOptions,
@@ -33,13 +34,27 @@ function nextDepth(): string {
   );
 }
 
+/** A distributor with other options, whose jobs use the hosts that `original` keeps. They must ask for the same hosts. */
+export let withOptions: (original: TorchDistributor, changes: DistributorOptions) => TorchDistributor;
+
 /** Runs a function or a file on several processes. It emits the events of all its jobs. */
 export class TorchDistributor extends EventEmitter<JobEvents> {
   readonly #options: Checked<DistributorOptions>;
+  #pool?: HostPool;
+  #closed: Promise<unknown> = Promise.resolve();
+
+  static {
+    withOptions = (original, changes) => {
+      const distributor = new TorchDistributor({ ...original.#options, ...changes });
+      distributor.#pool = original.#pool;
+      return distributor;
+    };
+  }
 
   constructor(options: DistributorOptions = {}) {
     super();
     this.#options = readDistributorOptions(options);
+    if (this.#options.reuseRanks) this.#pool = new HostPool();
   }
 
   /**
@@ -79,6 +94,21 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
     return new Job(this.#plan(target, options), this);
   }
 
+  /**
+   * Ends the hosts and ranks that `reuseRanks` keeps, and resolves when nothing of them is left. Jobs that are running
+   * finish first. A later run starts new ones.
+   */
+  async close(): Promise<void> {
+    if (!this.#pool) return;
+    this.#closed = Promise.all([this.#closed.catch(() => {}), this.#pool.close()]);
+    this.#pool = new HostPool();
+    await this.#closed;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
   #plan(target: unknown, start: StartOptions<readonly unknown[]>): JobPlan {
     const { args = [], signal, timeoutMs, config, onReport } = start;
     const options = this.#options;
@@ -95,6 +125,7 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
     return {
       target: resolveTarget(target, [...args], cwd),
       cluster: chooseCluster({ ...options, framework }),
+      pool: this.#pool,
       framework,
       files: options.files,
       host: {

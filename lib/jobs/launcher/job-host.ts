@@ -17,6 +17,8 @@ export class JobHost {
   readonly #plan: JobPlan;
   readonly #files: HostFiles;
   readonly #notify: (message: string) => void;
+  /** Whether the files that idle ranks started with are gone. */
+  #hasNewFiles = false;
 
   constructor(host: Host, nodeRank: number, job: JobFiles) {
     this.#notify = job.notify;
@@ -29,6 +31,8 @@ export class JobHost {
   /** Once for each host: gives its agent the job's settings and files. */
   async configure(): Promise<ReadyHost> {
     const { useGpu, onReport } = this.#plan;
+    this.#hasNewFiles = await this.#files.isOutdated();
+    if (this.#hasNewFiles) await this.endJob([]);
     await this.#host.agent.send({
       type: "configure",
       settings: {
@@ -50,7 +54,8 @@ export class JobHost {
       numRankPorts: this.#plan.framework.needsPorts ? numProcesses : 0,
       outward: !isLoopback(address),
     });
-    return expectEvent(this.#host, "prepared", this.#notify);
+    const prepared = await expectEvent(this.#host, "prepared", this.#notify);
+    return { ...prepared, hasIdleRanks: prepared.hasIdleRanks && !this.#hasNewFiles };
   }
 
   /** The values of its ranks, after an attempt that succeeded. */
@@ -68,5 +73,11 @@ export class JobHost {
   /** Before the host is released, however the job ended. */
   collectFiles(): Promise<void> {
     return this.#files.collect(this.#nodeRank);
+  }
+
+  /** In place of releasing the host: leaves its agent ready for another job. */
+  async endJob(keep = this.#files.reusable): Promise<void> {
+    await this.#host.agent.send({ type: "end-job", keep });
+    await expectEvent(this.#host, "job-ended", this.#notify);
   }
 }

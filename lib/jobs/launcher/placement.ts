@@ -143,7 +143,12 @@ export function placeRanks(
         rank,
         localRank,
         argv,
-        env: { [Variable.context]: JSON.stringify(context), ...nodeEnv(argv, host.info), ...env },
+        env: {
+          [Variable.context]: JSON.stringify(context),
+          [Variable.reuse]: plan.pool && plan.target.kind === "call" ? "1" : null,
+          ...nodeEnv(argv, host.info),
+          ...env,
+        },
         envDefaults: envDefaults(plan, host),
         outputs: {
           stdout: plan.outputTargets(localRank, "stdout"),

@@ -3,12 +3,15 @@ import type { FrameworkWrapper } from "../frameworks/wrapper.js";
 import type { HostSettings, OutputTargets, StreamName } from "../../protocol/messages.js";
 import type { RemoteHost } from "../hosts/driver/remote-host.js";
 import type { ReportEvent } from "./events.js";
+import type { HostPool } from "./host-pool.js";
 import type { Target } from "./target.js";
 
 /** All that the supervisor needs to know of a job. `TorchDistributor` and the command line each make one. */
 export interface JobPlan {
   target: Target;
   cluster: Cluster;
+  /** Under `reuseRanks`, where the job's hosts come from and go back to. */
+  pool?: HostPool;
   framework: FrameworkWrapper;
   host: Omit<HostSettings, "findGpus" | "confirmReports">;
   /** More files and folders for hosts that do not see ours, as the user named them. */

@@ -46,6 +46,10 @@ export class Connection {
     return this.#frames.take();
   }
 
+  unref(): void {
+    (this.#stream as Duplex & { unref?(): void }).unref?.();
+  }
+
   close(reason = new Error("the connection closed")): void {
     clearTimeout(this.#deadline);
     this.#closed.abort(reason);

@@ -52,6 +52,7 @@ export class Session {
     if (this.isClosed) return connection.close();
     this.#connection?.close();
     this.#connection = connection;
+    if (!this.#heartbeat.hasRef()) connection.unref();
     this.#silentHeartbeats = 0;
     this.droppedAt = undefined;
     for (const frame of this.#unacknowledged) connection.send(frame);
@@ -72,6 +73,12 @@ export class Session {
     this.#unacknowledged.push(frame);
     this.#connection?.send(frame);
     return frame.length;
+  }
+
+  /** From now on, it does not keep this process alive. */
+  unref(): void {
+    this.#heartbeat.unref();
+    this.#connection?.unref();
   }
 
   close(reason: string): void {

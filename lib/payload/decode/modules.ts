@@ -3,6 +3,7 @@ import { createRequire, isBuiltin } from "node:module";
 import { join, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { ownRequire, packageName } from "../../support/system/package.js";
+import { loadingModule } from "../../support/system/run-state.js";
 import type { Compiler, Interop, ModuleAddress } from "../format.js";
 import { importableModules, viteModules } from "../identity.js";
 import { findPackage, isInstalled, isOurs, isTypeScript, OWN_ROOT, packageNameOf } from "../project.js";
@@ -50,6 +51,7 @@ export async function loadModule(address: ModuleAddress, interop?: Interop): Pro
   if (compiler === "strip" && stripsTypes()) plan.needsTsx = false;
   if (!("loader" in address) || address.loader === "import" || isOurs(address))
     return { exports: await importModule(address, interop, undefined, plan) };
+  using _ = loadingModule();
   // For the `import()`s in it.
   if (plan.needsTsx) await enableTypeScriptImports();
   return { exports: requireModule(address, interop, plan) };
@@ -73,6 +75,7 @@ export async function importModule(
   { target, from, needsTsx } = planFor(address),
 ): Promise<unknown> {
   if (isCompiledCopy && isOurs(address)) return requireModule(address, interop);
+  using _ = loadingModule();
   if (needsTsx) await enableTypeScriptImports();
   if (target.endsWith(".json")) options ??= { with: { type: "json" } };
   try {
@@ -98,6 +101,7 @@ export function requireModule(
   interop?: Interop,
   { target, from, needsTsx } = planFor(address),
 ): unknown {
+  using _ = loadingModule();
   if (needsTsx) enableTypeScriptRequires();
   try {
     return remember(createRequire(from)(target), address, interop);

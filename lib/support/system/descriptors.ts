@@ -1,6 +1,7 @@
 /** What to do where Node itself does not fail cleanly when a process has run out of file descriptors. */
 import type { ChildProcess } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
+import type { Socket } from "node:net";
 import { devNull } from "node:os";
 
 function tooManyFiles(consequence: string): Error {
@@ -29,4 +30,10 @@ export function requirePipes<Child extends ChildProcess>(child: Child): Child {
   if (child.stdio as unknown) return child;
   child.on("error", () => {});
   throw tooManyFiles(`${child.spawnfile} could not be started`);
+}
+
+/** Keeps neither a child nor our pipes to it from letting this process exit. */
+export function unrefChild(child: ChildProcess): void {
+  child.unref();
+  for (const pipe of child.stdio) (pipe as Socket | null)?.unref();
 }

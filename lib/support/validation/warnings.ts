@@ -11,3 +11,8 @@ export function warnOnce(message: string, key = message): void {
   warned.add(key);
   warn(message);
 }
+
+/** For a process that goes on to another run, whose user has seen none of them. */
+export function forgetWarnings(): void {
+  warned.clear();
+}

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { join } from "node:path";
 import { onAnyAbort } from "../../support/system/abort.js";
+import { TorchDistributor } from "../../jobs/launcher/distributor.js";
 import { TrainingError } from "../../jobs/launcher/training-error.js";
 import type { RestoreOptions } from "../options.js";
 import { type LoadedSweep, loadResult } from "../results/load.js";
@@ -65,14 +66,17 @@ async function runPending(
   const queue = pending.values();
   await Promise.all(
     slots.map(async (slot) => {
+      const distributor = new TorchDistributor(slot);
       try {
         for (const [index, trial] of queue) {
           ending.signal.throwIfAborted();
-          errors.set(trial, await new Trial(sweep, index, trial).run(slot));
+          errors.set(trial, await new Trial(sweep, index, trial).run(distributor));
         }
       } catch (error) {
         ending.abort(error);
       }
+      // Now, and not when the sweep ends: another slot's trial may be waiting in the queue for these hosts.
+      await distributor.close();
     }),
   );
   ending.signal.throwIfAborted();

@@ -1,8 +1,7 @@
 import { join } from "node:path";
 import { inspect } from "node:util";
-import { TorchDistributor } from "../../jobs/launcher/distributor.js";
+import { type TorchDistributor, withOptions } from "../../jobs/launcher/distributor.js";
 import type { ReportEvent } from "../../jobs/launcher/events.js";
-import type { DistributorOptions } from "../../jobs/launcher/options.js";
 import { toErrorRecord } from "../../protocol/error-file.js";
 import { decodeMetrics, encodeMetrics, type Metrics } from "../../protocol/metrics.js";
 import { isRecord } from "../../support/validation/records.js";
@@ -42,7 +41,7 @@ export class Trial {
   }
 
   /** Resolves to the trial's own failure, if any, and rejects with what ends the whole sweep. */
-  async run(slot: DistributorOptions): Promise<Error | undefined> {
+  async run(slot: TorchDistributor): Promise<Error | undefined> {
     const { path, options, state, progress } = this.#sweep;
     const { maxFailures = 0, checkpointConfig } = options;
     const trial = this.#state;
@@ -68,8 +67,8 @@ export class Trial {
     return error;
   }
 
-  async #runJob(folder: TrialFolder, slot: DistributorOptions): Promise<Error | undefined> {
-    const { trainable, progress, ending } = this.#sweep;
+  async #runJob(folder: TrialFolder, slot: TorchDistributor): Promise<Error | undefined> {
+    const { trainable, options, progress, ending } = this.#sweep;
     const trial = this.#state;
     await folder.pruneCheckpoints();
     let counters!: Counters;
@@ -82,7 +81,7 @@ export class Trial {
       });
       if (this.#isDone) job.cancel();
     };
-    const distributor = new TorchDistributor({ ...slot, stdio: "silent", storagePath: folder.path });
+    const distributor = withOptions(slot, { stdio: "silent", storagePath: folder.path });
     const job = startTrainable(distributor, trainable, {
       config: trial.config,
       signal: ending.signal,
@@ -91,7 +90,7 @@ export class Trial {
     // The clocks leave out the wait in a cluster's queue, which must not count towards a limit on time.
     job.on("start", () => (counters = new Counters(trial, folder.resumePoint)));
     job.on("notice", ({ message }) => progress.noticed(trial, message));
-    if (slot.stdio !== "silent") job.on("log", (event) => progress.logged(trial, event));
+    if (options.distributor?.stdio !== "silent") job.on("log", (event) => progress.logged(trial, event));
 
     const outcome = await job.result.then(finalMetrics).catch((error: Error) => error);
     await folder.pruneCheckpoints();

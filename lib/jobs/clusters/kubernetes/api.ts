@@ -94,8 +94,9 @@ export class Api {
   /** A connection to a port on a pod's loopback. */
   async forward(pod: string, port: number, signal: AbortSignal): Promise<Duplex> {
     const url = `ws://localhost${this.#prefix}/pods/${pod}/portforward?ports=${port}`;
+    const connection = connect(this.#socketPath);
     const socket = new WebSocket(url, "v4.channel.k8s.io", {
-      createConnection: () => connect(this.#socketPath),
+      createConnection: () => connection,
       handshakeTimeout: TIMEOUT_MS,
       perMessageDeflate: false,
     });
@@ -107,7 +108,11 @@ export class Api {
       stream.destroy();
       throw error;
     });
-    return stream;
+    return Object.assign(stream, { unref: () => connection.unref() });
+  }
+
+  unref(): void {
+    this.#proxy.unref();
   }
 
   close(): Promise<void> {

@@ -42,6 +42,7 @@ async function allocate(
     return {
       ...allocation,
       singleUse: layout.request.framework.needsMpi,
+      unref: () => [allocation, api!, objects].forEach((each) => each.unref()),
       async release() {
         try {
           await allocation.release();

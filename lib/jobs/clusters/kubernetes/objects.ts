@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { requirePipes } from "../../../support/system/descriptors.js";
+import { requirePipes, unrefChild } from "../../../support/system/descriptors.js";
 import type { Kubectl } from "./kubectl.js";
 import type { Manifest } from "./manifests.js";
 import { JOB_LABEL } from "./template.js";
@@ -56,6 +56,10 @@ export class Objects {
     const owned = others.map((each) => ({ ...each, metadata: { ...each.metadata, ownerReferences } }));
     await this.#create(owned, "name", signal);
     return namespace!;
+  }
+
+  unref(): void {
+    unrefChild(this.#cleaner);
   }
 
   /** Deletes the objects, and waits up to `podTimeoutMs` for their pods to go. Rejects, with the command to run, if they may remain. */

@@ -77,6 +77,7 @@ async function allocate(
     return {
       ...allocation,
       singleUse: engine.agentPerRank,
+      unref: () => [allocation, listener, submission].forEach((each) => each.unref()),
       async release() {
         await allocation.release();
         const allCleanedUp = hosts.every(({ remote }) => remote.hasCleanedUp);

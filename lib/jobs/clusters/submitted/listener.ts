@@ -7,6 +7,7 @@ import type { EngineOptions } from "./options.js";
 
 export interface AgentListener {
   invitation: Invitation;
+  unref(): void;
   close(): Promise<void>;
 }
 
@@ -30,6 +31,7 @@ export async function listenForAgents(
   const addresses = given ? [given.host] : [...outwardAddresses(), LOOPBACK];
   return {
     invitation: { addresses, port: given?.port ?? (server.address() as AddressInfo).port, token },
+    unref: () => server.unref(),
     async close() {
       server.close();
       await acceptor.close();

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { ProcessFamily } from "../../agent/process-family.js";
 import { findProgram } from "../../../support/system/programs.js";
-import { requirePipes } from "../../../support/system/descriptors.js";
+import { requirePipes, unrefChild } from "../../../support/system/descriptors.js";
 
 const LAST_LINES = 20;
 /** When srun is killed, a helper of its own gives the allocation back. */
@@ -58,6 +58,10 @@ export class Submission {
   outliveDriver(): void {
     this.#outlivesDriver = true;
     this.#child.stdin!.end("\n");
+  }
+
+  unref(): void {
+    unrefChild(this.#child);
   }
 
   /** Resolves to whether the command ends by itself in that time. */

@@ -6,6 +6,8 @@ import { checkRelativePath } from "../../link/transfer/index.js";
 
 /** A file in the workspace: the name and folder of each package that came with the project, as a workspace's do. */
 export const SENT_PACKAGES = "sent-packages.json";
+/** The folder in the workspace that has a link to each package. */
+export const LINKED_PACKAGES = "node_modules";
 
 function namesIn(folder: string): string[] {
   try {
@@ -38,7 +40,7 @@ export function linkPackages(workspace: string, project: string): void {
     if (!packages.has(name)) packages.set(name, join(workspace, folder));
   }
   for (const [name, target] of packages) {
-    const link = join(workspace, "node_modules", name);
+    const link = join(workspace, LINKED_PACKAGES, name);
     mkdirSync(dirname(link), { recursive: true });
     symlinkSync(target, link);
   }

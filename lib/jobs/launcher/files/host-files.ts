@@ -7,6 +7,10 @@ export interface HostFiles {
   readonly settings: JobPlan["host"];
   /** The host's channel, to be used in place of its own: it may also be answering requests for checkpoints. */
   readonly agent: AgentChannel;
+  /** The names in the workspace that a later job on this host can use. */
+  readonly reusable: string[];
+  /** Whether what an earlier job left of those must go, as this job needs other files or newer ones. */
+  isOutdated(): Promise<boolean>;
   /** Gives a configured host what its ranks need, and resolves to `info` with where the project now is. */
   deliver(info: HostInfo): Promise<HostInfo>;
   /** Resolves to a path at which the driver can read a file at the top of the workspace. */

@@ -4,6 +4,7 @@ import type { AgentChannel, HostInfo } from "../../../protocol/messages.js";
 import { serveCheckpoints } from "../../checkpoints/server.js";
 import type { Host } from "../../clusters/cluster.js";
 import type { RemoteHost } from "../../hosts/driver/remote-host.js";
+import { LINKED_PACKAGES } from "../../hosts/host/packages.js";
 import { contentEntry, type FileEntry, listFiles } from "../../link/transfer/index.js";
 import { hostLost } from "../agent-events.js";
 import type { JobPlan } from "../plan.js";
@@ -11,10 +12,15 @@ import { TrainingError } from "../training-error.js";
 import type { HostFiles } from "./host-files.js";
 import type { JobFiles } from "./job-files.js";
 import { LOGS_FOLDER, MIRROR_FOLDER } from "./paths.js";
+import { SentProject } from "./sent-project.js";
+
+/** For hosts that are kept from one job to the next. */
+const sentProjects = new WeakMap<RemoteHost, SentProject>();
 
 /** For a host whose workspace the driver reaches only over a link. The driver keeps its checkpoints. */
 export class LinkedFiles implements HostFiles {
   readonly agent: AgentChannel;
+  readonly reusable = [MIRROR_FOLDER, LINKED_PACKAGES];
   readonly #host: Host;
   readonly #remote: RemoteHost;
   readonly #job: JobFiles;
@@ -43,19 +49,35 @@ export class LinkedFiles implements HostFiles {
     };
   }
 
+  async isOutdated(): Promise<boolean> {
+    const sent = sentProjects.get(this.#remote);
+    // `deliver` says why a project cannot be listed.
+    if (
+      !sent ||
+      (await this.#job.listProject().then(
+        (project) => sent.covers(project),
+        () => false,
+      ))
+    )
+      return false;
+    return sentProjects.delete(this.#remote);
+  }
+
   async deliver(info: HostInfo): Promise<HostInfo> {
-    const { staging, host: settings } = this.#job.plan;
+    const { staging, pool, host: settings } = this.#job.plan;
     const { sharesFiles } = this.#host;
     const generated = Array.from(this.#job.generated, ([path, content]) => contentEntry(path, content));
     await this.#job.claimStorage();
     try {
       if (staging) return await staging.stageIn(this.#remote, info.workspace).then(() => info);
-      const project = sharesFiles ? [] : await this.#job.listProject();
+      const needsProject = !sharesFiles && !sentProjects.has(this.#remote);
+      const project = needsProject ? await this.#job.listProject() : [];
+      if (needsProject && pool) sentProjects.set(this.#remote, new SentProject(project));
       const logs: FileEntry[] = settings.logFolder ? [{ type: "folder", path: LOGS_FOLDER }] : [];
       await this.#remote.put([...generated, ...project, ...logs]);
       this.#isDelivered = true;
       if (sharesFiles) return info;
-      await this.#remote.linkPackages(settings.cwd);
+      if (needsProject) await this.#remote.linkPackages(settings.cwd);
       return { ...info, mirror: join(info.workspace, MIRROR_FOLDER) };
     } catch (error) {
       throw this.#transferFailure(error as Error);

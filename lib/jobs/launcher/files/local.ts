@@ -11,6 +11,8 @@ export function localFiles({ agent }: Host, job: JobFiles): HostFiles {
   return {
     settings: job.plan.host,
     agent,
+    reusable: [],
+    isOutdated: async () => false,
     async deliver(info) {
       for (const [path, content] of job.generated) {
         const file = join(info.workspace, path);

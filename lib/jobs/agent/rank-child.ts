@@ -1,0 +1,145 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { closeSync } from "node:fs";
+import { Socket } from "node:net";
+import { isDeepStrictEqual } from "node:util";
+import type { EnvChanges, RankExit } from "../../protocol/messages.js";
+import { type RankReply, Variable } from "../../protocol/rank.js";
+import { requirePipes } from "../../support/system/descriptors.js";
+import { readProcess } from "../../support/system/process-table.js";
+import { withMpiDescriptor } from "./mpi-descriptor.js";
+import type { OutputSource } from "./output.js";
+import type { Pipe } from "./pipes.js";
+
+export type Ending = Pick<RankExit, "exitCode" | "signal" | "time" | "error">;
+
+/** How a process is started. */
+export interface Launch {
+  argv: string[];
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+}
+
+/** How long a rank may take to exit once it has said that it will. */
+const EXIT_TIMEOUT_MS = 3000;
+
+/** A process can take new values of these, since none is read just once. Any other may be, as OMP_NUM_THREADS is. */
+const RUN_VARIABLES = [
+  "MASTER_PORT",
+  "TORCHELASTIC_ERROR_FILE",
+  "TORCHELASTIC_RESTART_COUNT",
+  "TORCHELASTIC_RUN_ID",
+  Variable.context,
+  Variable.resultFile,
+];
+
+const runVariablesOf = (env: NodeJS.ProcessEnv): EnvChanges =>
+  Object.fromEntries(RUN_VARIABLES.map((name) => [name, env[name] ?? null]));
+
+function failureToStart(program: string, { code }: NodeJS.ErrnoException): Ending {
+  const advice = code === "ENOENT" ? "was not found. Check its path, or PATH" : `could not be run (${code})`;
+  const error = { name: "Error", message: `The program "${program}" ${advice}.` };
+  return { exitCode: code === "ENOENT" ? 127 : 126, signal: null, time: Date.now(), error };
+}
+
+/** A rank's process. Under `reuseRanks` it serves one `RankProcess` after another, and is idle between them. */
+export class RankChild {
+  /** Its stdout and stderr. */
+  readonly outputs: OutputSource[];
+  readonly exited: Promise<Ending>;
+  /** Replaced for each run. Chaining on `exited` would hold every earlier run in memory. */
+  onExit?: (ending: Ending) => void;
+
+  readonly #launch: Launch;
+  readonly #child: ChildProcess;
+  #isRunning = true;
+  #exitTimer?: NodeJS.Timeout;
+  #forcedExitCode?: number;
+  /** Set while it is idle: answers its `returned` request. */
+  #wake?: (reply: RankReply) => void;
+
+  constructor(launch: Launch, pipes: Pipe[]) {
+    const [program, ...args] = launch.argv as [string, ...string[]];
+    const child = spawn(program, args, {
+      cwd: launch.cwd,
+      ...withMpiDescriptor(["inherit", pipes[0]?.writeFd ?? "pipe", pipes[1]?.writeFd ?? "pipe"], launch.env),
+      detached: true,
+    });
+    requirePipes(child);
+    for (const pipe of pipes) closeSync(pipe.writeFd);
+    this.#launch = launch;
+    this.#child = child;
+
+    this.outputs = [child.stdout, child.stderr].map((own, index) => {
+      const fd = pipes[index]?.readFd;
+      return { stream: (own ?? new Socket({ fd, writable: false })).on("error", () => {}), fd };
+    });
+    this.exited = new Promise<Ending>((resolve) => {
+      child.on("exit", (exitCode, signal) => resolve({ exitCode, signal, time: Date.now() }));
+      child.on("error", (error) => resolve(failureToStart(program, error)));
+    }).then((ending) => {
+      this.#isRunning = false;
+      clearTimeout(this.#exitTimer);
+      if (this.#forcedExitCode !== undefined)
+        ending = { ...ending, exitCode: this.#forcedExitCode, signal: null };
+      this.onExit?.(ending);
+      return ending;
+    });
+  }
+
+  get pid(): number | undefined {
+    return this.#child.pid;
+  }
+
+  get isExiting(): boolean {
+    return this.#isRunning && this.#exitTimer !== undefined;
+  }
+
+  /** Whether it is alive and waits for a run. */
+  get isIdle(): boolean {
+    return this.#wake !== undefined && this.#isRunning && readProcess(this.pid!) !== undefined;
+  }
+
+  /** Whether its output can be divided between runs. */
+  get canIdle(): boolean {
+    return this.outputs.every(({ stream, fd }) => fd !== undefined && !stream.destroyed);
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    if (this.#isRunning) this.#child.kill(signal);
+  }
+
+  expectExit(exitCode: number): void {
+    if (!this.#isRunning) return;
+    this.#exitTimer ??= setTimeout(() => {
+      this.#forcedExitCode = exitCode;
+      this.signal("SIGKILL");
+    }, EXIT_TIMEOUT_MS);
+  }
+
+  /** Resolves to the reply to its `returned` request, on `resume` or `dismiss`. */
+  idle(): Promise<RankReply> {
+    return new Promise((resolve) => (this.#wake = resolve));
+  }
+
+  /** Whether it would do in place of a new process. */
+  fits(launch: Launch): boolean {
+    const env = { ...this.#launch.env, ...runVariablesOf(launch.env) };
+    const wanted = { ...launch, env: { ...launch.env, ...runVariablesOf(launch.env) } };
+    return this.isIdle && isDeepStrictEqual({ ...this.#launch, env }, wanted);
+  }
+
+  resume({ env }: Launch): void {
+    this.#reply({ env: runVariablesOf(env) });
+  }
+
+  /** Has an idle process exit. */
+  dismiss(): void {
+    if (this.#wake) this.expectExit(0);
+    this.#reply({});
+  }
+
+  #reply(reply: RankReply): void {
+    this.#wake?.(reply);
+    this.#wake = undefined;
+  }
+}
