@@ -11,6 +11,8 @@ import { buildName, inspectLibtorch, isPresent, type Libtorch, Unreadable } from
 export const buildRoot = resolve(process.env.TORCH_DISTRIBUTOR_BUILD_DIR || join(packageRoot, "build"));
 export const currentLink = join(buildRoot, "current");
 export const addonName = "torch_distributor.node";
+/** Its first line is the fingerprint of the addon beside it. */
+export const stampName = "stamp";
 export const libtorchLinkName = "libtorch";
 
 /** The addon in use and the libtorch behind it. The error says why there is no usable one. */

@@ -1,6 +1,7 @@
 import { Command, Option } from "commander";
 import { locateAddon } from "../addon/layout.js";
 import { preloadFor } from "../addon/libtorch.js";
+import { setupPython } from "../addon/setup/python.js";
 import { setup } from "../addon/setup/setup.js";
 import { loadFailure } from "../addon/setup/trial-load.js";
 
@@ -8,6 +9,13 @@ interface Flags {
   cuda?: true;
   cpu?: true;
   fromSource?: true;
+  python?: string | true;
+}
+
+async function setUpPython({ python, fromSource }: Flags): Promise<void> {
+  const program = typeof python === "string" ? python : process.env.PYTHON_EXEC || "python3";
+  const { version, root } = await setupPython(program, { fromSource });
+  console.log(`--fast-python is ready for PyTorch ${version} in ${root}.`);
 }
 
 async function setUp({ cuda, cpu, fromSource }: Flags): Promise<void> {
@@ -35,5 +43,11 @@ export default function setupCommand(): Command {
     .option("--cuda", "use a CUDA build of libtorch (a download of 2.5 GB)")
     .addOption(new Option("--cpu", "use a CPU build of libtorch").conflicts("cuda"))
     .option("--from-source", "compile the addon, even if a prebuilt or cached one fits")
-    .action(setUp);
+    .addOption(
+      new Option(
+        "--python [program]",
+        "instead, get --fast-python's library for this Python's PyTorch (default: PYTHON_EXEC, or python3)",
+      ).conflicts(["cuda", "cpu"]),
+    )
+    .action((flags: Flags) => (flags.python === undefined ? setUp(flags) : setUpPython(flags)));
 }

@@ -15,6 +15,8 @@ export const Variable = {
   reuse: "TORCH_DISTRIBUTOR_REUSE",
   /** Set when every rank of the job runs Node, so that they may use the shared-memory backend. */
   allNode: "TORCH_DISTRIBUTOR_ALL_NODE",
+  /** The driver sets it for `fastPython`. The agent makes it the path of its Node, which Python needs to find the addon. */
+  fastPython: "TORCH_DISTRIBUTOR_FAST_PYTHON",
   /** Carries NODE_OPTIONS past the agent, which has no use for the driver's loaders or debugger. */
   nodeOptions: "TORCH_DISTRIBUTOR_NODE_OPTIONS",
   /** What an agent that an engine starts needs to find its driver, as JSON. It holds the token, so ranks do not inherit it. */

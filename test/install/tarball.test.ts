@@ -25,6 +25,7 @@ describe("the tarball", () => {
       /^dist\/.*\.(js|d\.ts)$/,
       /^native\/.*\.(cpp|hpp|h)$/,
       /^python\/.*(\.py|py\.typed)$/,
+      /^python\/autoload\/.*\.dist-info\/(METADATA|entry_points\.txt)$/,
       /^docs\//,
       /^prebuilds\/.*\.node$/,
     ];

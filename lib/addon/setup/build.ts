@@ -10,7 +10,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { addonName, buildRoot, currentLink, libtorchLinkName } from "../layout.js";
+import { addonName, buildRoot, currentLink, libtorchLinkName, stampName } from "../layout.js";
 import { buildName, type Libtorch, preloadFor } from "../libtorch.js";
 import { compileAddon } from "./compile.js";
 import { exclusively } from "./lock.js";
@@ -24,10 +24,12 @@ export interface BuildOptions {
 }
 
 /** Brings the addon for this libtorch up to date, beside those for others, and gives its path. */
-export async function buildAddon(libtorch: Libtorch, { fromSource }: BuildOptions = {}): Promise<string> {
-  const folder = join(buildRoot, buildName(libtorch));
+export async function buildAddon(
+  libtorch: Libtorch,
+  { fromSource, folder = join(buildRoot, buildName(libtorch)) }: BuildOptions & { folder?: string } = {},
+): Promise<string> {
   const addon = join(folder, addonName);
-  const stampFile = join(folder, "stamp");
+  const stampFile = join(folder, stampName);
   await exclusively(folder, async () => {
     mkdirSync(folder, { recursive: true });
     replace(join(folder, libtorchLinkName), (path) => symlinkSync(libtorch.root, path));

@@ -17,7 +17,7 @@ import { cachePath } from "./cache.js";
 import { checkBuildTools } from "./compile.js";
 import { cudaIncludeFolders } from "./cuda-headers.js";
 import { fetchLibtorch } from "./fetch.js";
-import { pinFor, supportedVersions } from "./pins.js";
+import { gapToSupported, pinFor, supportedVersions } from "./pins.js";
 import { announce } from "./progress.js";
 import { fingerprintOf, prebuildFolder, readyMadeAddons } from "./ready-made.js";
 import { loadFailure } from "./trial-load.js";
@@ -84,14 +84,19 @@ function cachedLibtorch(variant?: Variant): Libtorch {
   return libtorch;
 }
 
-async function pythonLibtorch(variant?: Variant): Promise<Libtorch> {
-  const python = findProgram("python3", "python");
-  if (!python) throw new Error("no Python is on the PATH");
+export async function torchFolderOf(python: string): Promise<string | undefined> {
   // Importing torch would take seconds.
   const script = "import importlib.util as u; s = u.find_spec('torch'); print(s and s.origin or '')";
   const origin = (await execute(python, ["-c", script])).stdout.trim();
-  if (!origin) throw new Error(`${python} has none`);
-  const libtorch = inspectLibtorch(resolve(origin, ".."));
+  return origin ? resolve(origin, "..") : undefined;
+}
+
+async function pythonLibtorch(variant?: Variant): Promise<Libtorch> {
+  const python = findProgram("python3", "python");
+  if (!python) throw new Error("no Python is on the PATH");
+  const root = await torchFolderOf(python);
+  if (!root) throw new Error(`${python} has none`);
+  const libtorch = inspectLibtorch(root);
   checkUsable(libtorch, variant);
   if (libtorch.root === libtorchInUse()?.root) return libtorch;
   await checkLoadsInNode(libtorch);
@@ -105,12 +110,6 @@ function checkUsable(libtorch: Libtorch, variant: Variant | undefined, allowedGa
   if (variant && libtorch.variant !== variant)
     throw new Error(`it is a ${libtorch.variant} build, not ${variant}`);
   if (libtorch.variant === "cuda") cudaIncludeFolders(libtorch.root);
-}
-
-/** How many minor versions lie between this one and the nearest that is supported. */
-function gapToSupported({ version }: Libtorch): number {
-  const ordinal = (text: string) => text.split(".", 2).reduce((sum, part) => sum * 1000 + Number(part), 0);
-  return Math.min(...supportedVersions.map((each) => Math.abs(ordinal(each) - ordinal(version))));
 }
 
 /** conda's build, for one, needs a newer libstdc++ than Node may have. Better to know before compiling. */

@@ -1,6 +1,6 @@
 // The official wheels that set-up fetches. Only their libraries and headers are used, so the Python tag
 // in a name does not have to match any Python on this machine.
-import type { Variant } from "../libtorch.js";
+import type { Libtorch, Variant } from "../libtorch.js";
 
 export interface Pin {
   version: string;
@@ -12,6 +12,12 @@ export interface Pin {
 }
 
 export const supportedVersions = ["2.13", "2.14"];
+
+/** How many minor versions lie between this one and the nearest that is supported. */
+export function gapToSupported({ version }: Libtorch): number {
+  const ordinal = (text: string) => text.split(".", 2).reduce((sum, part) => sum * 1000 + Number(part), 0);
+  return Math.min(...supportedVersions.map((each) => Math.abs(ordinal(each) - ordinal(version))));
+}
 
 const cpu = { version: "2.13.0", variant: "cpu", index: "https://download.pytorch.org/whl/cpu" } as const;
 

@@ -29,6 +29,7 @@ export interface RunFlags {
   /** False after --no-python. */
   python: boolean;
   runPath?: boolean;
+  fastPython?: boolean;
   startMethod?: string;
   role?: string;
   virtualLocalRank?: boolean;
@@ -76,6 +77,7 @@ export function runFlags(): Record<string, Option[]> {
       flag("-m, --module", "FILE is a Python module, as with python -m"),
       flag("--no-python", "FILE is a program that runs by itself"),
       flag("--run-path", "FILE is a Python script, whatever --no-python says"),
+      flag("--fast-python", "give Python our matrix kernels, and shared memory in place of Gloo"),
       flag("--role <name>", "the ranks' ROLE_NAME (default: default)"),
       flag("--virtual-local-rank", "give each rank LOCAL_RANK=0, and only its own GPU"),
       flag("--framework <name>", "the framework wrapper (default: pytorch)").choices(FRAMEWORK_NAMES),

@@ -89,7 +89,10 @@ export async function planRun(
     files: flags.files,
     host: {
       cwd: process.cwd(),
-      env: { TORCHELASTIC_SIGNALS_TO_HANDLE: signalsToHandle.join(",") },
+      env: {
+        TORCHELASTIC_SIGNALS_TO_HANDLE: signalsToHandle.join(","),
+        [Variable.fastPython]: flags.fastPython ? "1" : null,
+      },
       shutdownTimeoutMs: shutdownTimeoutMs(flags),
       logFolder: logs.folder,
       storagePath: storagePath && resolve(storagePath),

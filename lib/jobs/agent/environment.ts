@@ -1,4 +1,5 @@
 import { delimiter, join } from "node:path";
+import { fastPythonVariables } from "../../addon/python-environment.js";
 import { packageRoot } from "../../support/system/package.js";
 import type { EnvChanges, ProcessSpec } from "../../protocol/messages.js";
 import { Variable } from "../../protocol/rank.js";
@@ -23,6 +24,7 @@ export function rankEnvironment(
   const env = withChanges({ ...spec.envDefaults, ...host }, spec.env);
   return withChanges(env, {
     PYTHONPATH: env.PYTHONPATH ? `${env.PYTHONPATH}${delimiter}${PYTHON_FOLDER}` : PYTHON_FOLDER,
+    ...(env[Variable.fastPython] && fastPythonVariables(env)),
     TORCHELASTIC_ERROR_FILE: errorFile,
     [Variable.resultFile]: spec.resultFile ?? null,
   });

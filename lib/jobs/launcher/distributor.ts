@@ -130,7 +130,11 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
       files: options.files,
       host: {
         cwd,
-        env: { ...toEnvChanges("env", options.env ?? {}), [Variable.depth]: nextDepth() },
+        env: {
+          ...toEnvChanges("env", options.env ?? {}),
+          [Variable.depth]: nextDepth(),
+          [Variable.fastPython]: options.fastPython ? "1" : null,
+        },
         shutdownTimeoutMs: options.shutdownTimeoutMs ?? DEFAULT_SHUTDOWN_TIMEOUT_MS,
         logFolder: logDir && resolve(logDir, logFolderName(runId)),
         storagePath: storagePath && resolve(storagePath),

@@ -56,6 +56,8 @@ export interface DistributorOptions {
   nodePath?: string | URL;
   /** The default is `PYTHON_EXEC`, or else `python3`. */
   pythonPath?: string | URL;
+  /** Python ranks get our matrix kernels, and shared memory for each Gloo group on one host. The default is false. */
+  fastPython?: boolean;
 }
 
 export interface StartOptions<Args extends readonly unknown[] = unknown[]> {
@@ -90,6 +92,7 @@ const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions, Check> = {
   storagePath: checkPath,
   nodePath: checkPath,
   pythonPath: checkPath,
+  fastPython: checkBoolean,
 };
 
 const START_CHECKS: Record<keyof StartOptions, Check> = {

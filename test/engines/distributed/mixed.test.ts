@@ -8,6 +8,7 @@ import { hasPython, python, requires, torchrun } from "../helpers/python.js";
 
 const launchers = {
   "our launcher": [process.execPath, "dist/cli/main.js", "run"],
+  "--fast-python": [process.execPath, "dist/cli/main.js", "run", "--fast-python"],
   torchrun: [torchrun, "--local-addr=127.0.0.1"],
 };
 
@@ -45,6 +46,7 @@ requires(hasPython, "PyTorch")("Node and Python ranks in one Gloo group", () => 
   test.each([
     ["our launcher", "0,2"],
     ["our launcher", "1"],
+    ["--fast-python", "1"],
     ["torchrun", "0,1"],
   ] as const)(
     "under %s, with Node as ranks %s, all get what Python alone gets",
