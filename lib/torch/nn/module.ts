@@ -1,6 +1,5 @@
 import { inspect } from "node:util";
 import { checkType, invalidArgument } from "../../support/validation/arguments.js";
-import { isRecord } from "../../support/validation/records.js";
 import { warnOnce } from "../../support/validation/warnings.js";
 import type { Device, DType } from "../dtype.js";
 import { empty } from "../generated/functions.js";
@@ -139,20 +138,13 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
     return this;
   }
 
-  /**
-   * Moves the parameters and buffers in place. A dtype applies only to the floating-point ones, and `channels_last`
-   * only to those with four dimensions.
-   */
+  /** Moves the parameters and buffers in place. A dtype applies only to the floating-point ones. */
   to(...targets: (DType | Device | Tensor | ToOptions)[]): this {
-    const { memoryFormat } = Object.assign({}, ...targets.filter(isRecord)) as ToOptions;
-    const dims = memoryFormat === "channels_last" ? 4 : memoryFormat === "channels_last_3d" ? 5 : undefined;
-    const layoutOf = ({ ndim }: Tensor): ToOptions =>
-      dims && ndim !== dims ? { memoryFormat: "preserve_format" } : {};
-    const probe = empty(Array<number>(dims ?? 1).fill(0)).to(...targets);
+    const probe = empty([0]).to(...targets);
     if (!probe.isFloatingPoint())
       throw invalidArgument("a module's dtype", "a floating-point one", probe.dtype);
     const move = (tensor: Tensor) =>
-      tensor.detach().to(...targets, tensor.isFloatingPoint() ? {} : tensor.dtype, layoutOf(tensor));
+      tensor.detach().to(...targets, tensor.isFloatingPoint() ? {} : tensor.dtype);
     for (const tensor of [...this.parameters(), ...this.buffers()]) {
       const { grad } = tensor;
       setData(tensor, move(tensor));

@@ -152,12 +152,6 @@ test("to() converts parameters, gradients and float buffers in place", () => {
   expect(() => model.to("int32")).toThrow("floating-point");
 });
 
-test("to() gives channels_last to the weights that can have it", () => {
-  const layer = new nn.Conv2d(2, 4, 3).to({ memoryFormat: "channels_last" });
-  expect([layer.weight.stride(), layer.bias.stride()]).toEqual([[18, 1, 6, 2], [1]]);
-  expect(layer.to({ memoryFormat: "contiguous_format" }).weight.stride()).toEqual([18, 9, 3, 1]);
-});
-
 test("zeroGrad() drops the gradients, or zeroes them", () => {
   const layer = new nn.Linear(1, 1);
   layer.forward(torch.ones([1])).backward();
