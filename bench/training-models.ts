@@ -89,12 +89,7 @@ export function makeTask(name: string) {
 
   const [layers, shape] = classifiers[name]!;
   const module = new nn.Sequential(...layers());
-  let inputs = torch.randn(shape);
-  const labels = torch.randint(10, [shape[0]]);
-  if (inputs.ndim === 4) {
-    inputs = inputs.contiguous({ memoryFormat: "channels_last" });
-    module.to({ memoryFormat: "channels_last" });
-  }
+  const [inputs, labels] = [torch.randn(shape), torch.randint(10, [shape[0]])];
   return {
     module,
     optimizer: new optim.SGD(module.parameters(), { lr: 1e-4, momentum: 0.9 }),

@@ -77,9 +77,4 @@ def make_task(name: str) -> tuple[nn.Module, torch.optim.Optimizer, Tensor, Tens
     layers, shape = CLASSIFIERS[name]
     model = nn.Sequential(*layers())
     images, labels = torch.randn(shape), torch.randint(10, shape[:1])
-    if images.ndim == 4:
-        images = images.contiguous(memory_format=torch.channels_last)
-        for weight in model.parameters():
-            if weight.ndim == 4:
-                weight.data = weight.data.to(memory_format=torch.channels_last)
     return model, torch.optim.SGD(model.parameters(), lr=1e-4, momentum=0.9, fused=True), images, labels
