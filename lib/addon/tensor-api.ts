@@ -71,6 +71,10 @@ export interface TensorApi {
   tensorFromBytes(bytes: Uint8Array, dtype: number, shape: readonly number[]): Handle;
   copyTensorBytes(tensor: Handle, into: Uint8Array): void;
   writeTensorBytes(tensor: Handle, byteOffset: number, bytes: Uint8Array): void;
+  /** A uint8 tensor over a range of an open file. Writes to it reach the file only if `shared`. */
+  mapFile(descriptor: number, position: number, bytes: number, shared: boolean): Handle;
+  /** The same for the views of one storage, while any of them lives. */
+  storageIdOf(tensor: Handle): number;
   shapeOf(tensor: Handle): number[];
   dtypeOf(tensor: Handle): number;
   deviceOf(tensor: Handle): string;

@@ -2,7 +2,10 @@
 
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <cstring>
 
 #include "napi/exports.hpp"
@@ -46,6 +49,26 @@ void writeTensorBytes(Arguments info) {
     std::memcpy(static_cast<std::byte*>(tensor.data_ptr()) + offset, bytes.data(), bytes.size());
 }
 
+// (descriptor, position, bytes, shared). The caller has checked the range against the file's size. ATen's
+// from_file would reserve memory for a private mapping, and so refuse a file that is larger than the
+// machine's.
+Napi::Value mapFile(Arguments info) {
+  const int64_t position = toInt64(info[1]), bytes = toInt64(info[2]);
+  TORCH_CHECK(position >= 0 && bytes > 0, "Only a range that holds bytes can be mapped.");
+  const int64_t skipped = position % sysconf(_SC_PAGESIZE);
+  const size_t length = static_cast<size_t>(skipped) + static_cast<size_t>(bytes);
+  const int flags = toBool(info[3]) ? MAP_SHARED : MAP_PRIVATE | MAP_NORESERVE;
+  void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE, flags, toInt(info[0]), position - skipped);
+  TORCH_CHECK(start != MAP_FAILED, "The file could not be mapped into memory: ", std::strerror(errno), ".");
+  const auto unmap = [start, length](void*) { munmap(start, length); };
+  return fromTensor(info.Env(), at::from_blob(static_cast<std::byte*>(start) + skipped, {bytes}, unmap,
+                                              at::TensorOptions(at::kByte)));
+}
+
+int64_t storageIdOf(Arguments info) {
+  return reinterpret_cast<intptr_t>(toTensor(info[0]).storage().unsafeGetStorageImpl());
+}
+
 Napi::Value shapeOf(Arguments info) {
   return toArray(info.Env(), toTensor(info[0]).sizes(), [](int64_t size) { return size; });
 }
@@ -75,6 +98,8 @@ void exportTensors(Napi::Object exports) {
   exportFunction<tensorFromBytes>(exports, "tensorFromBytes");
   exportFunction<copyTensorBytes>(exports, "copyTensorBytes");
   exportFunction<writeTensorBytes>(exports, "writeTensorBytes");
+  exportFunction<mapFile>(exports, "mapFile");
+  exportFunction<storageIdOf>(exports, "storageIdOf");
   exportFunction<shapeOf>(exports, "shapeOf");
   exportFunction<dtypeOf>(exports, "dtypeOf");
   exportFunction<deviceOf>(exports, "deviceOf");
