@@ -73,7 +73,7 @@ export interface TensorApi {
   writeTensorBytes(tensor: Handle, byteOffset: number, bytes: Uint8Array): void;
   /** A uint8 tensor over a range of an open file. Writes to it reach the file only if `shared`. */
   mapFile(descriptor: number, position: number, bytes: number, shared: boolean): Handle;
-  /** The same for the views of one storage, while any of them lives. */
+  /** The same for the views of one storage, while any of them lives. Negative for a sparse tensor, which has none. */
   storageIdOf(tensor: Handle): number;
   shapeOf(tensor: Handle): number[];
   dtypeOf(tensor: Handle): number;

@@ -6,6 +6,8 @@ export { autocast, type AutocastOptions, isAutocastEnabled } from "./autocast.js
 export * as autograd from "./autograd.js";
 export * as backends from "./backends/index.js";
 export * as cuda from "./cuda.js";
+export { fromFile } from "./files/mapped.js";
+export { loadNpy } from "./files/npy.js";
 export { tensor, type TensorData, type TensorOptions } from "./from-js.js";
 export { full, nonzero, norm, tensordot, unique, where } from "./functions.js";
 export * as fft from "./generated/fft.js";
@@ -18,6 +20,8 @@ export { finfo, iinfo } from "./limits.js";
 export { loadSafetensors, loadSafetensorsMetadata } from "./safetensors/load.js";
 export { saveSafetensors } from "./safetensors/save.js";
 export { scope } from "./scope.js";
+export { load } from "./serialization/load.js";
+export { save } from "./serialization/save.js";
 export { getNumThreads, setNumThreads } from "./threads.js";
 export type { Device, DType } from "./dtype.js";
 export { enableGrad, isGradEnabled, noGrad } from "./grad-mode.js";

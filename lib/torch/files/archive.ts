@@ -63,14 +63,15 @@ export class Archive {
     return bytes;
   }
 
-  /** All of an entry, as a tensor of one dimension. */
-  async readTensor(name: string, dtype: DType): Promise<Tensor> {
+  /** All of an entry, as a tensor of one dimension. One that is mapped is not read, so its checksum is not checked. */
+  async readTensor(name: string, dtype: DType, mmap = false): Promise<Tensor> {
     const count = this.sizeOf(name) / dtypes[dtype].bytes;
     if (!Number.isInteger(count))
       throw new FormatError(`${describe(name)} has ${this.sizeOf(name)} bytes, which ${dtype} does not fill`);
+    const stored = { name, position: await this.#positionOf(name), dtype, shape: [count] };
+    if (mmap) return this.file.tensor(stored, true);
     let sum: number | undefined;
-    const position = await this.#positionOf(name);
-    const tensor = await this.file.readTensor({ name, position, dtype, shape: [count] }, (chunk) => {
+    const tensor = await this.file.readTensor(stored, (chunk) => {
       sum = crc32(chunk, sum);
     });
     if (sum !== undefined) this.#checkSum(name, sum);

@@ -16,6 +16,7 @@ const ADVICE = {
   table: "it is a Parquet or Arrow table. Open it with data.TableDataset.open()",
   gguf: "it is a GGUF file, which llama.cpp reads. Get the model's safetensors files",
   hdf5: "it is an HDF5 file, as Keras writes. Convert it in Python",
+  tar: "it is a tar archive, as the first PyTorch wrote. Unpack it, or load it in Python and save it again",
   gzip: "it is compressed with gzip. Unpack it first",
   lfs: "it is a Git LFS pointer. Run `git lfs pull`",
   html: "it is a web page, as a failed download leaves. Download the file again",
@@ -38,6 +39,7 @@ const BY_START: [Format, RegExp][] = [
   ["safetensorsFolder", /^\s*\{.*"weight_map".*\.safetensors"/s],
   ["savedFolder", /^\s*\{.*"weight_map".*\.bin"/s],
   ["safetensors", /^.{4}\0{4}\{["}\s]/s], // oxlint-disable-line no-control-regex
+  ["tar", /^.{257}ustar/s],
   ["gzip", /^\x1f\x8b\x08/], // oxlint-disable-line no-control-regex
 ];
 
@@ -80,8 +82,8 @@ function formatOf(path: string): Format | undefined {
  * For a loader of `expected` that has failed on `path`: what the file is and what opens it, as a clause, if it is
  * in another format that we know. It goes by a few marks, so it explains a failure and never decides one.
  */
-export function rightLoaderFor(path: string, expected: Format): string | undefined {
+export function rightLoaderFor(path: string, expected: Format | "elements"): string | undefined {
   const found = formatOf(path);
   if (found === "zip" && BY_ZIP_NAMES.some(([format]) => format === expected)) return undefined;
-  return found && found !== expected ? ADVICE[found] : undefined;
+  return found && found !== expected && found !== `${expected}Folder` ? ADVICE[found] : undefined;
 }

@@ -7,6 +7,7 @@ import { type DType, dtypes } from "../dtype.js";
 import { empty } from "../generated/functions.js";
 import { handleOf, type Tensor } from "../tensor.js";
 import { type Format, rightLoaderFor } from "./formats.js";
+import { mapTensor } from "./mapped.js";
 
 /** Small enough to stay in the processor's cache between the read and the copy. */
 export const CHUNK_BYTES = 2 ** 20;
@@ -63,6 +64,16 @@ export class InputFile {
   async read(position: number, length: number): Promise<Buffer> {
     this.checkRange(position, length);
     return this.#fill(Buffer.alloc(length), position);
+  }
+
+  /** With `mmap`, the tensor stays in the file if it can: if it is aligned, and its bytes need no check. */
+  async tensor(stored: StoredTensor, mmap: boolean): Promise<Tensor> {
+    const { position, dtype, shape } = stored;
+    const length = byteCount(dtype, shape);
+    const suits = length > 0 && dtype !== "bool" && position % dtypes[dtype].bytes === 0;
+    if (!mmap || !suits) return this.readTensor(stored);
+    this.checkRange(position, length);
+    return mapTensor(this.handle.fd, position, dtype, shape);
   }
 
   /** Reads straight into a new tensor's memory, one call at a time. `see` gets each piece before it is copied. */

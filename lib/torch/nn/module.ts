@@ -3,6 +3,7 @@ import { checkType, invalidArgument } from "../../support/validation/arguments.j
 import { warnOnce } from "../../support/validation/warnings.js";
 import type { Device, DType } from "../dtype.js";
 import { empty } from "../generated/functions.js";
+import { collectAll } from "../memory.js";
 import type { ToOptions } from "../methods.js";
 import { outsideScope } from "../scope.js";
 import { flag, type Options, readSettings } from "../settings.js";
@@ -26,7 +27,7 @@ const NO_OPTIONS = "recurse, prefix or any other option";
 const RESERVED_FIELDS = ["training", "_buffers", "_keyOrder"];
 
 const bufferSettings = { persistent: flag(true) };
-const loadSettings = { strict: flag(true) };
+const loadSettings = { strict: flag(true), assign: flag(false) };
 
 /**
  * A layer or a model. The parameters and modules that it holds in fields, alone or in arrays, are its own.
@@ -114,10 +115,16 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
     return Object.fromEntries(saved.map(([key, tensor]) => [key, tensor.detach()]));
   }
 
-  /** Copies `state` into the module, or throws and changes nothing. */
+  /** Copies `state` into the module, or throws and changes nothing. With `assign`, takes its memory instead. */
   loadStateDict(state: StateDict, options?: Options<typeof loadSettings>): IncompatibleKeys {
-    const { strict } = readSettings("loadStateDict()", loadSettings, [options]);
-    return loadState(this.constructor.name, this.stateDict(), state, strict);
+    const { strict, assign } = readSettings("loadStateDict()", loadSettings, [options]);
+    const holders = assign ? [...this.parameters(), ...this.buffers()] : undefined;
+    const keys = loadState(this.constructor.name, this.stateDict(), state, strict, holders);
+    if (!assign) return keys;
+    for (const module of this.modules()) module._moved();
+    // Dropped views of the old weights would otherwise keep them.
+    collectAll();
+    return keys;
   }
 
   train(mode = true): this {

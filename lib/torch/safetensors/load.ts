@@ -1,14 +1,17 @@
+import { checkBoolean } from "../../support/validation/checks.js";
 import { readOptions } from "../../support/validation/options.js";
 import { toPath } from "../../support/validation/path.js";
 import { checkDevice, type Device } from "../dtype.js";
-import { FormatError, type InputFile, type Loader, withFile } from "../files/input.js";
+import { FormatError, type InputFile, withFile } from "../files/input.js";
+import { findShards, readShards, type ShardedLoader } from "../files/shards.js";
 import type { Tensor } from "../tensor.js";
 import { type Header, type Metadata, mostHeaderBytes, parseHeader, prefixBytes } from "./header.js";
 
-const LOADER: Loader = {
+const LOADER: ShardedLoader = {
   format: "safetensors",
   expects: "a valid safetensors file",
   code: "ERR_INVALID_SAFETENSORS",
+  fileName: "model.safetensors",
 };
 
 async function readHeader(file: InputFile): Promise<Header & { dataStart: number }> {
@@ -22,25 +25,35 @@ async function readHeader(file: InputFile): Promise<Header & { dataStart: number
   return { ...parseHeader(bytes, file.size - dataStart), dataStart };
 }
 
-/** Reads every tensor in a file. The header is checked against the file's size before anything is allocated. */
+async function readTensors(file: InputFile, device: Device, mmap: boolean): Promise<Record<string, Tensor>> {
+  const { entries, dataStart } = await readHeader(file);
+  const tensors: [string, Tensor][] = [];
+  for (const entry of entries) {
+    const tensor = await file.tensor({ ...entry, position: dataStart + entry.begin }, mmap);
+    tensors.push([entry.name, tensor.to(device)]);
+  }
+  return Object.fromEntries(tensors);
+}
+
+/**
+ * Reads every tensor in a file, or in a model's folder or index. With `mmap`, their bytes stay in the files, to be
+ * read as they are used. A header is checked against its file's size before anything is allocated.
+ */
 export async function loadSafetensors(
   path: string | URL,
-  options: { device?: Device } = {},
+  options: { device?: Device; mmap?: boolean } = {},
 ): Promise<Record<string, Tensor>> {
-  const { device = "cpu" } = readOptions("loadSafetensors()", options, { device: checkDevice });
-  return withFile(toPath("path", path), LOADER, async (file) => {
-    const { entries, dataStart } = await readHeader(file);
-    const tensors: [string, Tensor][] = [];
-    for (const { name, begin, dtype, shape } of entries)
-      tensors.push([
-        name,
-        (await file.readTensor({ name, position: dataStart + begin, dtype, shape })).to(device),
-      ]);
-    return Object.fromEntries(tensors);
-  });
+  const checks = { device: checkDevice, mmap: checkBoolean };
+  const { device = "cpu", mmap = false } = readOptions("loadSafetensors()", options, checks);
+  const read = (shard: string) => withFile(shard, LOADER, (file) => readTensors(file, device, mmap));
+  return readShards(toPath("path", path), LOADER, read);
 }
 
 /** Reads only the strings that were saved as `metadata`. */
 export async function loadSafetensorsMetadata(path: string | URL): Promise<Metadata> {
-  return withFile(toPath("path", path), LOADER, async (file) => (await readHeader(file)).metadata);
+  const found = await findShards(toPath("path", path), LOADER);
+  let metadata: Metadata = {};
+  for (const shard of typeof found === "string" ? [found] : found.keys())
+    metadata = { ...metadata, ...(await withFile(shard, LOADER, readHeader)).metadata };
+  return metadata;
 }

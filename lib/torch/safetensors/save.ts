@@ -1,15 +1,13 @@
 import { writeFileSync } from "node:fs";
-import { addon } from "../../addon/addon.js";
 import { writeLargeFileSync } from "../../support/records/atomic.js";
 import { describe, invalidArgument } from "../../support/validation/arguments.js";
 import { readOptions } from "../../support/validation/options.js";
 import { toPath } from "../../support/validation/path.js";
 import { isRecord } from "../../support/validation/records.js";
-import { warnOnce } from "../../support/validation/warnings.js";
 import { dtypes } from "../dtype.js";
 import { byteCount } from "../files/input.js";
-import { scope } from "../scope.js";
-import { checkTensor, handleOf, type Tensor } from "../tensor.js";
+import { checkText, saveNow, writeElements } from "../files/output.js";
+import { checkTensor, type Tensor } from "../tensor.js";
 import {
   type TensorInfo,
   formatNames,
@@ -19,18 +17,11 @@ import {
   serializeHeader,
 } from "./header.js";
 
-const chunkBytes = 4 * 2 ** 20;
-
 interface SaveOptions {
   metadata?: Metadata;
 }
 
 type TensorToWrite = TensorInfo & { tensor: Tensor };
-
-/** Half of a surrogate pair has no UTF-8, and Python's reader refuses a file that holds one. */
-function checkText(parameter: string, text: string): void {
-  if (/\p{Surrogate}/u.test(text)) throw invalidArgument(parameter, "well-formed Unicode", text);
-}
 
 function assignOffsets(tensors: Record<string, Tensor>): TensorToWrite[] {
   if (!isRecord(tensors as unknown)) {
@@ -54,20 +45,6 @@ function assignOffsets(tensors: Record<string, Tensor>): TensorToWrite[] {
   return entries;
 }
 
-function writeElements(
-  descriptor: number,
-  { tensor, dtype, begin, end }: TensorToWrite,
-  buffer: Buffer,
-): void {
-  const flat = tensor.detach().reshape(-1);
-  const { bytes } = dtypes[dtype];
-  for (let offset = 0; offset < end - begin; offset += buffer.length) {
-    const chunk = buffer.subarray(0, end - begin - offset);
-    addon.copyTensorBytes(handleOf(flat.narrow(0, offset / bytes, chunk.length / bytes)), chunk);
-    writeFileSync(descriptor, chunk);
-  }
-}
-
 function checkMetadata(name: string, value: unknown): void {
   if (!isMetadata(value)) throw invalidArgument(name, "an object of strings", value);
   for (const text of Object.entries(value).flat()) checkText(name, text);
@@ -81,9 +58,8 @@ function save(path: string | URL, tensors: Record<string, Tensor>, options: Save
 
   writeLargeFileSync(destination, (descriptor) => {
     writeFileSync(descriptor, header);
-    const buffer = Buffer.allocUnsafe(chunkBytes);
     for (const entry of entries.toSorted((a, b) => a.begin - b.begin)) {
-      scope(() => writeElements(descriptor, entry, buffer));
+      writeElements(entry.tensor, (chunk) => writeFileSync(descriptor, chunk));
     }
   });
 }
@@ -92,17 +68,10 @@ function save(path: string | URL, tensors: Record<string, Tensor>, options: Save
  * The file is on the disk by the time that the call returns, awaited or not. Whatever happens, `path` holds either
  * the whole of the old file or the whole of the new one, and keeps its mode.
  */
-export async function saveSafetensors(
+export function saveSafetensors(
   path: string | URL,
   tensors: Record<string, Tensor>,
   options: SaveOptions = {},
 ): Promise<void> {
-  try {
-    save(path, tensors, options);
-  } catch (error) {
-    // Node reports an unawaited rejection only when the loop yields, which may be hours of lost saves later.
-    const { message, code } = error as NodeJS.ErrnoException;
-    warnOnce(`saveSafetensors() saved nothing. ${message}`, `saveSafetensors ${code ?? message}`);
-    throw error;
-  }
+  return saveNow("saveSafetensors()", () => save(path, tensors, options));
 }

@@ -66,7 +66,9 @@ Napi::Value mapFile(Arguments info) {
 }
 
 int64_t storageIdOf(Arguments info) {
-  return reinterpret_cast<intptr_t>(toTensor(info[0]).storage().unsafeGetStorageImpl());
+  const at::Tensor tensor = toTensor(info[0]);
+  if (!tensor.has_storage()) return -1 - toInt(info[0]);
+  return reinterpret_cast<intptr_t>(tensor.storage().unsafeGetStorageImpl());
 }
 
 Napi::Value shapeOf(Arguments info) {
