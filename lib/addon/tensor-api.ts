@@ -106,6 +106,8 @@ export interface TensorApi {
   heldBytes(): number;
   /** Frees the tensors and `Opaque`s whose owners have been collected, and returns the bytes still held. */
   sweep(full: boolean): number;
+  /** Hands the system the freed memory that is kept for later tensors. */
+  trimMemory(): void;
 
   operatorNames(): string[];
   operatorSchemas(name: string): OperatorSchema[];

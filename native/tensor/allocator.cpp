@@ -1,6 +1,7 @@
 #include "tensor/allocator.hpp"
 
 #include <c10/core/CPUAllocator.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <atomic>
@@ -40,6 +41,13 @@ class RecentBlocks {
       held_ -= blocks_.back().bytes;
       std::free(blocks_.back().header->allocation);
     }
+  }
+
+  void clear() {
+    std::lock_guard lock(mutex_);
+    for (const Block& block : blocks_) std::free(block.header->allocation);
+    blocks_.clear();
+    held_ = 0;
   }
 
  private:
@@ -103,6 +111,11 @@ struct CountingAllocator final : c10::Allocator {
 void installAllocator() {
   static std::once_flag once;
   std::call_once(once, [] { c10::SetCPUAllocator(new CountingAllocator, /*priority=*/1); });
+}
+
+void returnFreeMemory() {
+  recent.clear();
+  malloc_trim(0);
 }
 
 int64_t allocatedCpuBytes() { return allocated.load(std::memory_order_relaxed); }

@@ -10,4 +10,7 @@ void installAllocator();
 
 int64_t allocatedCpuBytes();
 
+// Hands the system what we and malloc keep for later tensors.
+void returnFreeMemory();
+
 }  // namespace td

@@ -13,5 +13,8 @@ declare function saveToFolder(epoch: number): Promise<string>;`,
   "docs/tensors.md": `
 declare const model: import("torch-distributor/torch").nn.Module;
 declare const tokens: import("torch-distributor/torch").Tensor;`,
+  "docs/weights.md": `
+declare const model: import("torch-distributor/torch").nn.Module;
+declare const optimizer: import("torch-distributor/torch").optim.Optimizer;`,
   "docs/tune.md": `declare const options: import("torch-distributor/tune").TunerOptions<{ lr: number; width: number }>;`,
 };

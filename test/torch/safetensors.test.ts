@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { bytesOfTensor, tensorFromBytes } from "#lib/torch/bytes.js";
+import { bytesOfTensor } from "#lib/torch/bytes.js";
 import { dtypes } from "#lib/torch/dtype.js";
 import fc from "fast-check";
 import * as torch from "torch-distributor/torch";
@@ -10,6 +10,7 @@ import { describe, expect, test } from "vitest";
 import { temporaryFolder } from "../helpers/folders.js";
 import { canMakeSmallDisk, withSmallDisk } from "../helpers/small-disk.js";
 import { collectWarnings } from "../helpers/warnings.js";
+import { anyTensorOf, anyText } from "./serialization/samples.js";
 
 const folder = temporaryFolder();
 const path = join(folder, "model.safetensors");
@@ -24,17 +25,7 @@ function fileOf(header, dataBytes = 0, claimedLength?) {
   return Buffer.concat([prefix, json, Buffer.alloc(dataBytes)]);
 }
 
-const anyTensor = fc
-  .tuple(
-    fc.constantFrom(...Object.keys(dtypes).filter((dtype) => dtype !== "complex128")),
-    fc.array(fc.nat(3), { maxLength: 3 }),
-  )
-  .chain(([dtype, shape]) => {
-    const length = shape.reduce((count, size) => count * size, dtypes[dtype].bytes);
-    const bytes = fc.uint8Array({ minLength: length, maxLength: length, max: dtype === "bool" ? 1 : 255 });
-    return bytes.map((data) => tensorFromBytes(data, dtype, shape));
-  });
-const anyText = fc.oneof(fc.string({ unit: "binary" }), fc.constantFrom("__proto__", "constructor", "0"));
+const anyTensor = anyTensorOf(Object.keys(dtypes).filter((dtype) => dtype !== "complex128"));
 
 test("any tensors and metadata come back bit for bit", async () => {
   const saved = [fc.dictionary(anyText, anyTensor, { maxKeys: 5 }), fc.dictionary(anyText, anyText)] as const;

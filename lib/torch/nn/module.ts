@@ -3,7 +3,6 @@ import { checkType, invalidArgument } from "../../support/validation/arguments.j
 import { warnOnce } from "../../support/validation/warnings.js";
 import type { Device, DType } from "../dtype.js";
 import { empty } from "../generated/functions.js";
-import { collectAll } from "../memory.js";
 import type { ToOptions } from "../methods.js";
 import { outsideScope } from "../scope.js";
 import { flag, type Options, readSettings } from "../settings.js";
@@ -13,7 +12,7 @@ import { clearGradients, type ZeroGradArguments } from "./gradients.js";
 import { distinct, join, type Named, snakeCase, valuesOf } from "./names.js";
 import { Parameter, setData } from "./parameter.js";
 import { printModule } from "./print.js";
-import { type IncompatibleKeys, loadState, type StateDict } from "./state.js";
+import { type IncompatibleKeys, loadState, releaseReplaced, type StateDict } from "./state.js";
 import { findInCollections } from "./unregistered.js";
 
 /** The keys of the fields that are buffers, and whether each is saved. */
@@ -122,8 +121,7 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
     const keys = loadState(this.constructor.name, this.stateDict(), state, strict, holders);
     if (!assign) return keys;
     for (const module of this.modules()) module._moved();
-    // Dropped views of the old weights would otherwise keep them.
-    collectAll();
+    releaseReplaced();
     return keys;
   }
 

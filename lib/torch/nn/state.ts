@@ -1,9 +1,11 @@
 // Loading a state dictionary: every key and shape is checked before any value is written.
 
+import { addon } from "../../addon/addon.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
 import { isObject } from "../../support/validation/records.js";
 import { warnOnce } from "../../support/validation/warnings.js";
 import { noGrad } from "../grad-mode.js";
+import { collectAll } from "../memory.js";
 import { checkTensor, type Tensor } from "../tensor.js";
 import { identityOf, storageIdOf } from "../views.js";
 import { setData } from "./parameter.js";
@@ -85,6 +87,12 @@ function assign(pairs: [target: Tensor, source: Tensor][], holders: Tensor[]): v
   }
   // An overridden stateDict() may give views of its parameters.
   for (const [target, source] of pairs) if (unheld.has(identityOf(target))) target.copy_(source);
+}
+
+/** After assigning: dropped views of the old weights, and then the allocator, would keep their memory. */
+export function releaseReplaced(): void {
+  collectAll();
+  addon.trimMemory();
 }
 
 function problemsOfAssigning(keys: string[], targets: StateDict, state: StateDict): string[] {

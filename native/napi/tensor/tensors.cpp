@@ -11,6 +11,7 @@
 #include "napi/exports.hpp"
 #include "napi/handle_table.hpp"
 #include "napi/values.hpp"
+#include "tensor/allocator.hpp"
 
 namespace td {
 namespace {
@@ -94,6 +95,8 @@ int64_t sweep(Arguments info) {
   return table.heldBytes();
 }
 
+void trimMemory(Arguments) { returnFreeMemory(); }
+
 }  // namespace
 
 void exportTensors(Napi::Object exports) {
@@ -109,6 +112,7 @@ void exportTensors(Napi::Object exports) {
   exportFunction<releaseTensor>(exports, "releaseTensor");
   exportFunction<heldBytes>(exports, "heldBytes");
   exportFunction<sweep>(exports, "sweep");
+  exportFunction<trimMemory>(exports, "trimMemory");
 }
 
 }  // namespace td
