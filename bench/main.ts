@@ -13,6 +13,7 @@ const benchmarks = [
   "training",
   "transfer",
   "tune",
+  "weights",
 ];
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : benchmarks;
 
