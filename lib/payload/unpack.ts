@@ -1,5 +1,5 @@
 import { CodeDecoder } from "./decode/code-decoder.js";
-import { readPayload } from "./decode/parse.js";
+import { type ParsedPayload, parsePayload, readPayload } from "./decode/parse.js";
 import { importModule } from "./decode/modules.js";
 import { GraphReader, missingProviders } from "./decode/reader.js";
 import { type ProjectOptions, projectRootOf } from "./project.js";
@@ -9,7 +9,18 @@ export async function unpackFile(
   path: string,
   options: ProjectOptions = {},
 ): Promise<Record<string, unknown>> {
-  const payload = await readPayload(path);
+  return rebuild(await readPayload(path), options);
+}
+
+/** The same, from the chunks joined in memory. */
+export async function unpack(
+  bytes: Uint8Array,
+  options: ProjectOptions = {},
+): Promise<Record<string, unknown>> {
+  return rebuild(parsePayload(bytes), options);
+}
+
+async function rebuild(payload: ParsedPayload, options: ProjectOptions): Promise<Record<string, unknown>> {
   for (const own of missingProviders(payload.graph)) await importModule({ own });
   const code = new CodeDecoder(projectRootOf(options));
   await code.loadModules(payload.graph);

@@ -5,8 +5,6 @@ import { warnOnce } from "../support/validation/warnings.js";
 import { camelCase } from "./dispatch/signature.js";
 
 const ONE_KERNEL = "Leave it out: each optimizer has one implementation, fused or foreach.";
-const NO_WORKERS =
-  "Leave it out: a loader works in the calling thread. An async getBatch() can read elsewhere.";
 const REDUCTION = 'Use reduction, which is "mean", "sum" or "none".';
 
 const ADVICE = new Map(
@@ -28,10 +26,6 @@ const ADVICE = new Map(
     capturable: "Leave it out: there are no CUDA graphs.",
     differentiable: "A step records no gradients. Write the update with operators to differentiate it.",
     lastEpoch: "To resume, make the scheduler as at the start, and call its loadStateDict().",
-    numWorkers: NO_WORKERS,
-    persistentWorkers: NO_WORKERS,
-    prefetchFactor: NO_WORKERS,
-    workerInitFn: NO_WORKERS,
     pinMemory: "Leave it out, and move each batch with to().",
     batchSampler: "Give sampler and batchSize, or loop over your own batches of indices.",
   }),

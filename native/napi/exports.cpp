@@ -2,6 +2,7 @@
 
 #include <c10/util/Exception.h>
 
+#include "napi/tensor/workers.hpp"
 #include "support/errors.hpp"
 #include "tensor/allocator.hpp"
 
@@ -22,6 +23,7 @@ Napi::Object initialize(Napi::Env, Napi::Object exports) {
   exportScript(exports);
   exportOperators(exports);
   exportRuntime(exports);
+  exportWorkers(exports);
   exportStores(exports);
   exportGroups(exports);
   exportCollectives(exports);

@@ -4,6 +4,13 @@ const train = `declare function train(config?: { lr: number }): Promise<number>;
 export const givens: Record<string, string> = {
   "docs/callables.md": `declare const distributor: import("torch-distributor").TorchDistributor;`,
   "docs/clusters.md": train,
+  "docs/data.md": `
+import { createReadStream } from "node:fs";
+import { createInterface } from "node:readline";
+import { nn, type Tensor } from "torch-distributor/torch";
+declare const files: string[];
+declare const labels: number[];
+declare function step(input: Tensor, label: Tensor): void;`,
   "docs/kubernetes.md": train,
   "docs/launcher.md": `
 declare function load(folder: string): Promise<number>;

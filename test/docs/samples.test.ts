@@ -46,7 +46,8 @@ function typeCheck(pages: Record<string, string>): string {
     writeModules(name, [givens[name] ?? "", ...samplesIn(page)]);
   // The README's example imports this.
   cpSync(join(packageRoot, "examples/read-mnist.ts"), sandbox.path("read-mnist.ts"));
-  symlinkSync(join(packageRoot, "node_modules/@types"), sandbox.path("node_modules/@types"));
+  for (const name of ["@types", "sharp"])
+    symlinkSync(join(packageRoot, "node_modules", name), sandbox.path("node_modules", name));
   const compilerOptions = {
     module: "nodenext",
     lib: ["es2023", "esnext.disposable"],

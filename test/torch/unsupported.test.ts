@@ -24,7 +24,6 @@ const CALLS = {
   capturable: adam,
   differentiable: adam,
   lastEpoch: (options) => new optim.lrScheduler.StepLR(adam(), 1, options),
-  numWorkers: loader,
   pinMemory: loader,
   batchSampler: loader,
 };
@@ -39,7 +38,7 @@ test.each(Array.from(row.matchAll(/`(\w+)`/g), ([, name]) => name))(
 );
 
 test("so is Python's spelling, and an operator's out", () => {
-  expect(() => loader({ num_workers: 2 })).toThrow('DataLoader does not support the option "num_workers"');
+  expect(() => loader({ pin_memory: true })).toThrow('DataLoader does not support the option "pin_memory"');
   expect(() => torch.neg(image(), { out: image() })).toThrow("Operators do not support it");
 });
 

@@ -2,7 +2,9 @@ import { checkInteger, invalidArgument } from "../../support/validation/argument
 import { tensor } from "../from-js.js";
 import { optionalGenerator, type Options, readSettings } from "../settings.js";
 import { checkTensor, type Tensor } from "../tensor.js";
-import { lengthOf, permutation } from "./samplers.js";
+import { permutation } from "./permutation.js";
+import { PIECES, type Pieces, piecesOf, piecesOfAll, piecesOfSubset } from "./pieces.js";
+import { lengthOf } from "./samplers.js";
 
 /** Anything with a length whose samples can be read by index. An array is one. */
 export interface Dataset<Sample = unknown, Batch = unknown> {
@@ -12,7 +14,10 @@ export interface Dataset<Sample = unknown, Batch = unknown> {
   getBatch?(indices: readonly number[]): Batch;
 }
 
-function positionOf(index: number, length: number): number {
+/** Samples that can only be read in turn, such as the lines of a stream. */
+export type IterableDataset<Sample = unknown> = Iterable<Sample> | AsyncIterable<Sample>;
+
+export function positionOf(index: number, length: number): number {
   checkInteger("the index", index, -length, length - 1);
   return index < 0 ? index + length : index;
 }
@@ -68,6 +73,11 @@ export class Subset<Sample, Batch = unknown> implements Dataset<Sample, Batch> {
     return dataset.getBatch && ((indices) => dataset.getBatch!(indices.map((index) => this.outer(index))));
   }
 
+  [PIECES](): Pieces | undefined {
+    const pieces = piecesOf(this.dataset);
+    return pieces && piecesOfSubset(pieces, this.indices);
+  }
+
   private outer(index: number): number {
     return this.indices[positionOf(index, this.length)]!;
   }
@@ -89,6 +99,10 @@ export class ConcatDataset<Sample> implements Dataset<Sample> {
       position -= dataset.length;
     }
     return undefined;
+  }
+
+  [PIECES](): Pieces | undefined {
+    return piecesOfAll(this.datasets);
   }
 }
 
@@ -124,6 +138,11 @@ export function randomSplit<Sample, Batch, const Lengths extends readonly number
   }
   const order = permutation(total, generator);
   let end = 0;
-  const parts = counts.map((count) => new Subset(dataset, [...order.subarray(end, (end += count))]));
+  const hasPieces = piecesOf(dataset) !== undefined;
+  const parts = counts.map((count) => {
+    const indices = order.subarray(end, (end += count));
+    // In order, a pass over the part reads each piece once.
+    return new Subset(dataset, [...(hasPieces ? indices.sort() : indices)]);
+  });
   return parts as { [Part in keyof Lengths]: Subset<Sample, Batch> };
 }

@@ -2,7 +2,9 @@ import { statedPlace } from "../../rank/launchers.js";
 import { checkInteger } from "../../support/validation/arguments.js";
 import { Generator } from "../random.js";
 import { flag, integer, optional, type Options, readSettings } from "../settings.js";
-import { lengthOf, permutation, type Sampler, type Sized } from "./samplers.js";
+import { permutation } from "./permutation.js";
+import { orderByPiece, piecesOf } from "./pieces.js";
+import { lengthOf, type Sampler, type Sized } from "./samplers.js";
 
 interface World {
   rank: number;
@@ -27,11 +29,13 @@ const settings = {
   shuffle: flag(true),
   seed: integer(0),
   dropLast: flag(false),
+  pad: flag(true),
 };
 
 /**
  * One rank's share of a data set's indices: the same as PyTorch's. Shares are equal, so the first few indices
- * are repeated to fill them, unless `dropLast` cuts the last few instead.
+ * are repeated to fill them, unless `dropLast` cuts the last few instead. With `pad: false` each index comes
+ * exactly once, and some ranks have one fewer.
  */
 export class DistributedSampler implements Sampler {
   readonly numReplicas: number;
@@ -39,6 +43,7 @@ export class DistributedSampler implements Sampler {
   readonly shuffle: boolean;
   readonly seed: number;
   readonly dropLast: boolean;
+  readonly pad: boolean;
   epoch = 0;
 
   constructor(
@@ -46,7 +51,7 @@ export class DistributedSampler implements Sampler {
     options?: Options<typeof settings>,
   ) {
     lengthOf(dataset);
-    const { numReplicas, rank, shuffle, seed, dropLast } = readSettings("DistributedSampler", settings, [
+    const { numReplicas, rank, shuffle, seed, dropLast, pad } = readSettings("DistributedSampler", settings, [
       options,
     ]);
     this.numReplicas = numReplicas ?? currentWorld().worldSize;
@@ -56,10 +61,11 @@ export class DistributedSampler implements Sampler {
     this.shuffle = shuffle;
     this.seed = seed;
     this.dropLast = dropLast;
+    this.pad = pad;
   }
 
   get length(): number {
-    return (this.dropLast ? Math.floor : Math.ceil)(this.dataset.length / this.numReplicas);
+    return shareOf(this, this.rank);
   }
 
   /** Call before each epoch, or they will all be shuffled alike. */
@@ -70,12 +76,23 @@ export class DistributedSampler implements Sampler {
 
   [Symbol.iterator](): IterableIterator<number> {
     const total = this.dataset.length;
-    const order = this.shuffle
-      ? permutation(total, new Generator().manualSeed(this.seed + this.epoch))
-      : null;
+    const generator = this.shuffle ? new Generator().manualSeed(this.seed + this.epoch) : null;
+    const pieces = piecesOf(this.dataset);
+    if (pieces) {
+      // Taking every nth index would have each rank read every piece.
+      let first = 0;
+      for (let rank = 0; rank < this.rank; rank++) first += shareOf(this, rank);
+      return orderByPiece(pieces, generator, first, this.length);
+    }
+    const order = generator && permutation(total, generator);
     return Array.from({ length: this.length }, (_, turn) => {
       const position = (this.rank + turn * this.numReplicas) % total;
       return order ? order[position]! : position;
     }).values();
   }
+}
+
+function shareOf({ dataset, numReplicas, dropLast, pad }: DistributedSampler, rank: number): number {
+  if (dropLast) return Math.floor(dataset.length / numReplicas);
+  return Math.ceil(Math.max(dataset.length - (pad ? 0 : rank), 0) / numReplicas);
 }

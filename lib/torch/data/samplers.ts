@@ -1,9 +1,11 @@
 import { checkInteger, invalidArgument } from "../../support/validation/arguments.js";
 import { tensor } from "../from-js.js";
-import { empty, multinomial, randint, randperm } from "../generated/functions.js";
+import { empty, multinomial, randint } from "../generated/functions.js";
 import { Generator } from "../random.js";
 import { flag, integer, optional, optionalGenerator, type Options, readSettings } from "../settings.js";
 import { isTensor, type Tensor } from "../tensor.js";
+import { permutation, toIndices } from "./permutation.js";
+import { orderByPiece, piecesOf } from "./pieces.js";
 
 export interface Sized {
   readonly length: number;
@@ -16,14 +18,6 @@ export function lengthOf(dataset: Sized): number {
   const length = (dataset as Sized | undefined)?.length;
   if (Number.isSafeInteger(length) && length! >= 0) return length!;
   throw invalidArgument("the data set", "something with a length, such as a TensorDataset", dataset);
-}
-
-function toIndices(indices: Tensor): Float64Array {
-  return indices.double().toTypedArray<Float64Array>();
-}
-
-export function permutation(length: number, generator: Generator | null): Float64Array {
-  return toIndices(randperm(length, { generator }));
 }
 
 /** Draws a seed from `generator`, or from the global one. */
@@ -76,6 +70,12 @@ export class RandomSampler implements Sampler {
     if (total === 0) return;
     const generator = this.generator ?? new Generator().manualSeed(drawSeed(null));
     if (this.replacement) return yield* toIndices(randint(total, [this.length], { generator }));
+    const pieces = piecesOf(this.dataset);
+    if (pieces) {
+      for (let left = this.length; left > 0; left -= total)
+        yield* orderByPiece(pieces, generator, 0, Math.min(left, total));
+      return;
+    }
     // Like PyTorch, draw one last permutation even if none of it is needed: the next epoch then matches too.
     for (let left = this.length; left >= 0; left -= total)
       yield* permutation(total, generator).subarray(0, left);

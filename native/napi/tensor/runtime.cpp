@@ -11,6 +11,7 @@
 #include "napi/exports.hpp"
 #include "napi/handle_table.hpp"
 #include "napi/opaque.hpp"
+#include "napi/tensor/workers.hpp"
 #include "napi/values.hpp"
 
 // ATen/autocast_mode.h declares these along with every operator, which would double this file's build time.
@@ -60,7 +61,10 @@ int cudaDevice(Arguments) { return at::accelerator::getDeviceIndex(); }
 void setCudaDevice(Arguments info) { at::accelerator::setDeviceIndex(toInt(info[0])); }
 void synchronizeCuda(Arguments info) { at::accelerator::synchronizeDevice(toInt(info[0])); }
 
-void manualSeed(Arguments info) { at::manual_seed(toSeed(info[0])); }
+void manualSeed(Arguments info) {
+  if (auto chosen = chosenGenerator()) return chosen->set_current_seed(toSeed(info[0]));
+  at::manual_seed(toSeed(info[0]));
+}
 
 Napi::Value defaultGenerator(Arguments info) {
   return Generator::wrap(info.Env(), at::globalContext().defaultGenerator(toDevice(info[0])));
@@ -75,7 +79,8 @@ Napi::Value createGenerator(Arguments info) {
 // Worker threads share the default generators, so each use takes the generator's lock.
 template <typename Use>
 auto withGenerator(Napi::Value value, Use use) {
-  at::Generator& generator = Generator::unwrap(value);
+  at::Generator generator = Generator::unwrap(value);
+  if (generator == at::detail::getDefaultCPUGenerator()) generator = chosenGenerator().value_or(generator);
   const std::lock_guard lock(generator.mutex());
   return use(generator);
 }

@@ -21,3 +21,19 @@ export const ofAny = (any: data.Dataset<number>): Tensor[] => [...new DataLoader
 export const counted: number[] = [...new DataLoader(set, { collateFn: (samples) => samples.length })];
 export const summed: Tensor[] = [...new DataLoader(pairs, { collateFn: (samples) => samples[0]![0].sum() })];
 export const explicit = new DataLoader<[Tensor, Tensor]>(pairs, { shuffle: true });
+
+declare const lines: AsyncIterable<{ id: bigint }>;
+export async function loops(): Promise<Tensor[]> {
+  for await (const batch of new DataLoader(set, { numWorkers: 2 })) return [batch];
+  for await (const { id } of new DataLoader(lines, { batchSize: 2 })) return [id];
+  for await (const ids of new DataLoader(lines, { collateFn: (rows) => rows.map(({ id }) => id) }))
+    return ids.map((id) => ones(Number(id)));
+  const table = await data.TableDataset.open<{ text: string; label: Tensor }>("a", {
+    columns: ["text", "label"],
+  });
+  for await (const { text, label } of new DataLoader(table))
+    return text.map((line) => label.add(line.length));
+  for await (const { x } of new DataLoader(await data.TableDataset.open("a", { columns: ["x"] })))
+    return [x!];
+  return [];
+}
