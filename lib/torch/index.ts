@@ -6,6 +6,7 @@ export { autocast, type AutocastOptions, isAutocastEnabled } from "./autocast.js
 export * as autograd from "./autograd.js";
 export * as backends from "./backends/index.js";
 export * as cuda from "./cuda.js";
+export * as export from "./export/index.js";
 export { fromFile } from "./files/mapped.js";
 export { loadNpy } from "./files/npy.js";
 export { tensor, type TensorData, type TensorOptions } from "./from-js.js";

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -28,4 +29,10 @@ export async function venv(name: string, requirements: string[], extraIndex?: st
     writeFileSync(marker, `${requirements.join("\n")}\n`);
   });
   return join(folder, "bin");
+}
+
+/** Where the environment with this bin/ folder keeps its packages, for another Python's PYTHONPATH. */
+export function sitePackages(bin: string): string {
+  const where = ["-c", "import site; print(site.getsitepackages()[0], end='')"];
+  return execFileSync(join(bin, "python"), where, { encoding: "utf8" });
 }

@@ -11,6 +11,11 @@ import { nn, type Tensor } from "torch-distributor/torch";
 declare const files: string[];
 declare const labels: number[];
 declare function step(input: Tensor, label: Tensor): void;`,
+  "docs/exported-models.md": `
+type Tensor = import("torch-distributor/torch").Tensor;
+declare const loader: Iterable<Record<string, Tensor>>;
+declare const images: Tensor;
+declare const labels: Tensor;`,
   "docs/kubernetes.md": train,
   "docs/launcher.md": `
 declare function load(folder: string): Promise<number>;
