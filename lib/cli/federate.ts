@@ -88,7 +88,7 @@ export default function federateCommand(): Command {
     .requiredOption("--config <file>", "a YAML file in FLUTE's format")
     .requiredOption(
       "--task <task>",
-      "nlg_gru, classif_cnn, ecg_cnn, mlm_bert, or the path of your own module",
+      "nlg_gru, classif_cnn, ecg_cnn, mlm_bert, an exported classifier (.pt2), or the path of your own module",
     )
     .requiredOption("--output-path <folder>", "where the models, metrics and checkpoints go")
     .option("--data-path <folder>", "what the config's paths are relative to (default: here)")

@@ -12,6 +12,7 @@ import { type ConfigText, toYaml } from "./config/source.js";
 import { readText } from "./data/text.js";
 import type { Backend, RunSpec } from "./experiment.js";
 import type { FederatedTask, TaskFactory } from "./task.js";
+import { findExportedFiles } from "./tasks/exported.js";
 import { BUILT_IN_TASKS, type BuiltInTask } from "./tasks/index.js";
 import type { RoundMetrics } from "./training/rank.js";
 
@@ -20,7 +21,7 @@ export interface FederatedOptions {
   config: string | URL | Record<string, unknown>;
   /** Values that replace the config's, such as `{ "server_config.max_iteration": 10 }`. */
   overrides?: Record<string, unknown>;
-  /** A built-in task's name, a module whose default export is a task, or the task itself. */
+  /** A built-in task's name, an exported classifier (.pt2), a module whose default export is a task, or the task. */
   task: BuiltInTask | (string & {}) | URL | FederatedTask | TaskFactory;
   /** What the config's paths are relative to. The default is the working directory. */
   dataPath?: string | URL;
@@ -76,15 +77,18 @@ function readConfig({ config, overrides = {} }: Checked<FederatedOptions>): Conf
 async function findTask(name: Checked<FederatedOptions>["task"]): Promise<RunSpec["task"]> {
   if (typeof name !== "string") return { default: name };
   if (Object.hasOwn(BUILT_IN_TASKS, name)) return name as BuiltInTask;
-  if (!isNodeFile(name) || !statSync(name, { throwIfNoEntry: false })?.isFile()) {
+  const isExported = name.endsWith(".pt2");
+  if (!(isExported || isNodeFile(name)) || !statSync(name, { throwIfNoEntry: false })?.isFile()) {
     const builtIn = Object.keys(BUILT_IN_TASKS).join(", ");
     throw invalidArgument(
       "task",
-      `one of ${builtIn}, or the path of a TypeScript or JavaScript module`,
+      `one of ${builtIn}, or the path of a TypeScript or JavaScript module or of a .pt2 file`,
       name,
     );
   }
-  const module = (await importWithDefault(resolve(name))) as { default?: FederatedTask };
+  // As with dataPath, a relative path lets the files be sent to a cluster.
+  if (isExported) return findExportedFiles(relative(".", name));
+  const module = (await importWithDefault(resolve(name))) as { default: FederatedTask | undefined };
   if (module.default === undefined) throw new TypeError(`${name} must have a task as its default export.`);
   return module;
 }
