@@ -5,6 +5,7 @@ import { cpus } from "node:os";
 
 const benchmarks = [
   "collectives",
+  "exported",
   "fast-python",
   "federated",
   "launch",

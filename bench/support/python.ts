@@ -12,7 +12,8 @@ export function peerPython(): string {
 /** A script that stays alive, so that it can take turns with us. It answers each line with a line. */
 export function startPeer(script: URL, ...args: string[]) {
   const path = fileURLToPath(script);
-  const child = spawn(peerPython(), [path, ...args], { stdio: ["pipe", "pipe", "inherit"] });
+  const [program, ...flags] = path.endsWith(".py") ? [peerPython()] : [process.execPath, ...process.execArgv];
+  const child = spawn(program, [...flags, path, ...args], { stdio: ["pipe", "pipe", "inherit"] });
   const answers = createInterface(child.stdout)[Symbol.asyncIterator]();
   return {
     async ask(line: string): Promise<string> {
