@@ -39,12 +39,35 @@ export function isNamespace(value: object): boolean {
   );
 }
 
+/** An `ExportPath` that is not yet spelled out. Each `pack()` notes thousands, and asks for a few. */
+interface Place {
+  root: ExportPath;
+  /** The object that has it under `key`. Absent if it is `root` itself. */
+  holder: Place | undefined;
+  key: string;
+  isAssignable: boolean;
+}
+
+const placeOf = (root: ExportPath): Place => ({
+  root,
+  holder: undefined,
+  key: "",
+  isAssignable: root.isAssignable === true,
+});
+
+const pathTo = ({ root, holder, key }: Place): string[] => (holder ? [...pathTo(holder), key] : root.path);
+
+function isSearchable(value: unknown): value is object {
+  if (typeof value === "function") return true;
+  return typeof value === "object" && value !== null && !ArrayBuffer.isView(value) && !Array.isArray(value);
+}
+
 /**
  * Knows functions, classes and modules by identity, for when one is met under another name than its import's.
  * Others' exported data is left out: passed as an argument, it must arrive as it is now.
  */
 export class ReferenceIndex {
-  readonly #known = new Map<unknown, ExportPath>();
+  readonly #known = new Map<unknown, Place>();
   readonly #searched = new Map<object, number>();
 
   constructor() {
@@ -58,39 +81,44 @@ export class ReferenceIndex {
   }
 
   find(value: object): ExportPath | undefined {
-    return this.#known.get(value);
+    const place = this.#known.get(value);
+    if (!place) return undefined;
+    if (!place.holder) return place.root;
+    return { ...place.root, path: pathTo(place), isAssignable: place.isAssignable };
   }
 
   add(value: unknown, where: ExportPath, depth = SEARCH_DEPTH): void {
-    if (Object(value) !== value || ArrayBuffer.isView(value) || Array.isArray(value)) return;
-    const holder = value as object;
-    if (types.isProxy(holder) && where.interop !== "vite") {
-      // Its traps might do anything, and it cannot go by value.
-      return this.#note(holder, where);
-    }
-    const isModule = isNamespace(holder);
-    if (typeof value === "function" || isModule || (where.module && isOurs(where.module)))
-      this.#note(value, where);
-    if (depth <= (this.#searched.get(holder) ?? 0)) return;
-    this.#searched.set(holder, depth);
+    if (isSearchable(value))
+      this.#search(value, placeOf(where), depth, !!where.module && isOurs(where.module));
+  }
 
-    const keys = Object.getOwnPropertyNames(holder);
+  #search(value: object, place: Place, depth: number, isOurModule: boolean): void {
+    if (types.isProxy(value) && place.root.interop !== "vite") {
+      // Its traps might do anything, and it cannot go by value.
+      return this.#noteAt(value, place);
+    }
+    if (typeof value === "function" || isOurModule || isNamespace(value)) this.#noteAt(value, place);
+    if (depth === 0 || depth <= (this.#searched.get(value) ?? 0)) return;
+    this.#searched.set(value, depth);
+
+    const keys = Object.getOwnPropertyNames(value);
     // A compiled module's getters only read its variables. Any other getter might do anything.
-    const trustGetters = isModule || Object.hasOwn(holder, "__esModule");
-    const isAssignable = where.isAssignable === true || !trustGetters;
+    const trustGetters = Object.hasOwn(value, "__esModule") || isNamespace(value);
+    const isAssignable = place.isAssignable || !trustGetters;
     for (const key of keys.length > MAX_KEYS_SEARCHED ? [] : keys) {
-      if (key !== "constructor")
-        this.add(
-          peek(holder, key, trustGetters),
-          { ...where, path: [...where.path, key], isAssignable },
-          depth - 1,
-        );
+      const member = key === "constructor" ? undefined : peek(value, key, trustGetters);
+      if (isSearchable(member))
+        this.#search(member, { root: place.root, holder: place, key, isAssignable }, depth - 1, isOurModule);
     }
   }
 
   #note(value: unknown, where: ExportPath): void {
+    this.#noteAt(value, placeOf(where));
+  }
+
+  #noteAt(value: unknown, place: Place): void {
     const known = this.#known.get(value);
-    if (!known || (known.isAssignable && !where.isAssignable)) this.#known.set(value, where);
+    if (!known || (known.isAssignable && !place.isAssignable)) this.#known.set(value, place);
   }
 
   #addModule(exports: unknown, module: ModuleAddress): void {
