@@ -68,9 +68,10 @@ const SCENARIOS = {
     expect(fs.readFileSync(driver.path("project/kept/checkpoint_000000/state"), "utf8")).toBe("3.000");
   },
 
-  async "trains a Python file"(start) {
-    const { error, lines } = await start("ddp.py").outcome();
+  async "reuses its ranks for a second run, and then trains a Python file on the same hosts"(start) {
+    const { error, lines, earlier } = await start("ddp.py", { reuseRanks: true }).outcome();
     expect(error).toBeUndefined();
+    expect(earlier.flat()).toEqual(["1,1", "1,1", "2,2", "2,2"]);
     expect(lines).toEqual(["[rank 0] slope 3.000", "[rank 1] slope 3.000"]);
   },
 

@@ -9,6 +9,11 @@ distributor.on("report", (event) => events.report.push(event));
 distributor.on("restart", ({ error }) => events.restart.push(error.message));
 distributor.on("notice", ({ message }) => events.notice.push(message));
 
+// Under `reuseRanks` the job is the third on its hosts. The driver never calls close(), and must exit all the same.
+const earlier = [];
+if (JSON.parse(options).reuseRanks)
+  while (earlier.length < 2) earlier.push(await distributor.runAll(jobs.countRuns));
+
 const job = name.includes(".") ? distributor.start(name, { args: [50] }) : distributor.start(jobs[name]);
 process.stdin.on("end", () => job.cancel()).resume();
 const outcome = await job.result.then(
@@ -18,4 +23,4 @@ const outcome = await job.result.then(
   }),
 );
 process.stdin.destroy();
-console.log(JSON.stringify({ ...outcome, ...events }));
+console.log(JSON.stringify({ ...outcome, ...events, earlier }));

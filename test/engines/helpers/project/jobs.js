@@ -30,6 +30,13 @@ export async function train() {
   return { slope, backend: group.backend, places };
 }
 
+/** How many runs each rank's process has had, as a new group gathers them. */
+export async function countRuns() {
+  const { initProcessGroup } = await import("torch-distributor/distributed");
+  globalThis.runs = (globalThis.runs ?? 0) + 1;
+  return (await (await initProcessGroup()).allGatherObject(globalThis.runs)).join();
+}
+
 export async function fail() {
   if (getContext().rank !== 1) return sleep(1e9);
   console.log("about to fail");
