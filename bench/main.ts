@@ -8,6 +8,7 @@ const benchmarks = [
   "exported",
   "fast-python",
   "federated",
+  "hosts",
   "launch",
   "matmul",
   "operator",

@@ -40,9 +40,12 @@ export interface HandshakeOutcome {
 }
 
 export interface GroupParts {
-  /** Carries the data. If there is a `gloo` too, it carries only the checks that the ranks agree. */
+  /** Carries the data. Beside `gloo` it carries only the checks that the ranks agree, unless there are `hosts`. */
   shm: NativeTransport | null;
   gloo: NativeTransport | null;
+  /** The group's ranks on each host, if it is hierarchical. `shm` then has only this host's. */
+  hosts: number[][] | null;
+  rail: NativeTransport | null;
   nccl: NativeTransport | null;
   checked: boolean;
   timeoutMs: number;
@@ -128,13 +131,8 @@ export interface DistributedApi {
     address: string,
     callback: Callback<NativeTransport>,
   ): void;
-  openNccl(
-    members: Membership,
-    store: NativeStore,
-    prefix: string,
-    timeoutMs: number,
-    device: number,
-  ): NativeTransport;
+  openNccl(members: Membership, store: NativeStore, prefix: string, timeoutMs: number): NativeTransport;
+  gpuUuid(device: number): Buffer;
   discardTransport(transport: NativeTransport | null): void;
   createGroup(parts: GroupParts): NativeGroup;
   /** Throws if one of these ranks of the group is known to be gone. */

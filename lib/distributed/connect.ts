@@ -3,19 +3,23 @@
 import { addon } from "../addon/addon.js";
 import { inBackground } from "../addon/background.js";
 import type { Membership, NativeGroup, NativeTransport } from "../addon/distributed-api.js";
+import { agreeOnNccl, claimGpu } from "./gpus.js";
+import { announceHost, connectHosts, findHosts, type HostParts } from "./hosts.js";
 import { missingRanks, type Rendezvous, join, nameRanks, markDone, waitUntilAllDone } from "./rendezvous.js";
 import { PrefixStore } from "./stores/simple-stores.js";
 import { nativeStore, stateOf, type Store } from "./stores/store.js";
 import { timeoutError } from "./waiting.js";
 
-export type Backend = "shm" | "gloo" | "nccl";
+export type Backend = "shm" | "hierarchical" | "gloo" | "nccl";
 
 /** What a group and all its subgroups have in common. */
 export interface Plan {
   /** Whether data in host memory goes through shared memory rather than Gloo. */
   sharedMemory: "required" | "preferred" | "never";
-  /** This rank's GPU, if CUDA tensors go through NCCL. */
-  ncclDevice: number | undefined;
+  /** Whether ranks that are on several hosts share memory within each. */
+  byHost: boolean;
+  /** This rank's GPU. CUDA tensors go through NCCL if every member has one of its own. */
+  gpu: number | undefined;
   /** Whether the user asked for `nccl` by name. */
   namedNccl: boolean;
   /** Whether no rank is Python, so that we may send what c10d's protocol does not have. */
@@ -31,8 +35,7 @@ export interface Connected {
   backend: Backend;
 }
 
-async function connectGloo(plan: Plan, store: Store, rendezvous: Rendezvous): Promise<NativeTransport> {
-  const glooStore = new PrefixStore("cpu/", store);
+async function connectGloo(plan: Plan, glooStore: Store, rendezvous: Rendezvous): Promise<NativeTransport> {
   const location = await nativeStore(glooStore);
   try {
     return await inBackground((callback) =>
@@ -56,9 +59,13 @@ async function connectGloo(plan: Plan, store: Store, rendezvous: Rendezvous): Pr
   }
 }
 
-async function connectMember(plan: Plan, store: Store, rendezvous: Rendezvous): Promise<Connected> {
-  const { checked, timeoutMs, ncclDevice, sharedMemory } = plan;
+/** The transports for data in host memory. */
+async function connectHostMemory(plan: Plan, store: Store, rendezvous: Rendezvous): Promise<HostParts> {
+  const { checked, sharedMemory } = plan;
   const settings = `${rendezvous.members.ranks.length} ranks on ${sharedMemory === "never" ? "gloo" : "shm"}`;
+  const connectOnGloo = (members: Membership, prefix: string) =>
+    connectGloo(plan, new PrefixStore(prefix, store), { ...rendezvous, members });
+  if (plan.byHost) await announceHost(rendezvous);
   // A Gloo group on one host also gets shared memory, over which checking a collective costs only a microsecond.
   const { transport: shm, shmError } = plan.nodeOnly
     ? await join(
@@ -71,22 +78,37 @@ async function connectMember(plan: Plan, store: Store, rendezvous: Rendezvous): 
     throw new Error(`The "shm" backend needs all ranks on one host, but ${shmError} Use "gloo" or "auto".`);
   }
 
-  let gloo: NativeTransport | null = null;
   try {
-    if (!shm || sharedMemory === "never") gloo = await connectGloo(plan, store, rendezvous);
+    const hosts = plan.byHost ? await findHosts(rendezvous) : undefined;
+    const byHost = hosts && (await connectHosts(rendezvous, hosts, connectOnGloo));
+    if (byHost) {
+      addon.discardTransport(shm);
+      return byHost;
+    }
+    const gloo = !shm || sharedMemory === "never" ? await connectOnGloo(rendezvous.members, "cpu/") : null;
+    return { shm, gloo, rail: null, hosts: null };
+  } catch (error) {
+    addon.discardTransport(shm);
+    throw error;
+  }
+}
+
+async function connectMember(plan: Plan, store: Store, rendezvous: Rendezvous): Promise<Connected> {
+  const { checked, timeoutMs, gpu, namedNccl } = plan;
+  if (gpu !== undefined) await claimGpu(rendezvous, gpu);
+  // This waits for every member, Python's too, so all claims have been made when it ends.
+  const parts = await connectHostMemory(plan, store, rendezvous);
+  try {
+    const usesNccl = await agreeOnNccl(rendezvous, gpu !== undefined, namedNccl);
     const ncclStore = await nativeStore(new PrefixStore("cuda/", store));
-    const nccl =
-      ncclDevice === undefined
-        ? null
-        : addon.openNccl(rendezvous.members, ...ncclStore, timeoutMs, ncclDevice);
+    const nccl = usesNccl ? addon.openNccl(rendezvous.members, ...ncclStore, timeoutMs) : null;
     return {
-      native: addon.createGroup({ shm, gloo, nccl, checked, timeoutMs }),
-      backend: plan.namedNccl ? "nccl" : gloo ? "gloo" : "shm",
+      native: addon.createGroup({ ...parts, nccl, checked, timeoutMs }),
+      backend: namedNccl && usesNccl ? "nccl" : parts.hosts ? "hierarchical" : parts.gloo ? "gloo" : "shm",
     };
   } catch (error) {
     // While these are open, the peers take this rank to be present, and wait for it.
-    addon.discardTransport(shm);
-    addon.discardTransport(gloo);
+    for (const transport of [parts.shm, parts.gloo, parts.rail]) addon.discardTransport(transport);
     throw error;
   }
 }

@@ -14,6 +14,7 @@ import {
   placementFromEnvironment,
   storeFromEnvironment,
 } from "./environment.js";
+import { chooseGpu } from "./gpus.js";
 import { ProcessGroup } from "./process-group.js";
 import { outwardAddress } from "./stores/server-address.js";
 import { HashStore, PrefixStore } from "./stores/simple-stores.js";
@@ -31,13 +32,13 @@ export interface ProcessGroupOptions {
   worldSize?: number;
   /**
    * Whether Gloo and NCCL first compare what each rank passed. All ranks must be Node processes. The default is
-   * true when the launcher says that they are, and on one host. `shm` always compares.
+   * true when the launcher says that they are, and on one host. `shm` and `hierarchical` always compare.
    */
   checkCollectives?: boolean;
 }
 
 const GROUP_CHECKS: Record<keyof ProcessGroupOptions, Check> = {
-  backend: choiceOf(["auto", "shm", "gloo", "nccl"]),
+  backend: choiceOf(["auto", "shm", "gloo", "nccl", "hierarchical"]),
   ...TIMEOUT_CHECKS,
   store: (_, value) => checkStore(value),
   rank: checkedLater,
@@ -79,26 +80,6 @@ function placementFor(options: ProcessGroupOptions): Placement {
   return { rank, worldSize, localRank, localWorldSize: undefined, allNode: false };
 }
 
-function ncclDeviceFor(
-  backend: Backend | "auto",
-  { launcher, localRank, localWorldSize }: Placement,
-): number | undefined {
-  if (backend === "shm" || backend === "gloo") return undefined;
-  const devices = addon.cudaDeviceCount();
-  // With --gpus-per-task, Slurm shows each task only its own GPU.
-  if (launcher === "Slurm" && process.env.SLURM_GPUS_PER_TASK && devices === 1) return 0;
-  checkInteger("LOCAL_RANK", localRank, 0);
-  const needed = Math.max(localRank + 1, localWorldSize ?? 0);
-  if (devices >= needed) return localRank;
-  if (backend === "auto") return undefined;
-  throw new Error(
-    devices === 0
-      ? 'The "nccl" backend needs a GPU and a CUDA build of libtorch, which `torch-distributor setup --cuda` ' +
-          'fetches. Without a GPU, use "auto".'
-      : `The "nccl" backend needs a GPU for each of this host's ${needed} ranks, but there are ${devices}.`,
-  );
-}
-
 async function glooAddressFor(store: Store, placement: Placement): Promise<string> {
   if (process.env.GLOO_SOCKET_IFNAME) return "";
   const { localAddress } = await stateOf(store).connection.opened();
@@ -123,13 +104,14 @@ async function createDefaultGroup(options: ProcessGroupOptions): Promise<Process
   const allNodeOnOneHost = allNode && placement.localWorldSize === worldSize;
   const { backend = "auto", timeoutMs = defaultTimeoutMs, checkCollectives = allNodeOnOneHost } = options;
 
-  const nodeOnly = allNode || backend === "shm" || checkCollectives;
+  const nodeOnly = allNode || backend === "shm" || backend === "hierarchical" || checkCollectives;
   if (!nodeOnly && process.env.TORCH_DISTRIBUTED_DEBUG?.toUpperCase() === "DETAIL") {
     throw new Error(
       "TORCH_DISTRIBUTED_DEBUG=DETAIL has Python's ranks make checks that Node's cannot join. Use INFO.",
     );
   }
-  const ncclDevice = ncclDeviceFor(backend, placement);
+  const gpu = backend === "shm" || backend === "gloo" ? undefined : chooseGpu(placement, backend === "nccl");
+  if (gpu !== undefined) addon.setCudaDevice(gpu);
   const checkPresent = options.store ? undefined : watchForEarlyExits(placement);
   const store =
     options.store ??
@@ -137,7 +119,9 @@ async function createDefaultGroup(options: ProcessGroupOptions): Promise<Process
   const plan: Plan = {
     sharedMemory:
       backend === "shm" ? "required" : backend !== "gloo" && allNodeOnOneHost ? "preferred" : "never",
-    ncclDevice,
+    byHost:
+      backend === "hierarchical" || (backend !== "shm" && backend !== "gloo" && allNode && !allNodeOnOneHost),
+    gpu,
     namedNccl: backend === "nccl",
     nodeOnly,
     checked: checkCollectives,

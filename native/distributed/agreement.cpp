@@ -57,8 +57,11 @@ namespace {
 
 class CheckedTransport final : public Transport {
  public:
-  CheckedTransport(TransportPtr inner, TransportPtr checker)
-      : Transport(inner->members), inner_(std::move(inner)), checker_(std::move(checker)) {}
+  CheckedTransport(TransportPtr inner, TransportPtr checker, Skips skips)
+      : Transport(inner->members),
+        inner_(std::move(inner)),
+        checker_(std::move(checker)),
+        skips_(std::move(skips)) {}
 
   void run(const Operation& operation) override {
     if (operation.kind == Kind::Send) {
@@ -66,11 +69,13 @@ class CheckedTransport final : public Transport {
       passSignature(operation, sent);
     } else if (operation.kind == Kind::Recv) {
       receiveSignature(operation);
-    } else {
+    } else if (!skips_ || !skips_(operation)) {
       compareSignatures(operation);
     }
     runInner(operation);
   }
+
+  void shutDown() override { inner_->shutDown(); }
 
   void leave(const std::string& reason) override {
     checker_->leave(reason);
@@ -84,7 +89,7 @@ class CheckedTransport final : public Transport {
     Signature mine = operation;
     std::vector<Signature> all(members.size());
     Operation exchange = onBytes(Kind::AllGather, bytesOf(all), bytesOf(mine), operation.timeout);
-    exchange.partOf = &operation;
+    exchange.partOf = &operation.subject();
     checker_->run(exchange);
     checkSignatures(all, members);
     if (operation.kind == Kind::AllToAll) agreeOnSplits(operation, *checker_);
@@ -127,12 +132,13 @@ class CheckedTransport final : public Transport {
 
   const TransportPtr inner_;
   const TransportPtr checker_;
+  const Skips skips_;
 };
 
 }  // namespace
 
-TransportPtr withChecks(TransportPtr inner, TransportPtr checker) {
-  return std::make_shared<CheckedTransport>(std::move(inner), std::move(checker));
+TransportPtr withChecks(TransportPtr inner, TransportPtr checker, Skips skips) {
+  return std::make_shared<CheckedTransport>(std::move(inner), std::move(checker), std::move(skips));
 }
 
 }  // namespace td

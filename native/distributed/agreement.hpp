@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "distributed/transport.hpp"
 
 // Checks that the ranks called the same operation. Every rank of a collective compares the same signatures,
@@ -16,7 +18,8 @@ void checkMessage(const Signature& sent, const Signature& expected, const Member
 int64_t agreeOnSplits(const Operation& operation, Transport& transport);
 
 // Gloo aborts the process on unequal sizes, and NCCL hangs. This compares signatures over `checker` first,
-// which may be `inner` itself.
-TransportPtr withChecks(TransportPtr inner, TransportPtr checker);
+// which may be `inner` itself. It leaves out the collectives for which `skips` is true.
+using Skips = std::function<bool(const Operation&)>;
+TransportPtr withChecks(TransportPtr inner, TransportPtr checker, Skips skips = nullptr);
 
 }  // namespace td

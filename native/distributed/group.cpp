@@ -80,6 +80,7 @@ std::function<void()> Group::beginClosing() {
     for (const auto& [key, queue] : transfers_) {
       if (std::get<Kind>(key) == Kind::Send) queue.drain();
     }
+    if (gpu_ && !failed_) gpu_->shutDown();
     abandon();
     std::lock_guard lock(mutex_);
     host_.reset();

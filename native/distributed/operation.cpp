@@ -44,6 +44,10 @@ std::string describe(const Signature& signature, const Membership& members) {
   return text;
 }
 
+std::string Operation::describeSubject(const Membership& members) const {
+  return describe(subject(), partOfGroup ? *partOfGroup : members);
+}
+
 Operation onBytes(Kind kind, Bytes output, Bytes input, Milliseconds timeout, int peer) {
   Operation operation{{.kind = kind, .peer = peer, .count = std::ssize(input)}, input, output};
   operation.timeout = timeout;

@@ -54,6 +54,16 @@ struct Signature {
 };
 static_assert(sizeof(Signature) == 16);
 
+// Who is in a group. Errors name ranks by their global number, as the user does.
+struct Membership {
+  int rank;
+  std::vector<int> globalRanks;
+
+  int size() const { return static_cast<int>(globalRanks.size()); }
+  std::string name(int member) const { return name(std::vector{member}); }
+  std::string name(const std::vector<int>& members) const;
+};
+
 // A collective, send or recv on contiguous memory, as a transport takes it.
 // An in-place one has the same bytes as input and output.
 struct Operation : Signature {
@@ -65,19 +75,12 @@ struct Operation : Signature {
   int tag = 0;
   Milliseconds timeout{};
   const Signature* partOf = nullptr;  // the user's operation that this one serves, if any
+  const Membership* partOfGroup =
+      nullptr;  // the group of `partOf`, if this one runs on only some of its ranks
 
   // The operation to name in an error.
   const Signature& subject() const { return partOf ? *partOf : *this; }
-};
-
-// Who is in a group. Errors name ranks by their global number, as the user does.
-struct Membership {
-  int rank;
-  std::vector<int> globalRanks;
-
-  int size() const { return static_cast<int>(globalRanks.size()); }
-  std::string name(int member) const { return name(std::vector{member}); }
-  std::string name(const std::vector<int>& members) const;
+  std::string describeSubject(const Membership& members) const;
 };
 
 const char* nameOf(Kind kind);

@@ -91,6 +91,12 @@ void reduceAs(ReduceOp op, const Reduction& reduction) {
   }
 }
 
+template <typename T, typename Wide = T>
+void divideAs(Bytes sums, int ranks) {
+  for (T& sum : std::span(reinterpret_cast<T*>(sums.data()), sums.size() / sizeof(T)))
+    sum = T(Wide(sum) / Wide(ranks));
+}
+
 // What is wrong with the reduction, or null.
 const char* whyUndefined(ReduceOp op, c10::ScalarType dtype) {
   if (c10::isIntegralType(dtype, /*includeBool=*/true)) {
@@ -142,6 +148,16 @@ void reduce(const Signature& signature, std::byte* output, std::span<const std::
     case c10::kUInt32: return reduceAs<uint32_t>(plain.op, reduction);
     case c10::kUInt64: return reduceAs<uint64_t>(plain.op, reduction);
     default: checkReduction(plain.op, plain.dtype);
+  }
+}
+
+void divide(c10::ScalarType dtype, Bytes sums, int ranks) {
+  switch (dtype) {
+    case c10::kFloat: return divideAs<float>(sums, ranks);
+    case c10::kDouble: return divideAs<double>(sums, ranks);
+    case c10::kHalf: return divideAs<c10::Half, float>(sums, ranks);
+    case c10::kBFloat16: return divideAs<c10::BFloat16, float>(sums, ranks);
+    default: checkReduction(ReduceOp::Avg, dtype);
   }
 }
 

@@ -15,4 +15,7 @@ Signature withPlainElements(Signature signature);
 void reduce(const Signature& signature, std::byte* output, std::span<const std::byte* const> sources,
             size_t bytes);
 
+// Turns sums over `ranks` ranks into averages. `dtype` is a real floating-point one.
+void divide(c10::ScalarType dtype, Bytes sums, int ranks);
+
 }  // namespace td

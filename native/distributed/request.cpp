@@ -2,6 +2,7 @@
 
 #include <ATen/MemoryOverlap.h>
 #include <ATen/ops/from_blob.h>
+#include <c10/core/DeviceGuard.h>
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
@@ -71,7 +72,12 @@ Request::Request(Operation operation, Operand output, Operand input, const Membe
                    " cannot write to an expanded tensor, whose elements share memory. ", "Pass its clone().");
   if (isOnGpu()) {
     const c10::Device device = (output_.isOnGpu() ? output_ : input_).tensor.device();
-    inputsReady_ = std::make_shared<c10::Event>(c10::kCUDA);
+    // Destroying an event ends by selecting the thread's device again, which is 0 on a queue's thread.
+    // Without the guard, that would make a CUDA context there.
+    inputsReady_.reset(new c10::Event(c10::kCUDA), [device](c10::Event* event) {
+      const c10::DeviceGuard guard(device);
+      delete event;
+    });
     inputsReady_->record(c10::impl::VirtualGuardImpl(c10::kCUDA).getStream(device));
   }
 }

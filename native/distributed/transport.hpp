@@ -23,6 +23,9 @@ class Transport {
   // can.
   virtual void leave(const std::string& reason) = 0;
 
+  // Frees what the transport holds in good order, once all its operations have succeeded. `leave` follows.
+  virtual void shutDown() {}
+
   // Throws if one of `ranks` is known to be gone.
   virtual void checkPresent(const std::vector<int>& /*ranks*/) const {}
 

@@ -1,6 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { getContext, TorchDistributor } from "torch-distributor";
-import { DistributedDataParallel, initProcessGroup, type ProcessGroup } from "torch-distributor/distributed";
+import {
+  DistributedDataParallel,
+  initProcessGroup,
+  type ProcessGroup,
+  type ProcessGroupOptions,
+} from "torch-distributor/distributed";
 import * as torch from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
 import { lossOn, mlp, train } from "../distributed/helpers/mlp.js";
@@ -13,7 +18,7 @@ const gpus = torch.cuda.deviceCount();
 function onNccl<Result>(
   size: number,
   body: (group: ProcessGroup) => Result | Promise<Result>,
-  timeoutMs = 60_000,
+  options: ProcessGroupOptions = {},
 ) {
   const distributor = new TorchDistributor({ numProcesses: size, stdio: "silent", timeoutMs: 110_000 });
   return distributor.runAll(async () => {
@@ -21,7 +26,9 @@ function onNccl<Result>(
       const asHost = { NCCL_HOSTID: `host-${process.env.RANK}`, LOCAL_RANK: "0", LOCAL_WORLD_SIZE: "1" };
       Object.assign(process.env, asHost, { NCCL_SOCKET_IFNAME: "lo" });
     }
-    return body(await initProcessGroup({ backend: "nccl", checkCollectives: true, timeoutMs }));
+    return body(
+      await initProcessGroup({ backend: "nccl", checkCollectives: true, timeoutMs: 60_000, ...options }),
+    );
   });
 }
 
@@ -87,16 +94,79 @@ describe.skipIf(gpus === 0)("CUDA tensors", () => {
     for (const error of errors) expect(error).toMatch(/rank 0.*2.*rank 1.*3/s);
   });
 
-  test("a rank that stays away from an nccl collective is a timeout", async () => {
-    const stayAway = async (group: ProcessGroup) => {
+  // Unchecked, the wait is NCCL's own. Rank 1 waits in another group until rank 0 has caught the error and has
+  // used its GPU again, so a watchdog that stalled or ended rank 0 would fail the job.
+  test.each([
+    { checkCollectives: true, before: 1, waiter: "" },
+    { checkCollectives: false, before: 1, waiter: "NCCL" },
+    { checkCollectives: false, before: 0, waiter: "rank 1" },
+  ])("a rank that stays away from nccl is a timeout: %j", async ({ checkCollectives, before, waiter }) => {
+    const stayAway = async (world: ProcessGroup) => {
+      const group = (await world.newGroup(world.ranks, { timeoutMs: 10_000 }))!;
+      const data = torch.ones([4], { device: "cuda" });
+      if (before > 0) await group.allReduce(data);
+      const error = world.rank === 0 ? await thrownBy(() => group.allReduce(data)) : "";
+      const after = torch.ones([4], { device: "cuda" });
+      await world.allReduce(after);
+      return { error, sum: after.sum().item() };
+    };
+    const [first] = await onNccl(2, stayAway, { checkCollectives, timeoutMs: 45_000 });
+    expect(first).toEqual({ error: expect.stringMatching(`^ERR_TIMEOUT.*${waiter}`), sum: 8 });
+  });
+
+  test("a rank that exits under unchecked nccl is an error that the others can catch", async () => {
+    const leaveEarly = async (group: ProcessGroup) => {
       const data = torch.ones([4], { device: "cuda" });
       await group.allReduce(data);
-      if (group.rank === 0) return thrownBy(() => group.allReduce(data));
-      await new Promise((resolve) => setTimeout(resolve, 15_000));
-      return "";
+      return group.rank === 0 ? thrownBy(() => group.allReduce(data)) : "";
     };
-    const [error] = await onNccl(2, stayAway, 10_000);
-    expect(error).toMatch(/^ERR_TIMEOUT/);
+    const [error] = await onNccl(2, leaveEarly, { checkCollectives: false, timeoutMs: 15_000 });
+    // NCCL notices a closed socket, but not a silent NVLink.
+    expect(error).toMatch(/^ERR_(PEER_LOST|TIMEOUT)/);
+  });
+
+  test("one rank may destroy an nccl group before the others do", async () => {
+    const ranks = await onNccl(2, async (world) => {
+      const group = (await world.newGroup(world.ranks))!;
+      await group.allReduce(torch.ones([4], { device: "cuda" }));
+      if (world.rank === 0) await group.destroy();
+      await world.barrier();
+      await world.destroy();
+      return [world.rank, process.env.TORCH_NCCL_BLOCKING_WAIT];
+    });
+    expect(ranks).toEqual([0, 1].map((rank) => [rank, process.env.TORCH_NCCL_BLOCKING_WAIT]));
+  });
+
+  test.skipIf(gpus < 2)("each rank makes a CUDA context on its own GPU only", async () => {
+    const contexts = () =>
+      execFileSync("nvidia-smi", ["--query-compute-apps=gpu_uuid", "--format=csv,noheader"], {
+        encoding: "utf8",
+      })
+        .split("\n")
+        .filter(Boolean).length;
+    const before = contexts();
+    const [during] = await onNccl(2, async (group) => {
+      await group.allReduce(torch.ones([4], { device: "cuda" }));
+      trainHalfOfEachBatch(group);
+      await group.barrier();
+      const count = contexts();
+      await group.barrier();
+      return count;
+    });
+    expect(during! - before).toBe(2);
+  });
+
+  test.skipIf(gpus < 2)("useGpu: false selects no GPU, and newGroup() keeps the selected one", async () => {
+    const devices = (useGpu: boolean) =>
+      new TorchDistributor({ numProcesses: 2, useGpu }).runAll(async () => {
+        const group = await initProcessGroup();
+        const selected = torch.cuda.currentDevice();
+        torch.cuda.setDevice(1 - selected);
+        await group.newGroup(group.ranks);
+        return [selected, torch.cuda.currentDevice()].join();
+      });
+    expect(await devices(true)).toEqual(["0,1", "1,0"]);
+    expect(await devices(false)).toEqual(["0,1", "0,1"]);
   });
 
   test("the bench command measures nccl", () => {

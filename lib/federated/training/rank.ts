@@ -114,7 +114,9 @@ async function runRounds(parts: RunParts, reporter: Reporter): Promise<Outcome> 
 
 export async function train(experiment: Experiment, backend: Backend, reporter: Reporter): Promise<Outcome> {
   const existing = getDefaultGroup();
-  if (existing && backend !== "auto" && backend !== existing.backend) {
+  // A hierarchical group is on Gloo between its hosts.
+  const fits = backend === existing?.backend || (backend === "gloo" && existing?.backend === "hierarchical");
+  if (existing && backend !== "auto" && !fits) {
     throw new TypeError(
       `This job already has a ${existing.backend} group, so the backend cannot be "${backend}".`,
     );

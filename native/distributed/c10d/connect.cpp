@@ -8,7 +8,9 @@
 #include "distributed/c10d/transport.hpp"
 
 #ifdef TD_WITH_CUDA
-#include <c10/cuda/CUDAFunctions.h>
+#include <ATen/cuda/CUDAContextLight.h>
+#include <c10/util/ScopeExit.h>
+#include <c10/util/env.h>
 
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 #endif
@@ -41,19 +43,32 @@ TransportPtr connectGloo(const StorePtr& store, Membership members, const std::s
 }
 
 #ifdef TD_WITH_CUDA
-TransportPtr connectNccl(const StorePtr& store, Membership members, int device, Milliseconds timeout) {
-  c10::cuda::set_device(static_cast<c10::DeviceIndex>(device));
+// When NCCL fails, c10d's watchdog thread sleeps for a minute, during which the backend cannot be destroyed,
+// and then aborts the process. C10dTransport watches each collective itself, and the only way to have no
+// watchdog is this variable, which the constructor reads.
+TransportPtr connectNccl(const StorePtr& store, Membership members, Milliseconds timeout) {
+  constexpr const char* kNoWatchdog = "TORCH_NCCL_BLOCKING_WAIT";
+  const auto restore = c10::make_scope_exit([before = c10::utils::get_env(kNoWatchdog)] {
+    before ? setenv(kNoWatchdog, before->c_str(), /*overwrite=*/1) : unsetenv(kNoWatchdog);
+  });
+  c10::utils::set_env(kNoWatchdog, "1");
+
   const auto options = c10d::ProcessGroupNCCL::Options::create();
-  // Our own wait times out first and throws. NCCL's watchdog would abort the process.
-  options->timeout = 2 * timeout + std::chrono::minutes(1);
+  options->timeout =
+      timeout + std::chrono::minutes(1);  // limits an abort, which a short timeout must not cut off
   options->global_ranks_in_group.assign(members.globalRanks.begin(), members.globalRanks.end());
   auto backend = c10::make_intrusive<c10d::ProcessGroupNCCL>(store, members.rank, members.size(), options);
   return std::make_shared<C10dTransport>(std::move(members), std::move(backend));
 }
-#else
-TransportPtr connectNccl(const StorePtr&, Membership, int, Milliseconds) {
-  throw std::runtime_error("This addon was built without CUDA.");
+
+std::string gpuUuid(int device) {
+  const cudaUUID_t& uuid = at::cuda::getDeviceProperties(static_cast<c10::DeviceIndex>(device))->uuid;
+  return {uuid.bytes, sizeof(uuid.bytes)};
 }
+#else
+constexpr const char* kNoCuda = "This addon was built without CUDA.";
+TransportPtr connectNccl(const StorePtr&, Membership, Milliseconds) { throw std::runtime_error(kNoCuda); }
+std::string gpuUuid(int) { throw std::runtime_error(kNoCuda); }
 #endif
 
 }  // namespace td

@@ -13,7 +13,11 @@ using StorePtr = c10::intrusive_ptr<c10d::Store>;
 TransportPtr connectGloo(const StorePtr& store, Membership members, const std::string& address,
                          Milliseconds timeout);
 
-// Makes `device` this thread's current one. NCCL connects at the first collective.
-TransportPtr connectNccl(const StorePtr& store, Membership members, int device, Milliseconds timeout);
+// NCCL connects at the first collective, on the device of its tensors.
+TransportPtr connectNccl(const StorePtr& store, Membership members, Milliseconds timeout);
+
+// The 16 bytes that tell a GPU from every other, whatever index a process knows it by. It makes no CUDA
+// context.
+std::string gpuUuid(int device);
 
 }  // namespace td

@@ -2,6 +2,9 @@
 
 #include <c10/util/ScopeExit.h>
 
+#include <future>
+#include <thread>
+
 #include "distributed/reduce.hpp"
 #include "support/errors.hpp"
 
@@ -9,6 +12,11 @@ namespace td {
 namespace {
 
 using Tensors = std::vector<at::Tensor>;
+using Clock = std::chrono::steady_clock;
+
+constexpr Milliseconds kYieldingTime{2};
+constexpr Milliseconds kLongestPause{1};
+constexpr std::chrono::seconds kLongestShutdown{5};
 
 // Data that is only moved goes as bytes, which is the same on the wire and works for any dtype.
 at::Tensor borrow(Bytes bytes, const Operation& operation, c10::ScalarType dtype = c10::kByte) {
@@ -27,12 +35,6 @@ Options optionsFor(const Operation& operation) {
     options.reduceOp = static_cast<c10d::ReduceOp::RedOpType>(withPlainElements(operation).op);
   }
   return options;
-}
-
-// Without a timeout, NCCL's wait() only orders CUDA streams and returns at once. Gloo has its timeout from
-// the collective's options.
-void finish(const c10::intrusive_ptr<c10d::Work>& work, const Operation& operation) {
-  work->wait(operation.device.is_cpu() ? kNoTimeout : operation.timeout);
 }
 
 bool backendCanReduce(const Operation& operation) {
@@ -60,7 +62,7 @@ void C10dTransport::run(const Operation& operation) {
   const auto backend = backend_;
   lock.unlock();
   if (!backend)
-    throw CodedError(kGroupClosed, "The group was closed before " + describe(operation.subject(), members));
+    throw CodedError(kGroupClosed, "The group was closed before " + operation.describeSubject(members));
   try {
     if (!operation.reduces()) return moveData(*backend, operation);
     backendCanReduce(operation) ? reduceNatively(*backend, operation)
@@ -68,7 +70,7 @@ void C10dTransport::run(const Operation& operation) {
   } catch (const CodedError&) {
     throw;
   } catch (const std::exception& error) {
-    rethrowCoded(error.what(), describe(operation.subject(), members));
+    rethrowCoded(error.what(), operation.describeSubject(members));
   }
 }
 
@@ -145,6 +147,33 @@ void C10dTransport::reduceByGathering(c10d::Backend& backend, const Operation& o
   borrow(operation.output, operation).copy_(result);
 }
 
+// Gloo has its timeout from the collective's options. NCCL's wait() comes once the work is done, and then
+// only orders the CUDA streams, or throws the work's error.
+void C10dTransport::finish(const WorkPtr& work, const Operation& operation) {
+  if (!operation.device.is_cpu()) pollNccl(*work, operation);
+  work->wait();
+}
+
+// NCCL's own wait sleeps for 1 ms between looks, which is many times as long as a small collective takes.
+// This one yields at first, and later sleeps for a small fraction of the time that it has waited.
+void C10dTransport::pollNccl(c10d::Work& work, const Operation& operation) {
+  const auto start = Clock::now();
+  while (!work.isCompleted()) {
+    const Clock::duration waited = Clock::now() - start;
+    if (waited >= operation.timeout) {
+      const std::string reason = "Timed out after " + std::to_string(operation.timeout.count()) +
+                                 " ms waiting for NCCL in " + operation.describeSubject(members) + ".";
+      leave(reason);  // ends the kernel before its tensors are freed
+      throw CodedError(kTimeout, reason);
+    }
+    if (waited < kYieldingTime) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(std::min<Clock::duration>(waited / 64, kLongestPause));
+    }
+  }
+}
+
 void C10dTransport::waitAbortably(const WorkPtr& work, const Operation& operation) {
   {
     std::lock_guard lock(mutex_);
@@ -156,9 +185,20 @@ void C10dTransport::waitAbortably(const WorkPtr& work, const Operation& operatio
     transfers_.erase(work.get());
   });
   if (!work->wait(operation.timeout)) {
-    throw CodedError(kGroupClosed,
-                     "The group was closed during " + describe(operation.subject(), members) + ".");
+    throw CodedError(kGroupClosed, "The group was closed during " + operation.describeSubject(members) + ".");
   }
+}
+
+// NCCL's shutdown may wait for the host's other ranks, which need not destroy the group when this one does.
+// So it has a thread of its own, which we wait for only so long.
+void C10dTransport::shutDown() {
+  std::unique_lock lock(mutex_);
+  if (!backend_) return;
+  std::packaged_task<void()> task([backend = std::move(backend_)] { backend->shutdown(); });
+  lock.unlock();
+  const std::future<void> done = task.get_future();
+  std::thread(std::move(task)).detach();
+  done.wait_for(kLongestShutdown);
 }
 
 // Destroying the backend closes its sockets, which is how the peers learn that we have left.

@@ -16,6 +16,7 @@ class C10dTransport final : public Transport {
       : Transport(std::move(membership)), backend_(std::move(backend)) {}
 
   void run(const Operation& operation) override;
+  void shutDown() override;
   void leave(const std::string& reason) override;
 
  private:
@@ -24,6 +25,8 @@ class C10dTransport final : public Transport {
   void moveData(c10d::Backend& backend, const Operation& operation);
   void reduceNatively(c10d::Backend& backend, const Operation& operation);
   void reduceByGathering(c10d::Backend& backend, const Operation& operation);
+  void finish(const WorkPtr& work, const Operation& operation);
+  void pollNccl(c10d::Work& work, const Operation& operation);
   void waitAbortably(const WorkPtr& work, const Operation& operation);
 
   std::mutex mutex_;

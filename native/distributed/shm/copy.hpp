@@ -10,7 +10,10 @@
 
 namespace td::shm {
 
-inline void copyBytes(std::byte* to, const std::byte* from, size_t bytes) { std::copy_n(from, bytes, to); }
+// The two are the same for a rank's own share in an allGather whose input lies in its output.
+inline void copyBytes(std::byte* to, const std::byte* from, size_t bytes) {
+  if (to != from) std::copy_n(from, bytes, to);
+}
 
 // Copies into shared memory that a peer has read since we last wrote it, and so has in its cache. An ordinary
 // store must first invalidate the peer's copy of each cache line. Between the dies of one processor, that is

@@ -12,7 +12,7 @@ constexpr Milliseconds kTimeBetweenChecks{100};
 void PeerMonitor::sleepOn(SharedCounter& counter, uint32_t stale, const Wait& wait) const {
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + wait.operation.timeout;
-  const auto subject = [&] { return describe(wait.operation.subject(), members_); };
+  const auto subject = [&] { return wait.operation.describeSubject(members_); };
   for (;;) {
     counter.sleep(stale, std::clamp<Clock::duration>(deadline - Clock::now(), {}, kTimeBetweenChecks));
     if (counter.value() != stale) return;

@@ -4,6 +4,7 @@
 
 #include "distributed/agreement.hpp"
 #include "distributed/group.hpp"
+#include "distributed/hierarchy.hpp"
 #include "distributed/shm/handshake.hpp"
 #include "napi/background.hpp"
 #include "napi/distributed/stores.hpp"
@@ -75,23 +76,37 @@ Napi::Value openNccl(Arguments info) {
   handle->queue.drain();
   const auto store = c10::make_intrusive<c10d::PrefixStore>(toString(info[2]), handle->opened());
   const Milliseconds timeout(toInt64(info[3]));
-  return OpaqueTransport::wrap(info.Env(),
-                               connectNccl(store, toMembership(info[0]), toInt(info[4]), timeout));
+  return OpaqueTransport::wrap(info.Env(), connectNccl(store, toMembership(info[0]), timeout));
+}
+
+Napi::Value readGpuUuid(Arguments info) {
+  const std::string uuid = gpuUuid(toInt(info[0]));
+  return Napi::Buffer<char>::Copy(info.Env(), uuid.data(), uuid.size());
 }
 
 Napi::Value createGroup(Arguments info) {
   const auto parts = info[0].As<Napi::Object>();
   const TransportPtr shared = take(parts.Get("shm"));
   const TransportPtr gloo = take(parts.Get("gloo"));
+  const TransportPtr rail = take(parts.Get("rail"));
   const TransportPtr nccl = take(parts.Get("nccl"));
   TORCH_CHECK_TYPE(shared || gloo, "A group needs a transport for host memory.");
 
   const bool checked = toBool(parts.Get("checked"));
-  const auto guard = [&](const TransportPtr& inner) {
-    return inner && checked ? withChecks(inner, shared ? shared : gloo) : inner;
+  TransportPtr checker = shared ? shared : gloo;
+  TransportPtr host = !gloo ? shared : checked ? withChecks(gloo, checker) : gloo;
+  if (const Napi::Value hosts = parts.Get("hosts"); !hosts.IsNull()) {
+    const auto toRanks = [](Napi::Value ranks) { return toVector(ranks, toInt); };
+    host = checker = joinHosts({toVector(hosts, toRanks), gloo, shared, rail}, checked);
+  }
+  // NCCL connects at its first collective, and waits for the others without a timeout. So that one is always
+  // checked, which is a wait with our timeout and our errors.
+  const auto skips = [checked, first = true](const Operation&) mutable {
+    return !std::exchange(first, false) && !checked;
   };
+  const TransportPtr gpu = nccl ? withChecks(nccl, checker, skips) : nullptr;
   const Milliseconds timeout(toInt64(parts.Get("timeoutMs")));
-  const auto group = std::make_shared<Group>(gloo ? guard(gloo) : shared, guard(nccl), timeout);
+  const auto group = std::make_shared<Group>(host, gpu, timeout);
 
   // When a worker thread ends, Node frees its typed arrays. Operations that still use them must stop first.
   info.Env().AddCleanupHook([weak = std::weak_ptr(group)] {
@@ -124,6 +139,7 @@ void exportGroups(Napi::Object exports) {
   exportFunction<endHandshake>(exports, "endHandshake");
   exportFunction<openGloo>(exports, "openGloo");
   exportFunction<openNccl>(exports, "openNccl");
+  exportFunction<readGpuUuid>(exports, "gpuUuid");
   exportFunction<discardTransport>(exports, "discardTransport");
   exportFunction<createGroup>(exports, "createGroup");
   exportFunction<checkPresent>(exports, "checkPresent");

@@ -27,7 +27,11 @@ function readOrNothing(read: () => string) {
 class Host {
   #holder?: ChildProcessByStdio<Writable, Readable, null>;
 
-  constructor(readonly network: Network, readonly name: string, readonly address: string) {}
+  constructor(
+    readonly network: Network,
+    readonly name: string,
+    readonly address: string,
+  ) {}
 
   /** A path in this host's own disk, as the test sees it. The host itself has it under `network.disk`. */
   path(...names: string[]): string {
@@ -157,7 +161,10 @@ export class Network {
   readonly all: Host[];
 
   constructor(count: number) {
-    this.hosts = Array.from({ length: count }, (_, index) => new Host(this, `host${index}`, `10.77.0.${index + 1}`));
+    this.hosts = Array.from(
+      { length: count },
+      (_, index) => new Host(this, `host${index}`, `10.77.0.${index + 1}`),
+    );
     this.all = [this.driver, ...this.hosts];
   }
 
