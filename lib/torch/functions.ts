@@ -100,3 +100,22 @@ export function tensordot(a: Tensor, b: Tensor, dims: number | readonly [Ints, I
   const from = (first: number) => Array.from({ length: dims }, (_, i) => first + i);
   return atenTensordot(a, b, from(-dims), from(0));
 }
+
+interface StftOptions {
+  nFft: Int;
+  hopLength?: Int | null;
+  winLength?: Int | null;
+  window?: Tensor | null;
+  center?: boolean;
+  padMode?: "reflect" | "constant" | "replicate" | "circular";
+  normalized?: boolean;
+  onesided?: boolean | null;
+  returnComplex?: boolean | null;
+  alignToWindow?: boolean | null;
+}
+
+/** The short-time Fourier transform. ATen's first overload does not centre the frames, as Python's function does. */
+export const stft = operator("stft", ({ overload }) => overload === "center") as (
+  input: Tensor,
+  ...args: Args<StftOptions, ["nFft", "hopLength", "winLength", "window"]>
+) => Tensor;

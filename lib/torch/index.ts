@@ -10,7 +10,7 @@ export * as export from "./export/index.js";
 export { fromFile } from "./files/mapped.js";
 export { loadNpy } from "./files/npy.js";
 export { tensor, type TensorData, type TensorOptions } from "./from-js.js";
-export { full, nonzero, norm, tensordot, unique, where } from "./functions.js";
+export { full, nonzero, norm, stft, tensordot, unique, where } from "./functions.js";
 export * as fft from "./generated/fft.js";
 export * from "./generated/functions.js";
 export * as linalg from "./generated/linalg.js";

@@ -15,7 +15,6 @@ const ADVICE = new Map(
     addZeroAttn: "Append a row of zeros to the keys and values yourself, or load the model from TorchScript.",
     returnIndices: "Call the operator that gives them, such as torch.ops.aten.max_pool2d_with_indices().",
     divisorOverride: "nn.functional.avgPool2d() takes it.",
-    antialias: "Call an operator that filters, such as torch.ops.aten._upsample_bilinear2d_aa().",
     recomputeScaleFactor: "Work out the size, and give that in place of scaleFactor.",
     enableNestedTensor: "Leave it out: padded positions are always computed.",
     maskCheck: "Leave it out: padded positions are always computed.",

@@ -31,9 +31,10 @@ const functionsOnly = words(`
   arange atleast_1d atleast_2d atleast_3d bartlett_window blackman_window block_diag broadcast_tensors
   bucketize cartesian_prod cat cdist column_stack combinations complex concat cosine_similarity
   cumulative_trapezoid dstack einsum empty empty_like eye full full_like hamming_window hann_window hstack
-  imag isin kaiser_window linspace logspace meshgrid normal ones ones_like poisson polar promote_types rand
-  rand_like randint randint_like randn randn_like randperm real result_type rsub searchsorted stack std_mean
-  trapezoid tril_indices triu_indices vander var_mean view_as_complex view_as_real vstack zeros zeros_like
+  imag isin istft kaiser_window linspace logspace meshgrid normal ones ones_like poisson polar promote_types
+  rand rand_like randint randint_like randn randn_like randperm real result_type rsub searchsorted stack
+  std_mean trapezoid tril_indices triu_indices vander var_mean view_as_complex view_as_real vstack zeros
+  zeros_like
 `);
 
 const methodsOnly = words(`

@@ -16,7 +16,6 @@ const CALLS = {
   addZeroAttn: attention,
   returnIndices: (options) => nn.functional.maxPool2d(image(), 2, options),
   divisorOverride: (options) => new nn.AvgPool2d(2, options),
-  antialias: (options) => nn.functional.interpolate(image(), { size: 2, ...options }),
   enableNestedTensor: (options) =>
     new nn.TransformerEncoder(new nn.TransformerEncoderLayer(2, 1), 1, options),
   fused: adam,
@@ -44,7 +43,6 @@ test("so is Python's spelling, and an operator's out", () => {
 
 test("the operators that the messages recommend work", () => {
   const { aten } = torch.ops;
-  expect(aten._upsample_bilinear2d_aa(image(), [2, 2], false).shape).toEqual([1, 1, 2, 2]);
   expect(aten.max_pool2d_with_indices(image(), 2)[1].dtype).toBe("int64");
   expect(nn.functional.avgPool2d(image(), 4, { divisorOverride: 2 }).item()).toBe(8);
 });

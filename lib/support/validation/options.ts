@@ -21,7 +21,8 @@ export function required(check: Check): Rule {
   return { check, required: true };
 }
 
-const bare = (text: string) => text.toLowerCase().replaceAll(/[-_]/g, "");
+/** A name without what differs between ways of spelling it. */
+export const bare = (text: string) => text.toLowerCase().replaceAll(/[-_]/g, "");
 
 /** The known name that is closest to a misspelt one, ignoring case, dashes and underscores. */
 export function nearest(name: string, known: readonly string[]): string | undefined {

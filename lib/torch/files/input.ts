@@ -48,7 +48,7 @@ function allocate({ name, dtype, shape }: StoredTensor): Tensor {
 }
 
 export class InputFile {
-  #chunk: Buffer | undefined;
+  readonly #chunks: Buffer[] = [];
 
   constructor(
     readonly path: string,
@@ -82,12 +82,17 @@ export class InputFile {
     const length = byteCount(dtype, shape);
     this.checkRange(position, length);
     const tensor = allocate(stored);
-    this.#chunk ??= Buffer.allocUnsafe(CHUNK_BYTES);
-    for (let offset = 0; offset < length; offset += CHUNK_BYTES) {
-      const chunk = await this.#fill(this.#chunk.subarray(0, length - offset), position + offset);
+    const readPiece = async (offset: number) => {
+      const buffer = (this.#chunks[(offset / CHUNK_BYTES) % 2] ??= Buffer.allocUnsafe(CHUNK_BYTES));
+      return this.#fill(buffer.subarray(0, Math.max(0, length - offset)), position + offset);
+    };
+    const store = async (chunk: Buffer, offset: number) => {
       see?.(chunk);
       addon.writeTensorBytes(handleOf(tensor), offset, chunk);
-    }
+    };
+    // Node's threads read the next piece while this one stores the last.
+    for (let offset = 0, chunk = await readPiece(0); offset < length; offset += CHUNK_BYTES)
+      [chunk] = await Promise.all([readPiece(offset + CHUNK_BYTES), store(chunk, offset)]);
     if (dtype === "bool") tensor.view("uint8").clampMax_(1); // kernels count on 0 or 1
     return tensor;
   }

@@ -156,6 +156,7 @@ export const isnan: { (input: Tensor): Tensor } = op("isnan");
 export const isneginf: { (input: Tensor): Tensor } = op("isneginf");
 export const isposinf: { (input: Tensor): Tensor } = op("isposinf");
 export const isreal: { (input: Tensor): Tensor } = op("isreal");
+export const istft: { (input: Tensor, ...args: Args<{ nFft: Int; hopLength?: Int | null; winLength?: Int | null; window?: Tensor | null; center?: boolean; normalized?: boolean; onesided?: boolean | null; length?: Int | null; returnComplex?: boolean }, ["nFft", "hopLength", "winLength", "window", "center", "normalized", "onesided", "length", "returnComplex"]>): Tensor } = op("istft");
 export const kaiserWindow: { (...args: Args<{ windowLength: Int } & Factory, ["windowLength"]>): Tensor; (...args: Args<{ windowLength: Int; periodic: boolean } & Factory, ["windowLength", "periodic"]>): Tensor; (...args: Args<{ windowLength: Int; periodic: boolean; beta: number } & Factory, ["windowLength", "periodic", "beta"]>): Tensor } = op("kaiser_window");
 export const kron: { (input: Tensor, other: Tensor): Tensor } = op("kron");
 export const kthvalue: { (input: Tensor, ...args: Args<{ k: Int; dim?: Int; keepdim?: boolean }, ["k", "dim", "keepdim"]>): NamedTuple<[Tensor, Tensor], "values" | "indices"> } = op("kthvalue");

@@ -7,6 +7,7 @@ export { ModuleList, ParameterList, Sequential } from "./layers/containers.js";
 export * from "./layers/convolution.js";
 export * from "./layers/dropout.js";
 export * from "./layers/embedding.js";
+export * from "./layers/instance-norm.js";
 export { Linear } from "./layers/linear.js";
 export * from "./layers/losses.js";
 export { ModuleDict, type ModuleDictOf } from "./layers/module-dict.js";

@@ -3,19 +3,26 @@ import { isRecord } from "../../support/validation/records.js";
 import { zeros } from "../generated/functions.js";
 import { enableGrad } from "../grad-mode.js";
 import { clearGradients, withGradients, type ZeroGradArguments } from "../nn/gradients.js";
+import type { Untyped } from "../nn/module.js";
+import { snakeCase } from "../nn/names.js";
 import { setData } from "../nn/parameter.js";
 import type { StateDict } from "../nn/state.js";
 import { outsideScope } from "../scope.js";
 import { readSettings, type Settings } from "../settings.js";
 import { checkTensor, isTensor, type Tensor } from "../tensor.js";
+import { checkExtraKey } from "./groups.js";
+import { flatten, isPythonState, type PythonState } from "./python-state.js";
 import { checkVersion, stateMismatch, readFields, saveFields, versioned } from "./saved.js";
 
+/** A group's other keys, such as a factor for its rate, are kept for the caller. */
+type Extras = Record<string, Untyped>;
+
 /** Parameters with options of their own. */
-export type GroupSpec<Options> = Partial<Options> & { params: Tensor | Iterable<Tensor>; name?: string };
+export type GroupSpec<Options> = Partial<Options> & { params: Tensor | Iterable<Tensor>; name?: string } & Extras;
 export type Params<Options> = Iterable<Tensor> | Iterable<GroupSpec<Options>>;
 
 /** `initialLr` is the rate before any scheduler changed it. */
-export type ParamGroup<Options> = Options & { params: Tensor[]; name?: string; initialLr?: number };
+export type ParamGroup<Options> = Options & { params: Tensor[]; name?: string; initialLr?: number } & Extras;
 
 /** To write your own, pass its defaults to this constructor, and define `update`. */
 export abstract class Optimizer<Options extends { lr: number } = { lr: number }> {
@@ -49,7 +56,12 @@ export abstract class Optimizer<Options extends { lr: number } = { lr: number }>
     if (!isRecord(group) || !group.params) throw invalidArgument("a group", "{ params, ...options }", group);
     const { params: given, name, ...overrides } = group;
     if (name !== undefined) checkType("a group's name", name, "string");
-    const options = readSettings(this.constructor.name, this.settings, [{ ...this.defaults, ...overrides }]);
+    const [owner, settings] = [this.constructor.name, this.settings];
+    const [chosen, extras]: [Extras, Extras] = [{ ...this.defaults }, {}];
+    for (const [key, value] of Object.entries(overrides))
+      (Object.hasOwn(settings, key) ? chosen : extras)[key] = value;
+    for (const key of Object.keys(extras)) checkExtraKey(owner, key, Object.keys(settings));
+    const options = { ...readSettings(owner, settings, [chosen]), ...extras };
     const params = isTensor(given) ? [given] : [...given];
     const seen = new Set(this.allParams());
     for (const param of params) {
@@ -97,8 +109,9 @@ export abstract class Optimizer<Options extends { lr: number } = { lr: number }>
     return state;
   }
 
-  /** Takes a copy of `state`, options included, or throws and changes nothing. */
-  loadStateDict(state: StateDict): void {
+  /** Takes a copy of a state, ours or Python's, options included, or throws and changes nothing. */
+  loadStateDict(given: StateDict | PythonState): void {
+    const state = isPythonState(given) ? flatten(this.constructor.name, given) : given;
     checkVersion(this.constructor.name, state);
     const groups = this.readGroups(state);
     const remembered = outsideScope(() => this.readState(state));
@@ -136,10 +149,13 @@ export abstract class Optimizer<Options extends { lr: number } = { lr: number }>
     const own = this.paramGroups.map(({ params }) => params.length).join(", ");
     if (saved !== own) throw stateMismatch(owner, `Its groups hold [${saved}] parameters, not [${own}].`);
 
-    return this.paramGroups.map((_, index) => {
+    return this.paramGroups.map((group, index) => {
       const prefix = `param_groups.${index}.`;
       const initialLr = state[`${prefix}initial_lr`]?.item();
-      return { ...readFields(owner, prefix, this.defaults, state), initialLr };
+      // An extra key may be newer than the state.
+      const held = Object.entries(group).filter(([key]) => key !== "size" && prefix + snakeCase(key) in state);
+      const fields = { ...Object.fromEntries(held), ...this.defaults };
+      return { ...readFields(owner, prefix, fields, state), initialLr };
     });
   }
 

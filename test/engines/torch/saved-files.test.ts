@@ -44,6 +44,23 @@ requires(hasPython, "Python with PyTorch")("PyTorch's and NumPy's files", () => 
     expect(existsSync(at("ran"))).toBe(false);
   });
 
+  test.each(["AdamW", "SGD", "RMSprop"])("a run of %s goes on from Python's checkpoint", async (kind) => {
+    const state = await torch.load(at(`${kind}.pt`));
+    const model = new torch.nn.Linear(3, 2);
+    const groups = [{ params: model.weight, lrScale: 1 }, { params: model.bias }];
+    const optimizer = new (torch.optim as object)[kind](groups);
+    model.loadStateDict(state.model);
+    expect(() => new torch.optim.Adam(groups).loadStateDict(state.optimizer)).toThrow("does not fit");
+    optimizer.loadStateDict(state.optimizer);
+    expect([optimizer.paramGroups[0].lrScale, optimizer.paramGroups[1].lr]).toEqual([0.5, 0.2]);
+    for (let step = 3; step < 6; step++) {
+      optimizer.zeroGrad();
+      model.forward(state.x).square().mean().backward();
+      optimizer.step();
+    }
+    expect(model.weight.dist(await torch.load(at(`${kind}-end.pt`))).item()).toBeLessThan(1e-5);
+  });
+
   test("the older format is refused when cut short, and survives a damaged byte", async () => {
     const whole = readFileSync(at("legacy.pt"));
     const outcome = (bytes) => {

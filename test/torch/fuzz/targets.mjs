@@ -55,10 +55,15 @@ export const generated = addon
 
 /** nn.functional mostly keeps ATen's arguments. These are the exceptions. */
 const layerForms = {
+  affineGrid: form("Tensor int[] bool:alignCorners"),
   batchNorm: form("Tensor Tensor? Tensor? Tensor:weight Tensor:bias bool:training float:momentum"),
   crossEntropy: form("Tensor Indices Tensor:weight int:ignoreIndex float:labelSmoothing"),
+  ctcLoss: form("Tensor Indices int[] int[] int:blank bool:zeroInfinity"),
   embedding: form("Indices Tensor int:paddingIdx float:maxNorm bool:scaleGradByFreq"),
-  interpolate: form("Tensor int[]:size float:scaleFactor str:mode bool:alignCorners"),
+  embeddingBag: form("Indices Tensor Indices:offsets str:mode bool:includeLastOffset int:paddingIdx"),
+  gridSample: form("Tensor Tensor str:mode bool:alignCorners"),
+  instanceNorm: form("Tensor Tensor:runningMean Tensor:runningVar Tensor:weight bool:useInputStats"),
+  interpolate: form("Tensor int[]:size float:scaleFactor str:mode bool:alignCorners bool:antialias"),
 };
 const atenNames = new Map(addon.operatorNames().map((name) => [camelCase(name), name]));
 const layers = Object.entries(torch.nn.functional).map(([key, call]) => {

@@ -8,6 +8,10 @@ const F = nn.functional;
 const attend = (...shapes) =>
   F.scaledDotProductAttention(...shapes.map((shape) => randn(shape)), { enableGqa: true });
 
+const bags = (offsets, options?) =>
+  F.embeddingBag(torch.tensor([0n, 1n, 0n]), randn([2, 2]), torch.tensor(offsets), options);
+const ctc = (labels) => F.ctcLoss(randn([5, 3]), torch.tensor(labels), 5, 2);
+
 test.each([
   [
     () => new nn.Conv2d(1, 2, 3, { strides: 2 }),
@@ -43,6 +47,17 @@ test.each([
   [() => attend([1, 2, 2, 2], [1, 0, 2, 2], [1, 0, 2, 2]), "at least one head"],
   [() => F.groupNorm(randn([2, 4]), 0), "numGroups"],
   [() => F.interpolate(randn([1, 1, 3]), { size: 4, mode: "bilinear" }), 'dimensions in mode "bilinear"'],
+  [() => F.interpolate(randn([1, 1, 3, 3]), { size: 2, antialias: true }), "the mode, with antialias"],
+  [() => new nn.InstanceNorm2d(2).forward(randn([3, 2, 1, 1])), "more than one value a channel"],
+  [() => bags([0n, 9n, 2n]), "must start at 0, never fall, and go no further than the input's length, 3"],
+  [() => bags([0n, 2n], { includeLastOffset: true }), "end at the input's length, 3"],
+  [() => bags([0n], { perSampleWeights: randn([3]) }), 'needs the mode "sum"'],
+  [() => new nn.EmbeddingBag(2, 2).forward(torch.tensor([1n])), "[indices] with offsets"],
+  [() => ctc([1n, 3n]), "each label in targets to be from 0 to 2, and not the blank (0)"],
+  [() => ctc([1n, 0n]), "not the blank"],
+  [() => ctc([1n]), "each of targetLengths"],
+  [() => F.gridSample(randn([1, 1, 2, 2]), torch.full([1, 1, 1, 2], NaN), "bilinear", "border"), "holds NaN"],
+  [() => F.affineGrid(randn([1, 3, 3]), [1, 1, 2, 2]), "the shape of theta"],
   [() => nn.init.xavierUniform_(randn([3])), "2 or more dimensions"],
   [() => nn.utils.clipGradNorm_(new nn.Linear(1, 1), 1), "such as model.parameters()"],
 ])("a mistake is named: %s", (mistake, message) => {

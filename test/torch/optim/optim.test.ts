@@ -161,7 +161,31 @@ test("users can write their own optimizer and scheduler", () => {
 const one = () => [new nn.Parameter(torch.ones([1]))];
 const [shared] = one();
 
+test("a group keeps keys of the caller's own, and its numbers are saved", () => {
+  const make = (extras) => new optim.AdamW([{ params: one(), ...extras }]);
+  const saved = make({ lrScale: 0.5, layers: [1, 2], kind: "head" });
+  expect(saved.paramGroups[0]).toMatchObject({ lr: 1e-3, lrScale: 0.5, kind: "head" });
+  const loaded = make({ lrScale: 1, layers: [0], kind: "body", newer: 3 });
+  loaded.loadStateDict(saved.stateDict());
+  expect(loaded.paramGroups[0]).toMatchObject({ lrScale: 0.5, layers: [1, 2], kind: "body", newer: 3 });
+});
+
+test("the state of an old PyTorch, with ids for parameters and numbers for steps, is read", () => {
+  const optimizer = new optim.Adam(one());
+  const values = { step: 7, exp_avg: torch.ones(1), exp_avg_sq: torch.ones(1) };
+  const group = { params: [140_000], lr: 0.5, betas: [0.9, 0.9], eps: 0, weight_decay: 0, amsgrad: false };
+  const load = (id) => optimizer.loadStateDict({ state: new Map([[id, values]]), param_groups: [group] });
+  expect(() => load(1)).toThrow("has 1, which is not one of its parameters");
+  load(140_000);
+  expect([optimizer.paramGroups[0].lr, optimizer.stateDict()["state.0.step"].item()]).toEqual([0.5, 7]);
+});
+
 test.each([
+  [() => new optim.SGD([{ params: one(), momemtum: 1 }]), 'Did you mean "momentum"?'],
+  [() => new optim.SGD([{ params: one(), learningRate: 1 }]), 'Did you mean "lr"?'],
+  [() => new optim.Adam([{ params: one(), beta1: 1 }]), 'Did you mean "betas"?'],
+  [() => new optim.Adam([{ params: one(), fused: true }]), 'does not support the option "fused"'],
+  [() => new optim.Adam([{ params: one(), size: 1 }]), 'cannot have the key "size"'],
   [() => new optim.SGD(new nn.Linear(1, 1)), "such as model.parameters()"],
   [() => new optim.SGD([]), "no parameters"],
   [() => new optim.SGD(one(), { lr: -1 }), "lr of SGD to be a number of at least 0"],

@@ -1,7 +1,7 @@
 import { checkInteger } from "../../../support/validation/arguments.js";
 import { publicOperator } from "../../dispatch/operator.js";
 import { noGrad } from "../../grad-mode.js";
-import { flag, integer, optional, readSettings, real, type Trailing } from "../../settings.js";
+import { flag, integer, optional, readSettings, real, type Trailing, type Values } from "../../settings.js";
 import { checkTensor, type Tensor } from "../../tensor.js";
 
 const lookUp = publicOperator("embedding");
@@ -20,6 +20,15 @@ export function paddingRow(paddingIdx: number, rows: number): number {
   return paddingIdx < 0 ? paddingIdx + rows : paddingIdx;
 }
 
+/** Shrinks, in place, each row at `indices` whose norm is above `maxNorm`. */
+export function renormalizeRows(
+  weight: Tensor,
+  indices: Tensor,
+  { maxNorm, normType }: Values<typeof embeddingSettings>,
+): void {
+  if (maxNorm !== null) noGrad(() => renormalize(weight.detach(), indices.contiguous(), maxNorm, normType));
+}
+
 /** The rows of `weight` at the indices in `input`. */
 export function embedding(
   input: Tensor,
@@ -28,12 +37,9 @@ export function embedding(
 ): Tensor {
   checkTensor("the input", input);
   checkTensor("the weight", weight);
-  const { paddingIdx, maxNorm, normType, scaleGradByFreq } = readSettings(
-    "embedding()",
-    embeddingSettings,
-    args,
-  );
-  if (maxNorm !== null) noGrad(() => renormalize(weight.detach(), input.contiguous(), maxNorm, normType));
+  const options = readSettings("embedding()", embeddingSettings, args);
+  const { paddingIdx, scaleGradByFreq } = options;
+  renormalizeRows(weight, input, options);
   const padding = paddingIdx === null ? -1 : paddingRow(paddingIdx, weight.size(0));
   return lookUp(weight, input, padding, scaleGradByFreq) as Tensor;
 }

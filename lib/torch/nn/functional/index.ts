@@ -20,8 +20,11 @@ export {
   tanh,
 } from "./activations.js";
 export * from "./attention.js";
+export { ctcLoss } from "./ctc.js";
 export * from "./dropout.js";
 export { embedding } from "./embedding.js";
+export { embeddingBag } from "./embedding-bag.js";
+export * from "./grids.js";
 export { interpolate } from "./interpolate.js";
 export * from "./layers.js";
 export {

@@ -80,6 +80,10 @@ export const rmsNorm =
 
 export const oneHot = publicOperator<LayerFunction<[], { numClasses?: number }, ["numClasses"]>>("one_hot");
 
+/** `[…, C × r², H, W]` to `[…, C, H × r, W × r]`. */
+export const pixelShuffle = publicOperator<LayerFunction<[upscaleFactor: number]>>("pixel_shuffle");
+export const pixelUnshuffle = publicOperator<LayerFunction<[downscaleFactor: number]>>("pixel_unshuffle");
+
 export type PaddingMode = "constant" | "reflect" | "replicate" | "circular";
 
 /** `pad` holds the amounts before and after the last dimension, then those of the one before it, and so on. */

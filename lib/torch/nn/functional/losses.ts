@@ -3,7 +3,7 @@ import { flag, integer, oneOf, optionalTensor, type Options, readSettings, real 
 import { checkTensor, type Tensor } from "../../tensor.js";
 
 const reduction = oneOf("mean", "sum", "none");
-const reductionCodes = { none: 0, mean: 1, sum: 2 };
+export const reductionCodes = { none: 0, mean: 1, sum: 2 };
 
 const weighted = { weight: optionalTensor, reduction };
 const classified = { ...weighted, ignoreIndex: integer(-100) };
@@ -16,6 +16,7 @@ export const lossSettings = {
   huber: { reduction, delta: real(1, 0) },
   bce: weighted,
   bceWithLogits: { ...weighted, posWeight: optionalTensor },
+  ctc: { blank: integer(0, 0), reduction, zeroInfinity: flag(false) },
   klDiv: { reduction: oneOf("mean", "batchmean", "sum", "none"), logTarget: flag(false) },
 };
 

@@ -4,7 +4,7 @@ import { vectorNorm } from "../../generated/linalg.js";
 import { flag, integer, optionalTensor, readSettings, real, type Trailing } from "../../settings.js";
 import { checkTensor, type Tensor } from "../../tensor.js";
 
-const aten = { batchNorm: publicOperator("batch_norm"), groupNorm: publicOperator("group_norm") };
+const aten = { batchNorm: publicOperator("batch_norm"), groupNorm: publicOperator("group_norm"), instanceNorm: publicOperator("instance_norm") };
 
 const affine = { weight: optionalTensor, bias: optionalTensor };
 const batch = { ...affine, training: flag(false), momentum: real(0.1), eps: real(1e-5, 0) };
@@ -36,6 +36,30 @@ export function batchNorm(
     eps,
     true,
   ) as Tensor;
+}
+
+const instance = {
+  runningMean: optionalTensor,
+  runningVar: optionalTensor,
+  ...affine,
+  useInputStats: flag(true),
+  momentum: real(0.1),
+  eps: real(1e-5, 0),
+};
+type InstanceOrder = ["runningMean", "runningVar", "weight", "bias", "useInputStats", "momentum", "eps"];
+
+/** Normalizes each channel of each sample by itself. */
+export function instanceNorm(input: Tensor, ...args: Trailing<typeof instance, InstanceOrder>): Tensor {
+  checkTensor("the input", input);
+  const options = readSettings("instanceNorm()", instance, args);
+  const { shape } = input;
+  if (shape.length < 2 || (options.useInputStats && shape.slice(2).every((size) => size === 1))) {
+    throw new RangeError(
+      `Instance normalization takes [N, C, …] with more than one value a channel, ` +
+        `but the input has shape [${shape.join(", ")}].`,
+    );
+  }
+  return aten.instanceNorm(input, { ...options, cudnnEnabled: true }) as Tensor;
 }
 
 const group = { ...affine, eps: real(1e-5, 0) };

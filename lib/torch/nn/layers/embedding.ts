@@ -1,6 +1,7 @@
 import { noGrad } from "../../grad-mode.js";
-import { count, factorySettings, readSettings, type Trailing } from "../../settings.js";
+import { count, factorySettings, optionalTensor, readSettings, type Trailing, type Values } from "../../settings.js";
 import type { Tensor } from "../../tensor.js";
+import { bagSettings, embeddingBag } from "../functional/embedding-bag.js";
 import { embedding, embeddingSettings, paddingRow } from "../functional/embedding.js";
 import { normal_ } from "../init.js";
 import { Module } from "../module.js";
@@ -8,7 +9,10 @@ import { emptyParameter, type Parameter } from "../parameter.js";
 
 const settings = { numEmbeddings: count, embeddingDim: count, ...embeddingSettings, ...factorySettings };
 
-export class Embedding extends Module {
+const bag = { numEmbeddings: count, embeddingDim: count, ...bagSettings, ...factorySettings };
+const perCall = { offsets: optionalTensor, perSampleWeights: optionalTensor };
+
+abstract class LookupTable extends Module {
   readonly numEmbeddings: number;
   readonly embeddingDim: number;
   /** The row that starts as zeros and gets no gradient. */
@@ -18,9 +22,8 @@ export class Embedding extends Module {
   readonly scaleGradByFreq: boolean;
   weight: Parameter;
 
-  constructor(...args: Trailing<typeof settings, ["numEmbeddings", "embeddingDim", "paddingIdx"]>) {
+  constructor({ numEmbeddings, embeddingDim, ...options }: Values<typeof settings>) {
     super();
-    const { numEmbeddings, embeddingDim, ...options } = readSettings("Embedding", settings, args);
     this.numEmbeddings = numEmbeddings;
     this.embeddingDim = embeddingDim;
     this.paddingIdx = options.paddingIdx === null ? null : paddingRow(options.paddingIdx, numEmbeddings);
@@ -36,9 +39,34 @@ export class Embedding extends Module {
     normal_(weight);
     if (paddingIdx !== null) noGrad(() => weight.select(0, paddingIdx).zero_());
   }
+}
+
+export class Embedding extends LookupTable {
+  constructor(...args: Trailing<typeof settings, ["numEmbeddings", "embeddingDim", "paddingIdx"]>) {
+    super(readSettings("Embedding", settings, args));
+  }
 
   forward(input: Tensor): Tensor {
     const { paddingIdx, maxNorm, normType, scaleGradByFreq } = this;
     return embedding(input, this.weight, { paddingIdx, maxNorm, normType, scaleGradByFreq });
+  }
+}
+
+/** An embedding and a mean, sum or maximum over each bag, without the rows in between. */
+export class EmbeddingBag extends LookupTable {
+  readonly mode: "mean" | "sum" | "max";
+  readonly includeLastOffset: boolean;
+
+  constructor(...args: Trailing<typeof bag, ["numEmbeddings", "embeddingDim"]>) {
+    const options = readSettings("EmbeddingBag", bag, args);
+    super(options);
+    this.mode = options.mode;
+    this.includeLastOffset = options.includeLastOffset;
+  }
+
+  forward(input: Tensor, ...args: Trailing<typeof perCall, ["offsets", "perSampleWeights"]>): Tensor {
+    const { paddingIdx, maxNorm, normType, scaleGradByFreq, mode, includeLastOffset } = this;
+    const own = { paddingIdx, maxNorm, normType, scaleGradByFreq, mode, includeLastOffset };
+    return embeddingBag(input, this.weight, { ...own, ...readSettings("EmbeddingBag", perCall, args) });
   }
 }

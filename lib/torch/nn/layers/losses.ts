@@ -1,5 +1,6 @@
 import { readSettings, type Settings, type Values } from "../../settings.js";
 import { isTensor, type Tensor } from "../../tensor.js";
+import { ctcLoss, type Lengths } from "../functional/ctc.js";
 import * as F from "../functional/losses.js";
 import { Module } from "../module.js";
 
@@ -106,5 +107,15 @@ export class KLDivLoss extends Loss<"klDiv"> {
 
   forward(input: Tensor, target: Tensor): Tensor {
     return F.klDiv(input, target, this.options);
+  }
+}
+
+export class CTCLoss extends Loss<"ctc"> {
+  constructor(options?: F.LossOptions<"ctc">) {
+    super("ctc", options);
+  }
+
+  forward(logProbs: Tensor, targets: Tensor, inputLengths: Lengths, targetLengths: Lengths): Tensor {
+    return ctcLoss(logProbs, targets, inputLengths, targetLengths, this.options);
   }
 }

@@ -1,6 +1,7 @@
-import { integer, type Trailing } from "../../settings.js";
+import { count, integer, type Trailing } from "../../settings.js";
 import type { Tensor } from "../../tensor.js";
 import { interpolate, interpolateSettings } from "../functional/interpolate.js";
+import { pixelShuffle, pixelUnshuffle } from "../functional/layers.js";
 import { Module } from "../module.js";
 import { Stateless } from "./stateless.js";
 
@@ -42,5 +43,29 @@ export class Upsample extends Stateless<typeof interpolateSettings> {
 
   forward(input: Tensor): Tensor {
     return interpolate(input, this.options);
+  }
+}
+
+const upscale = { upscaleFactor: count };
+
+export class PixelShuffle extends Stateless<typeof upscale> {
+  constructor(...args: Trailing<typeof upscale, ["upscaleFactor"]>) {
+    super(upscale, args);
+  }
+
+  forward(input: Tensor): Tensor {
+    return pixelShuffle(input, this.options.upscaleFactor);
+  }
+}
+
+const downscale = { downscaleFactor: count };
+
+export class PixelUnshuffle extends Stateless<typeof downscale> {
+  constructor(...args: Trailing<typeof downscale, ["downscaleFactor"]>) {
+    super(downscale, args);
+  }
+
+  forward(input: Tensor): Tensor {
+    return pixelUnshuffle(input, this.options.downscaleFactor);
   }
 }

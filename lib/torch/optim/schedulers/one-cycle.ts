@@ -64,7 +64,7 @@ export class OneCycleLR extends LRScheduler<Values<typeof settings> & { totalSte
     );
     for (const [index, group] of (optimizer.paramGroups as Momentum[]).entries()) {
       const momentum = this.along(highs![index]!, lows![index]!, highs![index]!);
-      if (group.betas) group.betas = [momentum, group.betas[1]];
+      if (group.betas && "betas" in optimizer.defaults) group.betas = [momentum, group.betas[1]];
       else if (group.momentum !== undefined) group.momentum = momentum;
       else
         throw new TypeError(`${optimizer.constructor.name} has no momentum. Pass { cycleMomentum: false }.`);

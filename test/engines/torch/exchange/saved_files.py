@@ -1,4 +1,4 @@
-"""Writes files with PyTorch and NumPy for JavaScript to read, and checks the files that JavaScript wrote back."""
+"""Writes files with PyTorch and NumPy for JavaScript to read, and checks those that it wrote back."""
 
 import argparse
 import collections
@@ -12,10 +12,11 @@ import numpy
 import torch
 from torch import nn
 
-DTYPES = (
+DTYPE_NAMES = (
     "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float8_e5m2 float8_e4m3fn "
     "float16 bfloat16 float32 float64 complex64 complex128"
-).split()
+)
+NUMPY_CODES = "? u1 i1 u2 i2 u4 i4 u8 i8 f2 f4 f8 c8 c16 >i2 >f4 >f8 >c8"
 
 
 class MakesFolder:
@@ -32,7 +33,7 @@ def sample() -> dict[Any, Any]:
     labelled = torch.ones(2)
     labelled.note = "dropped"  # type: ignore[attr-defined]
     return {
-        "dtypes": {name: (torch.rand(3, 2) * 9).to(getattr(torch, name)) for name in DTYPES},
+        "dtypes": {name: (torch.rand(3, 2) * 9).to(getattr(torch, name)) for name in DTYPE_NAMES.split()},
         "base": base,
         "views": [base[1], base.permute(2, 0, 1), base[:, 1:, ::2], base[0, 0].expand(5, 4), base[1, 2, 3]],
         "lazy": [
@@ -112,7 +113,7 @@ def write(folder: Path) -> None:
     write_training(folder)
 
     grid = numpy.arange(24).reshape(2, 3, 4)
-    for code in "? u1 i1 u2 i2 u4 i4 u8 i8 f2 f4 f8 c8 c16 >i2 >f4 >f8 >c8".split():
+    for code in NUMPY_CODES.split():
         numpy.save(folder / f"{code}.npy", grid.astype(code))
     numpy.save(folder / "fortran.npy", numpy.asfortranarray(grid))
     with (folder / "version3.npy").open("wb") as file:

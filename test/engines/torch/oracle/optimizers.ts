@@ -64,4 +64,7 @@ export const optimizers: Row[] = [
     () => train((p) => new optim.SGD(p, { lr: 0.1 }), (o) => new lr.ChainedScheduler([new lr.ConstantLR(o), new lr.CosineAnnealingLR(o, 30)]))],
   ["train(lambda p: optim.Adam([{'params': p[:2], 'lr': 0.02}, {'params': p[2:], 'weight_decay': 0.3}]), lambda o: lr.OneCycleLR(o, [0.01, 0.03], epochs=4, steps_per_epoch=5, three_phase=True, anneal_strategy='linear'))",
     () => train((p) => new optim.Adam([{ params: p.slice(0, 2), lr: 0.02 }, { params: p.slice(2), weightDecay: 0.3 }]), (o) => new lr.OneCycleLR(o, [0.01, 0.03], { epochs: 4, stepsPerEpoch: 5, threePhase: true, annealStrategy: "linear" }))],
+
+  ["train(lambda p: optim.SGD([{'params': p[:2], 'scale': 0.5, 'betas': [0.1, 0.2]}, {'params': p[2:], 'scale': 2}], momentum=0.5), lambda o: lr.OneCycleLR(o, [0.1 * g['scale'] for g in o.param_groups], 20))",
+    () => train((p) => new optim.SGD([{ params: p.slice(0, 2), scale: 0.5, betas: [0.1, 0.2] }, { params: p.slice(2), scale: 2 }], { momentum: 0.5 }), (o) => new lr.OneCycleLR(o, o.paramGroups.map((g) => 0.1 * g.scale), 20))],
 ];
