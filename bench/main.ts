@@ -10,6 +10,7 @@ const benchmarks = [
   "federated",
   "hosts",
   "launch",
+  "layers",
   "loader",
   "matmul",
   "operator",

@@ -2,15 +2,14 @@
 
 import * as torch from "torch-distributor/torch";
 import type { Tensor } from "torch-distributor/torch";
-import { median } from "./support/statistics.js";
+import { speedup, summary, under } from "./support/settings.js";
 
-const sizes = [4, 8, 17, 64, 200, 1024];
+const sizes = [4, 8, 16, 17, 64, 200, 1024];
 const layouts = ["x·Wᵀ", "g·W", "gᵀ·x", "xᵀ·Wᵀ"];
-const turns = 5;
-const workPerTurn = 2e6;
 
 type Shape = [batch: number, m: number, n: number, k: number];
 const shapes: Shape[] = [
+  ...[16, 200, 4096].flatMap((m) => [9, 12].map((n): Shape => [1, m, n, 2048])),
   ...sizes.flatMap((m) => sizes.flatMap((n) => sizes.map((k): Shape => [1, m, n, k]))),
   ...[8, 16, 64].flatMap((side): Shape[] => [
     [1, side, 4096, 2048],
@@ -28,29 +27,16 @@ function operand(batch: number, rows: number, columns: number, transposed: boole
   return batch === 1 ? matrices.select(0, 0) : matrices;
 }
 
-/** How many times faster ours is. */
-function speedup([batch, m, n, k]: Shape, layout: number): number {
+function measure([batch, m, n, k]: Shape, layout: number): number {
   using left = operand(batch, m, k, layout >= 2);
   using right = operand(batch, k, n, layout % 3 === 0);
-  const calls = Math.min(50, Math.ceil(workPerTurn / (batch * m * n * k)));
-  const time = (setting: "fastest" | "pytorch") => {
-    torch.backends.cpu.setMatmul(setting);
-    const start = performance.now();
-    for (let call = 0; call < calls; call++) left.matmul(right).dispose();
-    return performance.now() - start;
-  };
-  const measure = (count: number) =>
-    median(Array.from({ length: count }, () => time("pytorch") / time("fastest")));
-
   torch.scope(() => {
-    const theirs = (torch.backends.cpu.setMatmul("pytorch"), left.matmul(right));
-    const ours = (torch.backends.cpu.setMatmul("fastest"), left.matmul(right));
-    const [row, expected] = [ours, theirs].map((product) => product.select(-2, -1));
-    if (!row!.allclose(expected!, 1e-4)) throw new Error(`The two ${m} × ${n} × ${k} products differ.`);
+    const lastRow = () => left.matmul(right).select(-2, -1);
+    if (!under("fastest", lastRow).allclose(under("pytorch", lastRow), 1e-4)) {
+      throw new Error(`The two ${m} × ${n} × ${k} products differ.`);
+    }
   });
-  // Among so many cells some meet a slow spell of the machine, so a close call gets more turns.
-  const first = measure(batch * m * n * k > 1e8 ? 1 : turns);
-  return first > 1.05 ? first : measure(5 * turns);
+  return speedup(() => left.matmul(right).dispose(), batch * m * n * k);
 }
 
 export default function benchMatmul(): void {
@@ -59,7 +45,7 @@ export default function benchMatmul(): void {
   for (const threads of [1, 2]) {
     torch.setNumThreads(threads);
     const cells = shapes.flatMap((shape) =>
-      layouts.map((name, layout) => ({ shape, layout: name, ratio: +speedup(shape, layout).toFixed(2) })),
+      layouts.map((name, layout) => ({ shape, layout: name, ratio: measure(shape, layout) })),
     );
     for (const [name, least, most] of [
       ["under 2¹⁶", 0, 2 ** 16],
@@ -69,12 +55,7 @@ export default function benchMatmul(): void {
       const ratios = cells
         .filter(({ shape: [batch, m, n, k] }) => batch * m * n * k >= least && batch * m * n * k < most)
         .map(({ ratio }) => ratio);
-      table[`${threads} × ${name}`] = {
-        cells: ratios.length,
-        worst: Math.min(...ratios),
-        median: median(ratios),
-        best: Math.max(...ratios),
-      };
+      table[`${threads} × ${name}`] = summary(ratios);
     }
     for (const { shape, ...cell } of cells)
       if (cell.ratio < 0.95) slower.push({ threads, "batch, m, n, k": shape.join(", "), ...cell });

@@ -29,10 +29,7 @@ struct Gemm {
   int64_t addendStride = 0;       // 0 adds one row to all, as a bias
 };
 
-// Whether this is a processor on which `gemm` was measured to beat libtorch's BLAS. Call `gemm` on no other.
-bool gemmSuitsProcessor();
-
-// Runs on the calling thread.
+// Runs on the calling thread, and only on a `measuredProcessor()`.
 void gemm(const Gemm& product);
 
 // Computes one of `parts` shares of the result, so that threads can each take one.

@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "kernels/gemm.hpp"
 #include "kernels/overrides.hpp"
+#include "kernels/processor.hpp"
 
 namespace td {
 namespace {
@@ -31,13 +31,17 @@ struct IgnoreWarnings final : c10::WarningHandler {
   void process(const c10::Warning&) override {}
 };
 
-void overrideKernels() {
+void overrideKernels(const Processor& processor) {
   IgnoreWarnings ignore;  // the dispatcher warns of each kernel that is overridden
   const c10::WarningUtils::WarningHandlerGuard guard(&ignore);
   // Never destroyed, as that would take the kernels away from threads that are still running.
   static auto& library =
       *new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CPU, __FILE__, __LINE__);
   overrideProducts(library);
+  if (processor.layersAreFaster) {
+    overrideAttention(library);
+    overrideConvolutions(library);
+  }
 }
 
 }  // namespace
@@ -49,7 +53,7 @@ void installKernels() {
   if (installed) return;
   const char* setting = std::getenv("TORCH_DISTRIBUTOR_MATMUL");
   if (setting && *setting) select("TORCH_DISTRIBUTOR_MATMUL", setting);
-  if (gemmSuitsProcessor()) overrideKernels();
+  if (const Processor* processor = measuredProcessor()) overrideKernels(*processor);
   installed = true;
 }
 

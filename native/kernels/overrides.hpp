@@ -10,6 +10,8 @@
 namespace td {
 
 void overrideProducts(torch::Library& library);
+void overrideAttention(torch::Library& library);
+void overrideConvolutions(torch::Library& library);
 
 // Whether the setting and the number of threads allow our kernels just now.
 bool overridesApply();

@@ -10,6 +10,7 @@
 
 #include "kernels/gemm.hpp"
 #include "kernels/overrides.hpp"
+#include "kernels/processor.hpp"
 
 namespace td {
 namespace {
@@ -19,12 +20,6 @@ using at::Tensor;
 
 // In multiply-adds. Less than this is done before a second thread would have started.
 constexpr double kWorkPerThread = 1 << 17;
-
-// The limits come from `npm run bench -- matmul`. A thinner product only streams an operand from memory,
-// which libtorch's BLAS does as fast.
-bool gemmIsFaster(int64_t m, int64_t n, int64_t k) {
-  return m >= 8 && n >= 8 && k >= 4 && static_cast<double>(m) * n * k >= 4096;
-}
 
 bool isReal(const Scalar& scalar) { return scalar.isFloatingPoint() || scalar.isIntegral(false); }
 
@@ -66,7 +61,7 @@ struct Product {
   bool isOurs() const {
     if (left.dim() != dims || right.dim() != dims || left.size(-1) != right.size(-2)) return false;
     if (dims == 3 && (left.size(0) != right.size(0) || left.size(0) == 0)) return false;
-    if (!gemmIsFaster(left.size(-2), right.size(-1), left.size(-1))) return false;
+    if (!measuredProcessor()->gemmIsFaster(left.size(-2), right.size(-1), left.size(-1))) return false;
     if (!isPlainFloat(left) || !isPlainFloat(right) || !overridesApply()) return false;
     return !addend || (isPlainFloat(*addend) && at::is_expandable_to(addend->sizes(), shape()) &&
                        isReal(beta) && isReal(alpha) && alpha.toFloat() != 0);

@@ -18,7 +18,10 @@ import { checkVersion, stateMismatch, readFields, saveFields, versioned } from "
 type Extras = Record<string, Untyped>;
 
 /** Parameters with options of their own. */
-export type GroupSpec<Options> = Partial<Options> & { params: Tensor | Iterable<Tensor>; name?: string } & Extras;
+export type GroupSpec<Options> = Partial<Options> & {
+  params: Tensor | Iterable<Tensor>;
+  name?: string;
+} & Extras;
 export type Params<Options> = Iterable<Tensor> | Iterable<GroupSpec<Options>>;
 
 /** `initialLr` is the rate before any scheduler changed it. */
@@ -153,7 +156,9 @@ export abstract class Optimizer<Options extends { lr: number } = { lr: number }>
       const prefix = `param_groups.${index}.`;
       const initialLr = state[`${prefix}initial_lr`]?.item();
       // An extra key may be newer than the state.
-      const held = Object.entries(group).filter(([key]) => key !== "size" && prefix + snakeCase(key) in state);
+      const held = Object.entries(group).filter(
+        ([key]) => key !== "size" && prefix + snakeCase(key) in state,
+      );
       const fields = { ...Object.fromEntries(held), ...this.defaults };
       return { ...readFields(owner, prefix, fields, state), initialLr };
     });

@@ -30,7 +30,9 @@ export function flatten(owner: string, { state, param_groups: groups }: PythonSt
     Object.assign(flat, saveFields(`param_groups.${index}.`, fields));
   }
   const places = new Map(groups.flatMap(({ params }) => params).map((id, place) => [String(id), place]));
-  for (const [id, values] of state instanceof Map ? (state as Map<unknown, unknown>) : Object.entries(state)) {
+  for (const [id, values] of state instanceof Map
+    ? (state as Map<unknown, unknown>)
+    : Object.entries(state)) {
     const place = places.get(String(id));
     if (place === undefined || !isRecord(values))
       throw stateMismatch(owner, `Its "state" has ${describe(id)}, which is not one of its parameters.`);

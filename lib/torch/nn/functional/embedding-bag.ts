@@ -57,7 +57,8 @@ export function embeddingBag(
   checkShape("the weight", weight, [null, null]);
   const options = readSettings("embeddingBag()", settings, args);
   const { mode, perSampleWeights, scaleGradByFreq, paddingIdx } = options;
-  if (mode === "max" && scaleGradByFreq) throw new TypeError('scaleGradByFreq needs the mode "mean" or "sum".');
+  if (mode === "max" && scaleGradByFreq)
+    throw new TypeError('scaleGradByFreq needs the mode "mean" or "sum".');
   if (perSampleWeights && mode !== "sum") throw new TypeError('perSampleWeights needs the mode "sum".');
   if (perSampleWeights) checkShape("perSampleWeights", perSampleWeights, input.shape);
   const starts = startsOf(input, options.offsets, options.includeLastOffset);

@@ -34,7 +34,11 @@ export const interpolateSettings = {
 /** Resizes the dimensions after `[N, C]`, to `size` or by `scaleFactor`. */
 export function interpolate(input: Tensor, ...args: Trailing<typeof interpolateSettings, ["size"]>): Tensor {
   checkTensor("the input", input);
-  const { size, scaleFactor, mode, alignCorners, antialias } = readSettings("interpolate()", interpolateSettings, args);
+  const { size, scaleFactor, mode, alignCorners, antialias } = readSettings(
+    "interpolate()",
+    interpolateSettings,
+    args,
+  );
   if ((size === null) === (scaleFactor === null)) throw new TypeError("Give either size or scaleFactor.");
   const names: Record<number, string> = resizers[mode];
   const dimensions = input.ndim - 2;

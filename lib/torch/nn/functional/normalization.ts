@@ -4,7 +4,11 @@ import { vectorNorm } from "../../generated/linalg.js";
 import { flag, integer, optionalTensor, readSettings, real, type Trailing } from "../../settings.js";
 import { checkTensor, type Tensor } from "../../tensor.js";
 
-const aten = { batchNorm: publicOperator("batch_norm"), groupNorm: publicOperator("group_norm"), instanceNorm: publicOperator("instance_norm") };
+const aten = {
+  batchNorm: publicOperator("batch_norm"),
+  groupNorm: publicOperator("group_norm"),
+  instanceNorm: publicOperator("instance_norm"),
+};
 
 const affine = { weight: optionalTensor, bias: optionalTensor };
 const batch = { ...affine, training: flag(false), momentum: real(0.1), eps: real(1e-5, 0) };

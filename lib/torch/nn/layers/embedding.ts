@@ -1,5 +1,12 @@
 import { noGrad } from "../../grad-mode.js";
-import { count, factorySettings, optionalTensor, readSettings, type Trailing, type Values } from "../../settings.js";
+import {
+  count,
+  factorySettings,
+  optionalTensor,
+  readSettings,
+  type Trailing,
+  type Values,
+} from "../../settings.js";
 import type { Tensor } from "../../tensor.js";
 import { bagSettings, embeddingBag } from "../functional/embedding-bag.js";
 import { embedding, embeddingSettings, paddingRow } from "../functional/embedding.js";

@@ -1,25 +1,14 @@
 import { spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
 import * as torch from "torch-distributor/torch";
 import { afterEach, describe, expect, test } from "vitest";
-import { packageRoot } from "../helpers/sandbox.js";
+import { packageRoot } from "../../helpers/sandbox.js";
+import { draw, hasOurProducts, integers, restoreSettings, setMatmul, type Setting } from "./helpers.js";
 
-const { setMatmul } = torch.backends.cpu;
 const { aten } = torch.ops;
-const hasOurKernels = /AuthenticAMD\ncpu family\s*: 26\n.*avx512vl/s.test(
-  readFileSync("/proc/cpuinfo", "utf8"),
-);
 
-afterEach(() => {
-  setMatmul("fastest");
-  torch.setNumThreads(1);
-});
+afterEach(restoreSettings);
 
-/** Sums of small integers are exact in any order, so every kernel must agree to the bit. */
-const integers = (...shape: number[]) => torch.randint(-4, 5, shape).float();
-const draw = <Item>(items: Item[]) => items[torch.randint(items.length, []).item()];
-
-function outcome(setting: "fastest" | "pytorch", call: () => torch.Tensor) {
+function outcome(setting: Setting, call: () => torch.Tensor) {
   setMatmul(setting);
   torch.manualSeed(0);
   try {
@@ -140,13 +129,13 @@ describe("the settings agree on", () => {
 });
 
 describe("the setting", () => {
-  const longSum = () => torch.randn([16, 2000]).mm(torch.randn([2000, 16]));
+  const longSum = () => torch.randn([16, 1000]).mm(torch.randn([1000, 16]));
 
   function runWith(setting: string) {
     const script = `import * as torch from "torch-distributor/torch";
       torch.setNumThreads(1);
       torch.manualSeed(0);
-      console.log(JSON.stringify(torch.randn([16, 2000]).mm(torch.randn([2000, 16]))));`;
+      console.log(JSON.stringify(torch.randn([16, 1000]).mm(torch.randn([1000, 16]))));`;
     const env = { ...process.env, TORCH_DISTRIBUTOR_MATMUL: setting };
     return spawnSync(process.execPath, ["--input-type=module", "-e", script], {
       cwd: packageRoot,
@@ -157,7 +146,7 @@ describe("the setting", () => {
 
   test("changes the rounding only on a processor that has our kernels", () => {
     const [ours, theirs] = [outcome("fastest", longSum), outcome("pytorch", longSum)];
-    expect(JSON.stringify(ours) !== JSON.stringify(theirs)).toBe(hasOurKernels);
+    expect(JSON.stringify(ours) !== JSON.stringify(theirs)).toBe(hasOurProducts);
   });
 
   test.for(["fastest", "pytorch"] as const)("%s comes from the environment, with no warning", (setting) => {
