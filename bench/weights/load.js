@@ -4,9 +4,9 @@ import { readFileSync } from "node:fs";
 import * as torch from "torch-distributor/torch";
 
 // ru_maxrss would start at the parent's.
-const peak = () => 1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1]);
+const peak = () => 1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"))?.[1]);
 
-const { path, layers, width, way } = JSON.parse(process.argv[2]);
+const { path, layers, width, way } = JSON.parse(process.argv[2] ?? "");
 torch.setNumThreads(1);
 const linears = Array.from({ length: layers }, () => new torch.nn.Linear(width, width));
 const model = new torch.nn.Sequential(...linears);

@@ -54,7 +54,8 @@ function countableRepeats({ repeats }: Keywords): void {
 }
 
 function drawableBounds({ input, dtype, from, to, low, high }: Keywords): void {
-  const beyond = [from, to, low, high].find((bound) => Math.abs(Number(bound)) > 2 ** 62);
+  const bounds = [from, to, low, high].map((bound) => (isTensor(bound) ? bound.double().item() : bound));
+  const beyond = bounds.find((bound) => Math.abs(Number(bound)) > 2 ** 62);
   if (beyond === undefined) return;
   const drawn = (dtype as DType | undefined) ?? (isTensor(input) ? input.dtype : "int64");
   if (/float|complex/.test(drawn)) {

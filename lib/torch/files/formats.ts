@@ -30,6 +30,7 @@ const END_BYTES = 2 ** 16;
 const BY_START: [Format, RegExp][] = [
   ["npy", /^\x93NUMPY/],
   // The pickled magic number of the format before PyTorch 1.6.
+  // oxlint-disable-next-line no-control-regex
   ["saved", /^\x80.{1,10}\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19/s],
   ["table", /^(PAR1|ARROW1)/],
   ["gguf", /^GGUF/],

@@ -41,12 +41,13 @@ requires(hasPython, "Python with PyTorch")("agrees with PyTorch", () => {
   test("for every class that nn, optim and data export", () => {
     const { nn, optim, data } = torch;
     const bases = ["Module", "Optimizer", "LRScheduler"];
+    const notPyTorchs = ["TableDataset"];
     const classes = [nn, optim, optim.lrScheduler, data]
       .flatMap(Object.keys)
       .filter((name) => /^[A-Z]/.test(name));
     const untested = classes.filter(
       (name) => !table.some(([expression]) => expression.includes(`.${name}(`)),
     );
-    expect(untested.toSorted()).toEqual(bases.toSorted());
+    expect(untested.toSorted()).toEqual([...bases, ...notPyTorchs].toSorted());
   });
 });

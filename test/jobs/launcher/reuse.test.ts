@@ -36,7 +36,7 @@ test("a second run has the first one's processes, and nothing else of it", async
     return { found, sum: sum.item(), pid: process.pid, runId: process.env.TORCHELASTIC_RUN_ID };
   }
   const runs = [];
-  for (const [name, config] of [["first", { lr: 1 }], ["second"]]) {
+  for (const { name, config } of [{ name: "first", config: { lr: 1 } }, { name: "second" }]) {
     const job = distributor.start(train, { args: [name], config });
     runs.push({ name, logs: collect(job, "log"), ...(await job.result) });
   }

@@ -45,6 +45,8 @@ function publicCall(name) {
 
 export const generated = addon
   .operatorNames()
+  // fromFile() is ours, and takes a path.
+  .filter((name) => name !== "from_file")
   .filter((name) => publicCall(name) && !written.some((target) => target.name === name))
   .map((name) => ({
     name,
