@@ -15,9 +15,11 @@ interface Turn {
   sent: number;
 }
 
-async function race(network: Network): Promise<Turn[]> {
+async function race(network: Network, rate?: string): Promise<Turn[]> {
   await network.start();
   const { hosts } = network;
+  const limit = `qdisc add dev wire root tbf rate ${rate} burst 256k latency 100ms`;
+  if (rate) for (const host of hosts) host.run("tc", ...limit.split(" "));
   const flags = ["--nnodes=2", "--nproc-per-node=2", `--master-addr=${hosts[0]!.address}`];
   const command = [process.execPath, fileOf("../dist/cli/main.js"), "run", ...flags];
   const outcomes = await Promise.all(
@@ -27,10 +29,9 @@ async function race(network: Network): Promise<Turn[]> {
   return JSON.parse(outcomes[0]!.stdout.replace("[rank 0] ", "")) as Turn[];
 }
 
-export default async function benchHosts(): Promise<void> {
-  if (!canMakeHosts) throw new Error("This benchmark needs root, for network namespaces.");
+async function compare(rate?: string): Promise<void> {
   const network = new Network(2);
-  const turns = await race(network).finally(() => network.stop());
+  const turns = await race(network, rate).finally(() => network.stop());
 
   const rows = [...new Set(turns.map(({ bytes }) => bytes))].map((bytes) => {
     const typical = (backend: string, figure: "microseconds" | "sent") =>
@@ -49,6 +50,11 @@ export default async function benchHosts(): Promise<void> {
     };
     return [formatSize(bytes), row];
   });
-  console.log("float32 all-reduce on 2 hosts of 2 ranks: medians of turns");
+  console.log(`float32 all-reduce on 2 hosts of 2 ranks, over a link of ${rate ?? "no limit"}: medians of turns`);
   console.table(Object.fromEntries(rows));
+}
+
+export default async function benchHosts(): Promise<void> {
+  if (!canMakeHosts) throw new Error("This benchmark needs root, for network namespaces.");
+  for (const rate of [undefined, "1gbit"]) await compare(rate);
 }

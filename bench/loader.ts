@@ -1,5 +1,6 @@
 // A loader that decodes PNG files with sharp, beside Python's DataLoader with Pillow and as many workers.
 
+import { readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import sharp from "sharp";
 import { data, manualSeed, randint, tensor } from "torch-distributor/torch";
@@ -27,26 +28,37 @@ async function writeImages(folder: string, side: number): Promise<string[]> {
   return files;
 }
 
+/** Given a path, sharp opens the file once for each format that it might be. */
+const decode = (file: string) => sharp(readFileSync(file)).raw().toBuffer();
+
+/** The seconds that sharp takes with no loader and no tensors, which no loader can beat. */
+async function decodeAlone(files: string[], count: number): Promise<number> {
+  const start = performance.now();
+  const lane = async (first: number) => {
+    for (let index = first; index < count; index += batchSize) await decode(files[index % files.length]!);
+  };
+  await Promise.all(Array.from({ length: batchSize }, (_, first) => lane(first)));
+  return (performance.now() - start) / 1000;
+}
+
 async function compare(side: number, count: number): Promise<object> {
   using folder = scratchFolder();
   const files = await writeImages(folder.path, side);
   const images = {
     length: count,
     async at(index: number) {
-      const pixels = await sharp(files[index % files.length])
-        .raw()
-        .toBuffer();
-      return tensor(pixels, { shape: [side, side, 3] });
+      return tensor(await decode(files[index % files.length]!), { shape: [side, side, 3] });
     },
   };
   const loader = new data.DataLoader(images, { batchSize, numWorkers, persistentWorkers: true });
   const args = [folder.path, count, batchSize, numWorkers].map(String);
   using peer = startPeer(new URL("loader_peer.py", import.meta.url), ...args);
 
-  const [ours, theirs]: [number[], number[]] = [[], []];
+  const [ours, theirs, alone]: [number[], number[], number[]] = [[], [], []];
   for (let round = 0; round <= rounds; round++) {
     const [seconds, expected] = (await peer.ask("epoch")).split(" ").map(Number);
     theirs.push(seconds!);
+    alone.push(await decodeAlone(files, count));
     const start = performance.now();
     let sum = 0;
     for await (const batch of loader) sum += batch.select(1, -1).sum().item();
@@ -59,6 +71,7 @@ async function compare(side: number, count: number): Promise<object> {
     Node: rate(ours),
     Python: rate(theirs),
     "Node / Python": +(rate(ours) / rate(theirs)).toFixed(2),
+    "sharp alone": rate(alone),
     "first epoch, s": `${ours[0]!.toFixed(2)} / ${theirs[0]!.toFixed(2)}`,
   };
 }

@@ -95,7 +95,7 @@ class Convolution {
   bool isFaster() const {
     const int64_t inputs = weight_.size(1), outputs = weight_.size(0);
     const int64_t mostPixels = height_ * width_ <= 4 && inputs >= 256 ? 512 : 128;
-    return batch_ >= 8 && inputs >= 64 && outputs >= inputs && pixels() <= mostPixels;
+    return batch_ % 8 == 0 && inputs >= 64 && outputs >= inputs && pixels() >= 32 && pixels() <= mostPixels;
   }
 
   Tensor patches() const {

@@ -17,7 +17,8 @@ bool isSolid(int64_t m, int64_t n, int64_t k) {
 }
 
 bool isNarrowOrSmall(int64_t m, int64_t n, int64_t k) {
-  return isSolid(m, n, k) && m >= 16 && ((n <= 16 && k <= 2048) || std::max({m, n, k}) <= 64);
+  const bool isNarrow = n <= 16 && k <= (m < 32 ? 512 : 2048);
+  return isSolid(m, n, k) && m >= 16 && (isNarrow || std::max({m, n, k}) <= 64);
 }
 
 // MKL has no AVX-512 for AMD, and so runs at under half speed on Zen 5. On Zen 3 it reaches nine tenths of

@@ -9,7 +9,7 @@ import { hasPython, python, requires } from "../helpers/python.js";
 import { written } from "./operators/written.js";
 
 const callsOfEach = 20;
-const largeProduct = "torch.randn(16, 2000).mm(torch.randn(2000, 16))";
+const largeProduct = "torch.randn(32, 2000).mm(torch.randn(2000, 16))";
 
 function askPython(expressions: string[]) {
   const peer = fileURLToPath(new URL("operators/peer.py", import.meta.url));
@@ -114,7 +114,7 @@ requires(hasPython, "Python with PyTorch")("operators agree with PyTorch", () =>
   test('on a large product too, under setMatmul("pytorch")', ({ onTestFinished }) => {
     torch.backends.cpu.setMatmul("pytorch");
     onTestFinished(() => torch.backends.cpu.setMatmul("fastest"));
-    const port = () => torch.randn([16, 2000]).mm(torch.randn([2000, 16]));
+    const port = () => torch.randn([32, 2000]).mm(torch.randn([2000, 16]));
     expect(outcome(port)).toEqual(expected.get(largeProduct));
   });
 

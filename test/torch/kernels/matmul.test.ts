@@ -129,13 +129,13 @@ describe("the settings agree on", () => {
 });
 
 describe("the setting", () => {
-  const longSum = () => torch.randn([16, 1000]).mm(torch.randn([1000, 16]));
+  const longSum = () => torch.randn([32, 1000]).mm(torch.randn([1000, 16]));
 
   function runWith(setting: string) {
     const script = `import * as torch from "torch-distributor/torch";
       torch.setNumThreads(1);
       torch.manualSeed(0);
-      console.log(JSON.stringify(torch.randn([16, 1000]).mm(torch.randn([1000, 16]))));`;
+      console.log(JSON.stringify(torch.randn([32, 1000]).mm(torch.randn([1000, 16]))));`;
     const env = { ...process.env, TORCH_DISTRIBUTOR_MATMUL: setting };
     return spawnSync(process.execPath, ["--input-type=module", "-e", script], {
       cwd: packageRoot,

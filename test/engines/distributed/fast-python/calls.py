@@ -226,7 +226,7 @@ def forked_workers():
 @case
 def product():
     torch.manual_seed(0)
-    return (torch.randn(96, 700) @ torch.randn(700, 128))[0]
+    return (torch.randn(96, 700) @ torch.randn(700, 16))[0]
 
 
 @case

@@ -40,7 +40,7 @@ requires(hasPython, "PyTorch")("fastPython", () => {
     torch.manualSeed(0);
     const product = torch
       .randn([96, 700])
-      .matmul(torch.randn([700, 128]))
+      .matmul(torch.randn([700, 16]))
       .select(0, 0)
       .toArray();
     for (const [rank, { results, usedGloo }] of gloo.entries()) {
