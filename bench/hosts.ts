@@ -50,7 +50,9 @@ async function compare(rate?: string): Promise<void> {
     };
     return [formatSize(bytes), row];
   });
-  console.log(`float32 all-reduce on 2 hosts of 2 ranks, over a link of ${rate ?? "no limit"}: medians of turns`);
+  console.log(
+    `float32 all-reduce on 2 hosts of 2 ranks, over a link of ${rate ?? "no limit"}: medians of turns`,
+  );
   console.table(Object.fromEntries(rows));
 }
 

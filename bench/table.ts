@@ -17,7 +17,8 @@ async function read(path: string, passes: number) {
   const loader = new data.DataLoader(table, { batchSize: 256, shuffle: true });
   for (let pass = 0; pass < passes; pass++) for await (const { id } of loader) sum += id!.sum().item();
   const seconds = (performance.now() - start) / 1000;
-  if (sum !== (passes * table.length * (table.length - 1)) / 2) throw new Error("Not every row came exactly once.");
+  if (sum !== (passes * table.length * (table.length - 1)) / 2)
+    throw new Error("Not every row came exactly once.");
   return { rowsPerSecond: table.length / seconds, peakMib: process.resourceUsage().maxRSS / 1024 };
 }
 

@@ -1,6 +1,6 @@
 // Takes a checkout from any state to ready, skipping what is done. Plain JavaScript, since it runs first.
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -10,6 +10,8 @@ if (!hasDependencies()) {
   run("npm", "install", "--no-save", "--include=dev");
 }
 run("node_modules/.bin/tsc");
+// npm does this on an install, but not for a project that links to the checkout.
+chmodSync("dist/cli/main.js", 0o755);
 if (process.argv.includes("--no-addon")) process.exit(0);
 const { setup } = await import("#lib/addon/setup/setup.js");
 await setup().catch((error) => {

@@ -1,6 +1,7 @@
 // What the launcher, ours or another, says about this process.
 
 import { Variable } from "../protocol/rank.js";
+import { launcherServes } from "../rank/agent-store.js";
 import { integerVariable, statedPlace } from "../rank/launchers.js";
 import { isLoopback } from "../support/system/addresses.js";
 import { afterEachRun } from "../support/system/run-state.js";
@@ -54,7 +55,7 @@ export async function storeFromEnvironment(
 ): Promise<Store> {
   const host = process.env.MASTER_ADDR || missing("MASTER_ADDR");
   const port = integerVariable("MASTER_PORT") ?? missing("MASTER_PORT");
-  const isMaster = rank === 0 && process.env.TORCHELASTIC_USE_AGENT_STORE !== "True";
+  const isMaster = rank === 0 && !launcherServes(port);
   // Wait for the server here, where `checkPresent` can end the wait. TCPStore's own wait cannot be interrupted.
   if (checkPresent && !isMaster) await waitForServer(host, port, timeoutMs, checkPresent);
   const store = servers.get(`${host}:${port}`) ?? new TCPStore(host, port, { isMaster, timeoutMs });

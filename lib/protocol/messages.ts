@@ -31,8 +31,9 @@ export type AgentCommand =
   | { type: "start"; attempt: number; resumes: boolean; reuse: boolean; processes: ProcessSpec[] }
   /** Unlocks the storage folder, and empties the workspace but for the names in `keep`. Idle processes stay. */
   | { type: "end-job"; keep: string[] }
-  /** Signals the ranks and their descendants, and kills what is left after the shutdown timeout. */
-  | { type: "stop"; signal: NodeJS.Signals }
+  /** Signals the ranks, then their descendants, and kills what is left after the shutdown timeout. */
+  | ({ type: "stop" } & StopSignals)
+  | { type: "resize"; size: TerminalSize }
   /** Signals the ranks alone, and lets the job go on. */
   | { type: "signal"; signal: NodeJS.Signals }
   | ({ type: "reply" } & DriverReply)
@@ -41,6 +42,12 @@ export type AgentCommand =
    * only once they have ended, so that a last checkpoint is still stored. It sends no more `exit` or `finished`.
    */
   | { type: "shut-down" };
+
+export interface StopSignals {
+  signal: NodeJS.Signals;
+  /** For a rank that has a handler for this, and none for `signal`. */
+  alternative?: NodeJS.Signals;
+}
 
 /** An `error` makes the rank's call fail. */
 export interface DriverReply {
@@ -64,6 +71,8 @@ export type AgentEvent =
   | { type: "prepared"; port?: number; rankPorts: number[]; hasCheckpoint: boolean; hasIdleRanks: boolean }
   /** Whole lines, as latin1 so that any bytes pass. Each ends in "\n", or in "\r" if the next one redraws it. */
   | { type: "output"; rank: number; stream: StreamName; text: string }
+  /** What a rank wrote for a terminal, as latin1. Its lines also come as `output`. `isPrompt` says that it now reads. */
+  | { type: "draw"; rank: number; stream: StreamName; text: string; isPrompt: boolean }
   /** `metrics` is the text that `encodeMetrics` makes. With an `id`, the rank waits for a `reply`. */
   | { type: "report"; id?: number; rank: number; metrics: string; checkpoint?: string }
   | { type: "checkpoint"; id: number; request: CheckpointRequest }
@@ -87,6 +96,15 @@ export type StreamName = "stdout" | "stderr";
 export interface OutputTargets {
   relay: boolean;
   file: boolean;
+  /** The driver shows it on a terminal of this size, so the rank gets one too. */
+  terminal?: TerminalSize;
+  /** For stdout: it goes where stderr goes and counts as that, which keeps the order between the two. */
+  withStderr?: boolean;
+}
+
+export interface TerminalSize {
+  rows: number;
+  columns: number;
 }
 
 /** A relative path starts at the workspace. */

@@ -17,6 +17,8 @@ export const Variable = {
   allNode: "TORCH_DISTRIBUTOR_ALL_NODE",
   /** The driver sets it for `fastPython`. The agent makes it the path of its Node, which Python needs to find the addon. */
   fastPython: "TORCH_DISTRIBUTOR_FAST_PYTHON",
+  /** Set when the first host's agent serves the store: its `AgentStore`, as JSON. Scripts often change MASTER_PORT. */
+  store: "TORCH_DISTRIBUTOR_STORE",
   /** Carries NODE_OPTIONS past the agent, which has no use for the driver's loaders or debugger. */
   nodeOptions: "TORCH_DISTRIBUTOR_NODE_OPTIONS",
   /** What an agent that an engine starts needs to find its driver, as JSON. It holds the token, so ranks do not inherit it. */
@@ -26,6 +28,16 @@ export const Variable = {
   /** How many jobs this process is inside. */
   depth: "TORCH_DISTRIBUTOR_DEPTH",
 } as const;
+
+export interface AgentStore {
+  address: string;
+  port: number;
+}
+
+export function agentStoreIn(env: Record<string, string | null | undefined>): AgentStore | undefined {
+  const text = env[Variable.store];
+  return text ? (JSON.parse(text) as AgentStore) : undefined;
+}
 
 /** In the workspace of a job that has a config, which may be too long for a variable. */
 export const CONFIG_FILE = "config.json";
@@ -51,6 +63,8 @@ export type RankRequest =
   | { type: "get-checkpoint" }
   /** Which of this host's ranks have exited with 0. */
   | { type: "get-finished" }
+  /** Rank 0 wants the master port for a server of its own. The agent gives it up unless its store is in use. */
+  | { type: "release-port" }
   /** What the process could not write to its error `file`, as on a full disk. */
   | { type: "error"; file: string; error: ErrorRecord }
   /**
@@ -64,6 +78,7 @@ export type RankRequest =
 export interface RankReply {
   checkpoint?: string;
   ranks?: number[];
+  released?: boolean;
   env?: EnvChanges;
   error?: string;
 }

@@ -2,6 +2,7 @@
 import { isMainThread } from "node:worker_threads";
 import { toErrorRecord, writeErrorFile } from "../protocol/error-file.js";
 import { announceError, announceExit } from "./agent-link.js";
+import { takeMasterPortOnListen } from "./agent-store.js";
 import { makeBlocking } from "./blocking.js";
 
 function recordFatalError(errorFile: string, error: unknown): void {
@@ -23,6 +24,7 @@ const errorFile = process.env.TORCHELASTIC_ERROR_FILE;
 if (errorFile && isMainThread) {
   makeBlocking(process.stdout);
   makeBlocking(process.stderr);
+  takeMasterPortOnListen();
   // A process that is reused has another file for each run.
   process.on("uncaughtExceptionMonitor", (error) =>
     recordFatalError(process.env.TORCHELASTIC_ERROR_FILE ?? errorFile, error),

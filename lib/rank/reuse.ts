@@ -1,6 +1,7 @@
 /** Takes a rank's process from one run to the next, under `reuseRanks`. */
 import type { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isatty } from "node:tty";
 import { forgetClasses } from "../payload/identity.js";
 import {
   isLoadingModule,
@@ -30,8 +31,10 @@ function activeBeyond(usual: readonly string[]): string | undefined {
 }
 
 export class ReusableRank {
-  /** The pipes of stdout and stderr. */
-  readonly #usual = process.getActiveResourcesInfo().filter((kind) => kind === "PipeWrap");
+  /** Opened now, since it stays open after a prompt and would then look like something that the function left. */
+  readonly #keyboard = isatty(0) ? process.stdin : undefined;
+  /** The standard streams. */
+  readonly #usual = process.getActiveResourcesInfo().filter((kind) => ["PipeWrap", "TTYWrap"].includes(kind));
   #exitListeners: Listener[] = [];
   #folder = process.cwd();
 
@@ -74,6 +77,7 @@ export class ReusableRank {
   #obstacleInCode(): string | undefined {
     const call = runStateUsedByModule();
     if (call) return `a module calls ${call} as it loads. Move that call into the function`;
+    if (this.#keyboard?.readableFlowing) return "the function is still reading the standard input";
     const waiting = new Set<unknown>(process.listeners("exit"));
     if (this.#exitListeners.splice(0).some((listener) => waiting.has(listener)))
       return `the function left a listener for the process's "exit" event`;

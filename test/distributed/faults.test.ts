@@ -101,7 +101,7 @@ test("a missing store is named with its address", async () => {
     1,
   );
   expect((await only!.next()).message).toMatch(
-    /the store at 127.0.0.1:\d+, which rank 0 serves: .*ECONNREFUSED/,
+    /the store at 127.0.0.1:\d+, which rank 0 or its launcher serves: .*ECONNREFUSED/,
   );
 });
 

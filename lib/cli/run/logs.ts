@@ -2,7 +2,10 @@ import { appendFileSync, mkdirSync } from "node:fs";
 import { devNull, tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { Job } from "../../jobs/launcher/job.js";
-import { type JobPlan, type LineSource, logFolderName, rankPrefix } from "../../jobs/launcher/plan.js";
+import { type JobPlan, logFolderName } from "../../jobs/launcher/plan.js";
+import { linePrefix, type LineSource, terminalToDrawOn } from "../../jobs/launcher/prefix.js";
+import { hasOneTerminal } from "../../jobs/launcher/terminal.js";
+import type { OutputTargets, StreamName } from "../../protocol/messages.js";
 import { warnOnce } from "../../support/validation/warnings.js";
 import type { RunFlags } from "./flags.js";
 
@@ -27,31 +30,27 @@ export class LogSettings {
   }
 
   readonly outputTargets: JobPlan["outputTargets"] = (localRank, stream) => {
+    const targets = this.#targetsOf(localRank, stream);
+    const bothDraw = stream === "stdout" && targets.terminal && this.#targetsOf(localRank, "stderr").terminal;
+    return bothDraw && hasOneTerminal() ? { ...targets, withStderr: true } : targets;
+  };
+
+  readonly prefix = (source: LineSource): string => {
+    const { rank, localRank, stream } = source;
+    this.#localRanks.set(rank, localRank);
+    return linePrefix(source, this.#role, this.#flags.tee?.(localRank, stream));
+  };
+
+  #targetsOf(localRank: number, stream: StreamName): OutputTargets {
     const { redirects, tee, localRanksFilter } = this.#flags;
     const [redirected, teed] = [redirects?.(localRank, stream), tee?.(localRank, stream)];
     const shown = !localRanksFilter?.length || localRanksFilter.includes(localRank);
     return {
       relay: shown && Boolean(teed || !redirected),
       file: Boolean(this.folder && (teed || redirected)),
+      terminal: shown && !teed && !redirected ? terminalToDrawOn(stream) : undefined,
     };
-  };
-
-  readonly prefix = (source: LineSource): string => {
-    const { rank, localRank, stream } = source;
-    this.#localRanks.set(rank, localRank);
-    const teed = this.#flags.tee?.(localRank, stream);
-    const template = process.env.TORCHELASTIC_LOG_LINE_PREFIX_TEMPLATE;
-    if (!template) return teed ? `[${this.#role}${localRank}]:` : rankPrefix(source);
-    const values: Record<string, string> = {
-      role_name: this.#role,
-      rank: `${rank}`,
-      local_rank: `${localRank}`,
-    };
-    return template.replaceAll(/\$(?:\{(\w+)\}|(\w+))/g, (text, braced?: string, bare?: string) => {
-      const name = (braced ?? bare)!;
-      return Object.hasOwn(values, name) ? values[name]! : text;
-    });
-  };
+  }
 
   /** Copies the tee'd lines that match a filter into the attempt's filtered_stdout.log or filtered_stderr.log. */
   duplicateLines(job: Job): void {

@@ -44,7 +44,8 @@ const ELASTIC_TIMERS = /^(last_call|close|read|heartbeat)_timeout$|^keep_alive_(
 
 export function rendezvousConfig(text: string): RendezvousConfig {
   const config: RendezvousConfig = {};
-  for (const pair of list(text)) {
+  // Templates for batch scripts often leave quotes in, which no shell has taken off.
+  for (const pair of list(text.replaceAll(/["']/g, ""))) {
     const [key = "", value] = pair.split("=").map((part) => part.trim());
     if (!value) return refuse("Expected KEY=VALUE pairs, joined by commas.");
     if (key === "timeout" || key === "join_timeout") config.timeoutMs = secondsToMs(value);

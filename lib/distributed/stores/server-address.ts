@@ -50,7 +50,11 @@ export async function waitForServer(
   );
   if (addresses) return addresses;
   const why = lastError instanceof Error ? `: ${lastError.message}` : "";
-  throw timeoutError(timeoutMs, `the store at ${host}:${port}, which rank 0 serves${why}`, lastError);
+  throw timeoutError(
+    timeoutMs,
+    `the store at ${host}:${port}, which rank 0 or its launcher serves${why}`,
+    lastError,
+  );
 }
 
 /** For a host whose own name resolves to loopback, which no other host can reach. */

@@ -1,6 +1,8 @@
 import { closeSync } from "node:fs";
 import { isLoopback, LOOPBACK } from "../../support/system/addresses.js";
 import { usesRunState } from "../../support/system/run-state.js";
+import { agentStoreIn } from "../../protocol/rank.js";
+import { launcherServes } from "../../rank/agent-store.js";
 import { addon } from "../../addon/addon.js";
 import { inBackground } from "../../addon/background.js";
 import type { NativeStore } from "../../addon/distributed-api.js";
@@ -39,6 +41,12 @@ function listen(host: string, port: number): { descriptor: number; port: number 
   }
 }
 
+/** A job on one host has its store on loopback alone, whichever of the host's names a script gives. */
+function addressFor(host: string, port: number): string {
+  const store = agentStoreIn(process.env);
+  return port === store?.port && isLoopback(store.address) ? store.address : host;
+}
+
 async function open(
   host: string,
   port: number,
@@ -73,7 +81,8 @@ function closeAfterRun(connection: WeakRef<Connection>): void {
 
 /**
  * A store that one process serves and the others connect to, in the background. The server listens on loopback
- * only if `host` is loopback, and otherwise on every interface. Port 0 takes a free one.
+ * only if `host` is loopback, and otherwise on every interface. Port 0 takes a free one. On a job's MASTER_PORT the
+ * launcher serves already, so there every process connects to that.
  */
 export class TCPStore extends Store {
   readonly host: string;
@@ -110,12 +119,13 @@ export class TCPStore extends Store {
     checkInteger("port", port, isMaster ? 0 : 1, 65_535);
 
     const bareHost = host.replace(/^\[(.*)\]$/, "$1");
-    const server = isMaster ? listen(bareHost, port) : undefined;
+    const server = isMaster && !launcherServes(port) ? listen(bareHost, port) : undefined;
     port = server?.port ?? port;
-    const connection = new Connection(open(bareHost, port, timeoutMs, server?.descriptor ?? null, users));
-    super({ connection, prefix: "", timeoutMs, isServer: isMaster });
+    const address = addressFor(bareHost, port);
+    const connection = new Connection(open(address, port, timeoutMs, server?.descriptor ?? null, users));
+    super({ connection, prefix: "", timeoutMs, isServer: server !== undefined });
     this.host = bareHost;
     this.port = port;
-    if (isMaster) closeAfterRun(new WeakRef(connection));
+    if (server) closeAfterRun(new WeakRef(connection));
   }
 }

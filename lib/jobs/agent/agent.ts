@@ -10,13 +10,14 @@ import type {
   HostInfo,
   HostSettings,
 } from "../../protocol/messages.js";
-import type { RankReply, RankRequest } from "../../protocol/rank.js";
+import { agentStoreIn, type RankReply, type RankRequest } from "../../protocol/rank.js";
 import { HostAttempt } from "./host-attempt.js";
 import { HostJob } from "./host-job.js";
 import { hostEnvironment } from "./environment.js";
 import { type PortReservation, reservePort } from "./port.js";
 import { type RequestServer, serveRequests, SOCKET_NAME } from "./requests.js";
 import { describeHost } from "./resources.js";
+import { StoreServer } from "./store/server.js";
 
 type Command<Type> = Extract<AgentCommand, { type: Type }>;
 
@@ -37,6 +38,8 @@ class Agent {
   /** Kept while the settings that it depends on stay the same, since nvidia-smi is slow. */
   #description?: { settings: string; host: HostInfo };
   #ports: PortReservation[] = [];
+  /** It stays when this host's ranks have ended, since other hosts' ranks may still use it. */
+  #storeServer?: StoreServer;
   #attempt?: HostAttempt;
   #isShuttingDown = false;
 
@@ -57,7 +60,7 @@ class Agent {
   /** See the `shut-down` command. */
   async shutDown(): Promise<void> {
     this.#isShuttingDown = true;
-    this.#attempt?.stop("SIGTERM");
+    this.#attempt?.stop({ signal: "SIGTERM" });
     const graceMs = this.#currentJob?.settings.shutdownTimeoutMs ?? 0;
     setTimeout(() => this.#driver.close(), Math.min(graceMs + DRIVER_WAIT_MS, MAX_DURATION_MS)).unref();
     await this.#attempt?.finished;
@@ -92,7 +95,9 @@ class Agent {
       case "start":
         return this.#start(command);
       case "stop":
-        return this.#attempt?.stop(command.signal);
+        return this.#attempt?.stop(command);
+      case "resize":
+        return this.#attempt?.resize(command.size);
       case "signal":
         return this.#attempt?.signal(command.signal);
       case "reply":
@@ -125,11 +130,9 @@ class Agent {
 
   async #prepare(command: Command<"prepare">): Promise<void> {
     const { store } = this.#job;
+    this.#closeStoreServer();
     if (command.port !== undefined) {
-      await store?.claim({
-        signal: this.#channelClosed.signal,
-        notify: (message) => void this.#driver.send({ type: "notice", message }),
-      });
+      await store?.claim({ signal: this.#channelClosed.signal, notify: this.#notify });
     }
     const previous = this.#ports.length;
     const port = command.port === undefined ? undefined : await this.#holdPort(command.port, command.outward);
@@ -154,6 +157,11 @@ class Agent {
     const last = this.#attempt;
     const reused = reuse && last && attempt.canReuse(last, processes) ? last : undefined;
     if (!reused) await last?.end();
+    const store = processes[0]?.rank === 0 ? agentStoreIn(processes[0].env) : undefined;
+    if (store) {
+      this.#storeServer = new StoreServer(this.#notify);
+      await this.#storeServer.listen(store.address, store.port);
+    }
     if (this.#isShuttingDown) return;
     this.#job.resumes = resumes;
     this.#attempt = attempt;
@@ -164,7 +172,13 @@ class Agent {
     this.#currentJob?.driverRequests.end();
     await this.#currentJob?.store?.close();
     this.#currentJob = undefined;
+    this.#closeStoreServer();
     for (const held of this.#ports.splice(0)) held.release();
+  }
+
+  #closeStoreServer(): void {
+    this.#storeServer?.close();
+    this.#storeServer = undefined;
   }
 
   async #emptyWorkspace(keep: string[]): Promise<void> {
@@ -197,6 +211,9 @@ class Agent {
         return {};
       case "get-finished":
         return { ranks: this.#attempt?.finishedRanks };
+      case "release-port":
+        if (!this.#storeServer?.isInUse) this.#closeStoreServer();
+        return { released: !this.#storeServer };
       case "error":
         this.#attempt?.recordError(request.file, request.error);
         return {};
@@ -209,8 +226,10 @@ class Agent {
   #tellOfObstacle(obstacle: string): void {
     if (this.#obstacles.has(obstacle)) return;
     this.#obstacles.add(obstacle);
-    void this.#driver.send({ type: "notice", message: `The ranks cannot be reused, as ${obstacle}.` });
+    this.#notify(`The ranks cannot be reused, as ${obstacle}.`);
   }
+
+  readonly #notify = (message: string): void => void this.#driver.send({ type: "notice", message });
 }
 
 /**

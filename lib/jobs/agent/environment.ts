@@ -1,10 +1,6 @@
-import { delimiter, join } from "node:path";
-import { fastPythonVariables } from "../../addon/python-environment.js";
-import { packageRoot } from "../../support/system/package.js";
+import { fastPythonVariables, pythonPathFor } from "../../addon/python-environment.js";
 import type { EnvChanges, ProcessSpec } from "../../protocol/messages.js";
 import { Variable } from "../../protocol/rank.js";
-
-const PYTHON_FOLDER = join(packageRoot, "python");
 
 function withChanges(env: NodeJS.ProcessEnv, changes: EnvChanges): NodeJS.ProcessEnv {
   const entries = Object.entries({ ...env, ...changes });
@@ -23,7 +19,7 @@ export function rankEnvironment(
 ): NodeJS.ProcessEnv {
   const env = withChanges({ ...spec.envDefaults, ...host }, spec.env);
   return withChanges(env, {
-    PYTHONPATH: env.PYTHONPATH ? `${env.PYTHONPATH}${delimiter}${PYTHON_FOLDER}` : PYTHON_FOLDER,
+    PYTHONPATH: pythonPathFor(env),
     ...(env[Variable.fastPython] && fastPythonVariables(env)),
     TORCHELASTIC_ERROR_FILE: errorFile,
     [Variable.resultFile]: spec.resultFile ?? null,

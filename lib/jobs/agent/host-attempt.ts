@@ -1,8 +1,8 @@
 import type { ErrorRecord } from "../../protocol/error-file.js";
-import type { ProcessSpec } from "../../protocol/messages.js";
+import type { ProcessSpec, StopSignals, TerminalSize } from "../../protocol/messages.js";
 import type { RankReply } from "../../protocol/rank.js";
-import { createPipes } from "./pipes.js";
-import { ProcessFamily, sendSignal } from "./process-family.js";
+import { openOutputs } from "./pipes.js";
+import { ProcessFamily } from "./process-family.js";
 import { RankChild } from "./rank-child.js";
 import { launchOf, RankProcess, type RankSettings } from "./rank-process.js";
 
@@ -48,13 +48,13 @@ export class HostAttempt {
   /** Starts new processes, or takes over those of `last`. */
   start(specs: ProcessSpec[], last?: HostAttempt): void {
     const settings = this.#settings;
-    const pipes = last ? [] : createPipes(settings.workspace, 2 * specs.length);
+    const pipes = last ? [] : openOutputs(settings.workspace, specs, this.#onNoTerminal);
     if (last) this.#family = last.#family;
     try {
       for (const [index, spec] of specs.entries()) {
         const launch = launchOf(spec, settings);
         const idle = last && last.#ranks[index]!.child;
-        const rank = new RankProcess(spec, settings, () => idle ?? new RankChild(launch, pipes.splice(0, 2)));
+        const rank = new RankProcess(spec, settings, () => idle ?? new RankChild(launch, pipes[index]!));
         idle?.resume(launch);
         this.#ranks.push(rank);
         if (rank.child.pid !== undefined) this.#family.addGroup(rank.child.pid);
@@ -64,27 +64,33 @@ export class HostAttempt {
         });
       }
     } catch (error) {
-      this.#stopAll("SIGKILL");
+      this.#killAll();
       throw error;
     }
     this.finished = this.#finish();
   }
 
   /** Does nothing once all ranks are idle. */
-  stop(signal: NodeJS.Signals): void {
-    if (!this.#allKept) this.#stopAll(signal);
+  stop(signals: StopSignals): void {
+    if (this.#allKept) return;
+    if (signals.signal === "SIGKILL") this.#killAll();
+    else this.#stopAll(signals);
   }
 
   /** Stops the ranks, idle ones too, and resolves when nothing of them is left. */
   async end(): Promise<void> {
     const wereKept = this.#allKept;
-    this.#stopAll("SIGTERM");
+    this.#stopAll();
     await this.finished;
     if (wereKept) await this.#cleanUp();
   }
 
   signal(signal: NodeJS.Signals): void {
     for (const rank of this.#ranks) rank.signal(signal);
+  }
+
+  resize(size: TerminalSize): void {
+    for (const { child } of this.#ranks) child.resize(size);
   }
 
   /**
@@ -110,22 +116,29 @@ export class HostAttempt {
     return this.#numKept > 0 && this.#numKept === this.#ranks.length && this.#killAt === Infinity;
   }
 
-  /** The first call starts the shutdown timeout. After that, only SIGKILL has any effect. */
-  #stopAll(signal: NodeJS.Signals): void {
-    const kill = signal === "SIGKILL";
-    if (this.#killAt !== Infinity && !kill) return;
-    const graceMs = kill ? 0 : this.#settings.shutdownTimeoutMs;
-    this.#killAt = Math.min(this.#killAt, performance.now() + graceMs);
-    clearTimeout(this.#killTimer);
-    if (!kill) this.#killTimer = setTimeout(() => this.#stopAll("SIGKILL"), graceMs);
-    for (const { child } of this.#ranks) child.dismiss();
+  /** Starts the shutdown timeout. A second call does nothing, so that a rank that is saving is not disturbed. */
+  #stopAll(signals: StopSignals = { signal: "SIGTERM" }): void {
+    if (this.#killAt !== Infinity) return;
+    const { shutdownTimeoutMs } = this.#settings;
+    this.#killAt = performance.now() + shutdownTimeoutMs;
+    this.#killTimer = setTimeout(() => this.#killAll(), shutdownTimeoutMs);
+    const ranks = this.#ranks.flatMap((rank) => {
+      const { child } = rank;
+      child.dismiss();
+      const signal = child.isRunning && !child.isExiting ? rank.chooseStopSignal(signals) : undefined;
+      return child.pid === undefined ? [] : { pid: child.pid, signal, exited: child.exited };
+    });
+    void this.#family.stop(ranks, signals.signal);
+  }
 
-    // A rank that has announced its exit is not signalled, or it would lose its exit code. Its children are, afterwards.
-    const spared = kill ? [] : this.#ranks.filter(({ child }) => child.isExiting);
-    for (const rank of this.#ranks) if (!spared.includes(rank)) rank.noteStopSignal(signal);
-    const groups = spared.map(({ child }) => child.pid!);
-    this.#family.signal(signal, groups);
-    for (const { child } of spared) void child.exited.then(() => sendSignal(-child.pid!, signal));
+  #killAll(): void {
+    this.#killAt = Math.min(this.#killAt, performance.now());
+    clearTimeout(this.#killTimer);
+    for (const rank of this.#ranks) {
+      rank.child.dismiss();
+      rank.chooseStopSignal({ signal: "SIGKILL" });
+    }
+    this.#family.signal("SIGKILL");
   }
 
   /** Said once, since a full disk fails every rank's files. */
@@ -138,6 +151,12 @@ export class HostAttempt {
     });
   }
 
+  readonly #onNoTerminal = ({ message }: Error): void =>
+    void this.#settings.send({
+      type: "notice",
+      message: `The ranks write to pipes, and may show no bars or colours, as they have no terminal: ${message}.`,
+    });
+
   async #finish(): Promise<void> {
     await Promise.all(this.#ranks.map((rank) => rank.reported));
     if (!this.#allKept) await this.#cleanUp();
@@ -145,7 +164,7 @@ export class HostAttempt {
   }
 
   async #cleanUp(): Promise<void> {
-    this.#stopAll("SIGTERM");
+    this.#stopAll();
     await this.#family.gone(() => this.#killAt);
     clearTimeout(this.#killTimer);
     await Promise.all(this.#ranks.map((rank) => rank.closeOutput()));

@@ -1,5 +1,6 @@
 import { readSync } from "node:fs";
 import type { Readable } from "node:stream";
+import { DrawingBatcher, withoutEscapes } from "./drawing.js";
 import { LineSplitter } from "./lines.js";
 import type { LogFile } from "./log-file.js";
 
@@ -15,6 +16,16 @@ export interface OutputSource {
   stream: Readable;
   /** The descriptor that it reads, if that is a pipe of ours, which never blocks. */
   fd?: number;
+  /** A terminal does not end when the rank does. */
+  isTerminal?: boolean;
+}
+
+/** While one of the functions is busy, the rank waits. */
+export interface OutputSinks {
+  log?: LogFile;
+  lines: (text: string) => Promise<void>;
+  /** Gets the bytes as they were written. The others then get them without escape codes. */
+  drawing?: (text: string) => Promise<void>;
 }
 
 /** Takes what has been written so far, without waiting for the event loop. */
@@ -36,39 +47,42 @@ function drain({ stream, fd }: OutputSource, take: (chunk: Buffer) => void): voi
   }
 }
 
-/** Reads one of a rank's streams into its log file and into `deliver`. While `deliver` is busy, the rank waits. */
+/** Reads one of a rank's streams into its sinks. */
 export class OutputRelay {
-  readonly #source: Readable;
-  readonly #fd?: number;
-  readonly #deliver: (text: string) => Promise<void>;
+  readonly #source: OutputSource;
+  readonly #sinks: OutputSinks;
   readonly #splitter = new LineSplitter();
+  readonly #batcher?: DrawingBatcher;
   readonly #ended: Promise<void>;
-  readonly #log?: LogFile;
   #end!: () => void;
   #frameTimer?: NodeJS.Timeout;
   #readAheadBytes = 0;
+  #isDetached = false;
 
-  constructor(
-    { stream, fd }: OutputSource,
-    log: LogFile | undefined,
-    deliver: (text: string) => Promise<void>,
-  ) {
-    this.#source = stream;
-    this.#fd = fd;
-    this.#deliver = deliver;
-    this.#log = log;
-    stream.on("data", this.#read);
-    this.#ended = new Promise<void>((resolve) => stream.on("close", (this.#end = resolve))).then(() => {
-      clearTimeout(this.#frameTimer);
-      this.#log?.close();
-      this.#emit(this.#splitter.end());
-    });
+  constructor(source: OutputSource, sinks: OutputSinks) {
+    const { drawing, log } = sinks;
+    this.#source = source;
+    this.#sinks = sinks;
+    this.#batcher = drawing && new DrawingBatcher((text) => this.#pauseFor(drawing(text)));
+    source.stream.on("data", this.#read);
+    this.#ended = new Promise<void>((resolve) => source.stream.on("close", (this.#end = resolve))).then(
+      () => {
+        this.#flush();
+        log?.close();
+      },
+    );
   }
 
   /** Reads what a rank that has exited left in the pipe. */
   async catchUp(): Promise<void> {
+    const { stream, isTerminal } = this.#source;
     this.#readAheadBytes = CATCH_UP_BYTES;
-    this.#source.resume();
+    stream.resume();
+    if (isTerminal && !this.#isDetached) {
+      this.#drain();
+      stream.on("data", this.#read);
+      return this.#flush();
+    }
     let timer;
     // After the timer, one more turn of the event loop: on a busy machine it may fire before the pipe is polled.
     const timeout = new Promise((resolve) => (timer = setTimeout(() => setImmediate(resolve), CATCH_UP_MS)));
@@ -78,30 +92,51 @@ export class OutputRelay {
 
   /** For a rank that has become idle: takes all that it wrote. Until the next relay comes, the stream is discarded. */
   detach(): void {
-    this.#source.off("data", this.#read).off("close", this.#end);
-    drain({ stream: this.#source, fd: this.#fd }, this.#read);
+    this.#isDetached = true;
+    this.#source.stream.off("close", this.#end);
+    this.#drain();
     this.#end();
   }
 
   async close(): Promise<void> {
     await this.catchUp();
-    this.#source.destroy();
+    this.#source.stream.destroy();
     await this.#ended;
   }
 
   readonly #read = (chunk: Buffer): void => {
+    const text = chunk.toString("latin1");
     this.#readAheadBytes -= chunk.length;
-    this.#log?.write(chunk);
-    this.#emit(this.#splitter.push(chunk.toString("latin1")));
+    if (this.#batcher) this.#batcher.push(text);
+    else this.#sinks.log?.write(chunk);
+    this.#emit(this.#splitter.push(text));
     this.#frameTimer ??= setTimeout(() => {
       this.#frameTimer = undefined;
       this.#emit(this.#splitter.currentFrame());
     }, FRAME_DELAY_MS);
   };
 
-  #emit(text: string): void {
+  #drain(): void {
+    this.#source.stream.off("data", this.#read);
+    drain(this.#source, this.#read);
+  }
+
+  #flush(): void {
+    clearTimeout(this.#frameTimer);
+    this.#frameTimer = undefined;
+    this.#batcher?.flush();
+    this.#emit(this.#splitter.end());
+  }
+
+  #emit(lines: string): void {
+    const text = this.#batcher ? withoutEscapes(lines) : lines;
     if (text === "") return;
-    if (this.#readAheadBytes <= 0) this.#source.pause();
-    void this.#deliver(text).then(() => this.#source.resume());
+    if (this.#batcher) this.#sinks.log?.write(Buffer.from(text, "latin1"));
+    this.#pauseFor(this.#sinks.lines(text));
+  }
+
+  #pauseFor(delivered: Promise<void>): void {
+    if (this.#readAheadBytes <= 0) this.#source.stream.pause();
+    void delivered.then(() => this.#source.stream.resume());
   }
 }

@@ -8,7 +8,7 @@ export interface PortReservation {
 }
 
 /**
- * Holds a port for rank 0's store; 0 picks a free one. An `outward` port is served on every interface, so it must be
+ * Holds a port for a server that is yet to start; 0 picks a free one. An `outward` port is served on every interface, so it must be
  * free on each: a neighbour such as a Spark worker may listen on just one.
  *
  * Finding a free port and letting it go is a race with every other job on the host. So we connect to ourselves and

@@ -1,14 +1,16 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync } from "node:fs";
 import { Socket } from "node:net";
+import { ReadStream } from "node:tty";
 import { isDeepStrictEqual } from "node:util";
-import type { EnvChanges, RankExit } from "../../protocol/messages.js";
+import type { EnvChanges, RankExit, StreamName, TerminalSize } from "../../protocol/messages.js";
 import { type RankReply, Variable } from "../../protocol/rank.js";
 import { requirePipes } from "../../support/system/descriptors.js";
 import { readProcess } from "../../support/system/process-table.js";
 import { withMpiDescriptor } from "./mpi-descriptor.js";
 import type { OutputSource } from "./output.js";
-import type { Pipe } from "./pipes.js";
+import type { Pipe, RankPipes } from "./pipes.js";
+import { setSize } from "./terminals.js";
 
 export type Ending = Pick<RankExit, "exitCode" | "signal" | "time" | "error">;
 
@@ -17,6 +19,10 @@ export interface Launch {
   argv: string[];
   cwd: string;
   env: NodeJS.ProcessEnv;
+  /** A program asks once whether it has a terminal, so one that is reused must keep the same answer. */
+  hasTerminals: boolean[];
+  mergesStreams: boolean;
+  terminalSize?: TerminalSize;
 }
 
 /** How long a rank may take to exit once it has said that it will. */
@@ -29,7 +35,9 @@ const RUN_VARIABLES = [
   "TORCHELASTIC_RESTART_COUNT",
   "TORCHELASTIC_RUN_ID",
   Variable.context,
+  "TORCHELASTIC_USE_AGENT_STORE",
   Variable.resultFile,
+  Variable.store,
 ];
 
 const runVariablesOf = (env: NodeJS.ProcessEnv): EnvChanges =>
@@ -41,38 +49,51 @@ function failureToStart(program: string, { code }: NodeJS.ErrnoException): Endin
   return { exitCode: code === "ENOENT" ? 127 : 126, signal: null, time: Date.now(), error };
 }
 
+function readEndOf({ readFd: fd, writeFd, isTerminal }: Pipe): OutputSource {
+  if (!isTerminal) {
+    closeSync(writeFd);
+    return { stream: new Socket({ fd, writable: false }), fd };
+  }
+  // We keep the rank's end open too. Once that is closed, Node drops what it has not yet read.
+  return { stream: new ReadStream(fd).on("close", () => closeSync(writeFd)), fd, isTerminal };
+}
+
 /** A rank's process. Under `reuseRanks` it serves one `RankProcess` after another, and is idle between them. */
 export class RankChild {
-  /** Its stdout and stderr. */
-  readonly outputs: OutputSource[];
+  /** Without stdout, if that goes with stderr. */
+  readonly outputs = new Map<StreamName, OutputSource>();
   readonly exited: Promise<Ending>;
   /** Replaced for each run. Chaining on `exited` would hold every earlier run in memory. */
   onExit?: (ending: Ending) => void;
 
   readonly #launch: Launch;
   readonly #child: ChildProcess;
+  readonly #pipes: RankPipes;
+  #terminalSize?: TerminalSize;
   #isRunning = true;
   #exitTimer?: NodeJS.Timeout;
   #forcedExitCode?: number;
   /** Set while it is idle: answers its `returned` request. */
   #wake?: (reply: RankReply) => void;
 
-  constructor(launch: Launch, pipes: Pipe[]) {
+  constructor(launch: Launch, pipes: RankPipes) {
+    const { stdout, stderr } = pipes;
     const [program, ...args] = launch.argv as [string, ...string[]];
     const child = spawn(program, args, {
       cwd: launch.cwd,
-      ...withMpiDescriptor(["inherit", pipes[0]?.writeFd ?? "pipe", pipes[1]?.writeFd ?? "pipe"], launch.env),
+      ...withMpiDescriptor(["inherit", stdout?.writeFd ?? "pipe", stderr?.writeFd ?? "pipe"], launch.env),
       detached: true,
     });
     requirePipes(child);
-    for (const pipe of pipes) closeSync(pipe.writeFd);
     this.#launch = launch;
     this.#child = child;
+    this.#pipes = pipes;
+    this.#terminalSize = launch.terminalSize;
 
-    this.outputs = [child.stdout, child.stderr].map((own, index) => {
-      const fd = pipes[index]?.readFd;
-      return { stream: (own ?? new Socket({ fd, writable: false })).on("error", () => {}), fd };
-    });
+    if (!stdout || stdout !== stderr)
+      this.outputs.set("stdout", stdout ? readEndOf(stdout) : { stream: child.stdout! });
+    this.outputs.set("stderr", stderr ? readEndOf(stderr) : { stream: child.stderr! });
+    for (const { stream } of this.outputs.values()) stream.on("error", () => {});
     this.exited = new Promise<Ending>((resolve) => {
       child.on("exit", (exitCode, signal) => resolve({ exitCode, signal, time: Date.now() }));
       child.on("error", (error) => resolve(failureToStart(program, error)));
@@ -90,8 +111,13 @@ export class RankChild {
     return this.#child.pid;
   }
 
+  /** A rank that has announced its exit must not be signalled, or it would lose its exit code. */
   get isExiting(): boolean {
     return this.#isRunning && this.#exitTimer !== undefined;
+  }
+
+  get isRunning(): boolean {
+    return this.#isRunning;
   }
 
   /** Whether it is alive and waits for a run. */
@@ -101,11 +127,19 @@ export class RankChild {
 
   /** Whether its output can be divided between runs. */
   get canIdle(): boolean {
-    return this.outputs.every(({ stream, fd }) => fd !== undefined && !stream.destroyed);
+    return [...this.outputs.values()].every(({ stream, fd }) => fd !== undefined && !stream.destroyed);
   }
 
   signal(signal: NodeJS.Signals): void {
     if (this.#isRunning) this.#child.kill(signal);
+  }
+
+  resize(size: TerminalSize | undefined): void {
+    if (!this.#isRunning || !size || !this.#terminalSize || isDeepStrictEqual(size, this.#terminalSize))
+      return;
+    this.#terminalSize = size;
+    for (const [name, { isTerminal }] of this.outputs) if (isTerminal) setSize(this.#pipes[name]!, size);
+    this.signal("SIGWINCH");
   }
 
   expectExit(exitCode: number): void {
@@ -124,11 +158,13 @@ export class RankChild {
   /** Whether it would do in place of a new process. */
   fits(launch: Launch): boolean {
     const env = { ...this.#launch.env, ...runVariablesOf(launch.env) };
-    const wanted = { ...launch, env: { ...launch.env, ...runVariablesOf(launch.env) } };
+    const { terminalSize } = this.#launch;
+    const wanted = { ...launch, terminalSize, env: { ...launch.env, ...runVariablesOf(launch.env) } };
     return this.isIdle && isDeepStrictEqual({ ...this.#launch, env }, wanted);
   }
 
-  resume({ env }: Launch): void {
+  resume({ env, terminalSize }: Launch): void {
+    this.resize(terminalSize);
     this.#reply({ env: runVariablesOf(env) });
   }
 

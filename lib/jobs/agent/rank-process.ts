@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type ErrorRecord, readErrorFile } from "../../protocol/error-file.js";
-import type { AgentEvent, ProcessSpec, RankExit } from "../../protocol/messages.js";
+import type { AgentEvent, ProcessSpec, RankExit, StopSignals } from "../../protocol/messages.js";
 import type { RankReply } from "../../protocol/rank.js";
+import { handlesSignal, isReadingStdin } from "../../support/system/process-table.js";
 import { rankEnvironment } from "./environment.js";
 import { LogFile, makeLogFolder, type OnLogError } from "./log-file.js";
 import { LogTail } from "./log-tail.js";
@@ -25,7 +26,15 @@ const errorFileOf = (spec: ProcessSpec, settings: RankSettings) =>
 
 export function launchOf(spec: ProcessSpec, settings: RankSettings): Launch {
   const env = rankEnvironment(settings.env, spec, errorFileOf(spec, settings));
-  return { argv: spec.argv, cwd: settings.cwd, env };
+  const { stdout, stderr } = spec.outputs;
+  return {
+    argv: spec.argv,
+    cwd: settings.cwd,
+    env,
+    hasTerminals: [stdout, stderr].map(({ terminal }) => terminal !== undefined),
+    mergesStreams: stdout.withStderr === true,
+    terminalSize: stdout.terminal ?? stderr.terminal,
+  };
 }
 
 /** One rank in one attempt: relays its output, and sends its `exit` event. */
@@ -54,13 +63,19 @@ export class RankProcess {
     this.errorFile = errorFileOf(spec, settings);
     this.child = start();
 
-    this.#relays = (["stdout", "stderr"] as const).map((stream, index) => {
-      const { relay, file } = spec.outputs[stream];
+    const { rank } = spec;
+    this.#relays = [...this.child.outputs].map(([stream, source]) => {
+      const { relay, file, terminal } = spec.outputs[stream];
       const log = file && hasFolder ? new LogFile(join(folder, `${stream}.log`), onLogError) : undefined;
-      return new OutputRelay(this.child.outputs[index]!, log, async (text) => {
+      const lines = async (text: string) => {
         this.#tail.add(stream, text);
-        if (relay) await send({ type: "output", rank: spec.rank, stream, text });
-      });
+        if (relay) await send({ type: "output", rank, stream, text });
+      };
+      const drawing = (text: string) => {
+        const isPrompt = !text.endsWith("\n") && isReadingStdin(this.child.pid!);
+        return send({ type: "draw", rank, stream, text, isPrompt });
+      };
+      return new OutputRelay(source, { log, lines, drawing: terminal && drawing });
     });
 
     this.ended = new Promise((resolve) => (this.child.onExit = this.#end = resolve));
@@ -75,8 +90,12 @@ export class RankProcess {
     if (this.#running) this.child.signal(signal);
   }
 
-  noteStopSignal(signal: NodeJS.Signals): void {
+  /** The signal that is to stop it, which is then not held against it. */
+  chooseStopSignal({ signal, alternative }: StopSignals): NodeJS.Signals {
+    const pid = this.child.pid!;
+    if (alternative && !handlesSignal(pid, signal) && handlesSignal(pid, alternative)) signal = alternative;
     if (this.#running) this.#stopSignals.add(signal);
+    return signal;
   }
 
   /** Its function has returned, and its process stays. To the driver, that is an exit with 0. */

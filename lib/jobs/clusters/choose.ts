@@ -8,6 +8,8 @@ export interface ClusterChoice extends Omit<ClusterRequest, "numProcesses"> {
   numProcesses?: number;
   localMode?: boolean;
   cluster?: ClusterOptions;
+  /** For ranks on this host. */
+  inheritStdin?: boolean;
 }
 
 /** The cluster that a distributor's options ask for. */
@@ -15,13 +17,14 @@ export function chooseCluster({
   cluster,
   localMode = !cluster,
   numProcesses = 1,
+  inheritStdin,
   ...rest
 }: ClusterChoice): Cluster {
   const request = { ...rest, numProcesses };
   // Too few processes for the framework's roles are refused before a cluster is asked for any.
   rolesOf(request.framework, numProcesses);
   if (localMode && !request.framework.needsMpi)
-    return localCluster({ numProcesses, nodePath: rest.nodePath });
+    return localCluster({ numProcesses, inheritStdin, nodePath: rest.nodePath });
   if (localMode) {
     const thisHost = { kind: "mpi", driverAddress: LOOPBACK, sharedFiles: true } as const;
     return openCluster(thisHost, { ...request, processesPerNode: numProcesses });

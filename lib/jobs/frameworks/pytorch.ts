@@ -16,8 +16,7 @@ function torchrunVariables(place: Place): Record<string, string> {
     TORCHELASTIC_RESTART_COUNT: place.restartCount,
     TORCHELASTIC_MAX_RESTARTS: place.maxRestarts,
     TORCHELASTIC_RUN_ID: place.runId,
-    // Rank 0 serves the store, so it dies with its attempt and a restart meets no stale keys.
-    TORCHELASTIC_USE_AGENT_STORE: "False",
+    TORCHELASTIC_USE_AGENT_STORE: "True",
   };
   return Object.fromEntries(Object.entries(variables).map(([name, value]) => [name, String(value)]));
 }

@@ -1,10 +1,17 @@
-import type { AgentCommand, AgentEvent, ProcessSpec, RankExit } from "../../protocol/messages.js";
+import type {
+  AgentCommand,
+  AgentEvent,
+  ProcessSpec,
+  RankExit,
+  StopSignals,
+} from "../../protocol/messages.js";
 import { MAX_DURATION_MS } from "../../support/validation/checks.js";
 import type { Host } from "../clusters/cluster.js";
 import { nextEvent } from "./agent-events.js";
 import { blame, type HostedExit, isBystander, withEarlierFailure } from "./blame.js";
 import type { JobOutput } from "./output.js";
 import { isHostLoss } from "./restarts.js";
+import { onResize } from "./terminal.js";
 import type { TrainingError } from "./training-error.js";
 
 /** After a bystander's failure, how long the rank that caused it gets to exit with a code of its own. */
@@ -53,6 +60,8 @@ export class Attempt {
   }): Promise<TrainingError | undefined> {
     const { hosts, processes, interruption } = this.#options;
     interruption.throwIfAborted();
+    const draws = processes.flat().some(({ outputs }) => outputs.stdout.terminal ?? outputs.stderr.terminal);
+    using _ = draws ? onResize((size) => this.#tellAgents({ type: "resize", size })) : undefined;
     await Promise.all(
       hosts.map((host, index) => {
         void host.agent.send({ type: "start", ...start, processes: processes[index]! });
@@ -71,17 +80,17 @@ export class Attempt {
   }
 
   /** Stops the ranks of a job that was interrupted, and does not wait for ever for an agent that hangs. */
-  abort(signal: NodeJS.Signals): void {
+  abort(signals?: StopSignals): void {
     const { hosts, shutdownTimeoutMs } = this.#options;
-    this.#stopRanks(signal);
+    this.#stopRanks(signals);
     this.#giveUpTimer ??= setTimeout(
       () => hosts.forEach(({ agent }) => agent.close()),
       Math.min(shutdownTimeoutMs + AGENT_WAIT_MS, MAX_DURATION_MS),
     );
   }
 
-  #stopRanks(signal: NodeJS.Signals = "SIGTERM"): void {
-    this.#tellAgents({ type: "stop", signal });
+  #stopRanks({ signal, alternative }: StopSignals = { signal: "SIGTERM" }): void {
+    this.#tellAgents({ type: "stop", signal, alternative });
   }
 
   #tellAgents(command: AgentCommand): void {
@@ -97,12 +106,14 @@ export class Attempt {
       else if (event.type === "notice")
         notify(hosts.length > 1 ? `${host.name}: ${event.message}` : event.message);
       else if (event.type === "report") await this.#onReport(host, event);
+      else if (event.type === "draw") await output.draw(event);
       else if (event.type === "output")
-        await output.log(event, event.rank - processes[0]!.rank).catch(interrupt);
+        await output.log(event, processes[event.rank - processes[0]!.rank]!).catch(interrupt);
     }
   }
 
   #onExit(host: Host, exit: RankExit): void {
+    void this.#options.output.finish(exit.rank);
     // The work is done, so it does not matter how a service ends.
     if (this.#unfinished.size === 0) return;
     this.#exits.push({ ...exit, host: host.name });

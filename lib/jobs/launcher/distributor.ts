@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
+import { isatty } from "node:tty";
 import { chooseCluster } from "../clusters/choose.js";
 import { resolveFramework } from "../frameworks/index.js";
 import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../../protocol/messages.js";
@@ -19,8 +20,10 @@ import {
   type DistributorOptions,
   type StartOptions,
 } from "./options.js";
-import { DEFAULT_ROLE, type JobPlan, logFolderName, rankPrefix } from "./plan.js";
+import { DEFAULT_ROLE, type JobPlan, logFolderName } from "./plan.js";
+import { linePrefix, terminalToDrawOn } from "./prefix.js";
 import { type FileArgument, type ModuleExport, resolveTarget } from "./target.js";
+import { hasOneTerminal } from "./terminal.js";
 
 const MAX_DEPTH = 3;
 
@@ -68,7 +71,7 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
   run(file: string | URL, ...args: FileArgument[]): Promise<undefined>;
   run<Result = unknown>(target: ModuleExport, ...args: unknown[]): Promise<Result>;
   async run(target: unknown, ...args: unknown[]): Promise<unknown> {
-    return new Job(this.#plan(target, { args }), this).result;
+    return this.#start(target, { args }).result;
   }
 
   /** As `run`, but resolves to every rank's value, in rank order. */
@@ -79,7 +82,7 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
   runAll(file: string | URL, ...args: FileArgument[]): Promise<undefined[]>;
   runAll<Result = unknown>(target: ModuleExport, ...args: unknown[]): Promise<Result[]>;
   async runAll(target: unknown, ...args: unknown[]): Promise<unknown[]> {
-    return new Job<unknown[]>({ ...this.#plan(target, { args }), allResults: true }, this).result;
+    return this.#start<unknown[]>(target, { args }, true).result;
   }
 
   /** As `run`, but returns the job, to listen to or cancel. Bad arguments throw at once. */
@@ -91,7 +94,7 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
   start<Result = unknown>(target: ModuleExport, options?: StartOptions): Job<Result>;
   start(target: unknown, options: StartOptions<readonly unknown[]> = {}): Job {
     checkStartOptions(options);
-    return new Job(this.#plan(target, options), this);
+    return this.#start(target, options);
   }
 
   /**
@@ -109,7 +112,17 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
     return this.close();
   }
 
-  #plan(target: unknown, start: StartOptions<readonly unknown[]>): JobPlan {
+  #start<Result>(target: unknown, start: StartOptions<readonly unknown[]>, allResults = false): Job<Result> {
+    const hasLogListeners = () => this.listenerCount("log") + job.listenerCount("log") > 0;
+    const job: Job<Result> = new Job({ ...this.#plan(target, start, hasLogListeners), allResults }, this);
+    return job;
+  }
+
+  #plan(
+    target: unknown,
+    start: StartOptions<readonly unknown[]>,
+    hasLogListeners: () => boolean,
+  ): Omit<JobPlan, "allResults"> {
     const { args = [], signal, timeoutMs, config, onReport } = start;
     const options = this.#options;
     const { logDir, storagePath } = options;
@@ -121,10 +134,11 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
       throw invalidArgument("each of files", "a file or folder that exists", resolve(cwd, missing));
 
     const runId = randomUUID();
+    const prints = options.stdio !== "silent";
     const framework = resolveFramework(options.framework);
     return {
       target: resolveTarget(target, [...args], cwd),
-      cluster: chooseCluster({ ...options, framework }),
+      cluster: chooseCluster({ ...options, framework, inheritStdin: prints && isatty(0) }),
       pool: this.#pool,
       framework,
       files: options.files,
@@ -148,10 +162,19 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
       pythonPath: options.pythonPath,
       timeoutMs: timeoutMs ?? options.timeoutMs,
       signals: [options.signal, signal].filter((given) => given !== undefined),
-      allResults: false,
       onReport,
-      outputTargets: () => ({ relay: true, file: logDir !== undefined }),
-      prefix: options.stdio === "silent" ? undefined : rankPrefix,
+      outputTargets(_, stream) {
+        const terminal = prints ? terminalToDrawOn(stream) : undefined;
+        // Events and log files name each line's stream. Without those, one terminal can keep the streams in order.
+        const mayMerge = stream === "stdout" && terminal && !logDir && !hasLogListeners();
+        return {
+          relay: true,
+          file: logDir !== undefined,
+          terminal,
+          withStderr: mayMerge && hasOneTerminal(),
+        };
+      },
+      prefix: prints ? (source) => linePrefix(source, DEFAULT_ROLE) : undefined,
     };
   }
 }

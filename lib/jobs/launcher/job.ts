@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events";
 import { onAnyAbort } from "../../support/system/abort.js";
 import { isSignalName } from "../../support/system/signals.js";
+import { onStarterKilled } from "../../support/system/starters.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
 import type { Emit, JobEvents } from "./events.js";
 import type { JobPlan } from "./plan.js";
@@ -35,7 +36,7 @@ export class Job<Result = unknown> extends EventEmitter<JobEvents> {
   cancel(signal: NodeJS.Signals = "SIGTERM"): void {
     checkSignalName("signal", signal);
     this.result.catch(() => {});
-    this.#supervisor.interrupt(new TrainingError("aborted", "The job was cancelled."), signal);
+    this.#supervisor.interrupt(new TrainingError("aborted", "The job was cancelled."), { signal });
   }
 
   /** Sends a signal to each running rank, such as a scheduler's warning to save a checkpoint. */
@@ -55,6 +56,12 @@ export class Job<Result = unknown> extends EventEmitter<JobEvents> {
     };
     const timer = timeoutMs === undefined ? undefined : setTimeout(timeOut, timeoutMs);
     using _ = onAnyAbort(signals, abort);
+    using _starter = onStarterKilled((signalIsKnown) => {
+      // The signal that killed npm may have been a scheduler's warning, which a rank may be waiting for to save.
+      if (signalIsKnown) return;
+      const error = new TrainingError("aborted", "The command that started the job was killed.");
+      this.#supervisor.interrupt(error, { signal: "SIGTERM", alternative: "SIGUSR2" });
+    });
     try {
       const values = await this.#supervisor.run();
       return (allResults ? values : values[0]) as Result;

@@ -1,4 +1,4 @@
-import type { AgentEvent } from "../../protocol/messages.js";
+import type { AgentEvent, ProcessSpec } from "../../protocol/messages.js";
 import { decodeMetrics } from "../../protocol/metrics.js";
 import { unlessAborted } from "../../support/system/abort.js";
 import type { Emit } from "./events.js";
@@ -23,17 +23,20 @@ export class JobOutput {
   /** Resolves once the lines are printed, which slows the ranks to the pace of whoever reads the console. */
   async log(
     { rank, stream, text }: Extract<AgentEvent, { type: "output" }>,
-    localRank: number,
+    { localRank, outputs }: ProcessSpec,
   ): Promise<void> {
-    const prefix = this.#plan.prefix?.({ rank, stream, localRank });
-    const printed = prefix === undefined ? undefined : this.#printer.print(stream, prefix, text);
+    const prefix = outputs[stream].terminal ? undefined : this.#plan.prefix?.({ rank, stream, localRank });
+    const printed = prefix === undefined ? undefined : this.#printer.print({ rank, stream }, prefix, text);
     const lines = Buffer.from(text.slice(0, -1), "latin1").toString();
     for (const line of lines.replaceAll("\r", "\n").split("\n")) {
       while (this.#pacer.shouldYield) await this.#pacer.nextTurn();
       this.#emit("log", { rank, stream, line });
     }
-    // A console that nobody reads must not keep an interrupted job from ending.
-    if (printed) await unlessAborted(printed, this.#interruption).catch(() => {});
+    if (printed) await this.#unlessInterrupted(printed);
+  }
+
+  async draw(event: Extract<AgentEvent, { type: "draw" }>): Promise<void> {
+    await this.#unlessInterrupted(this.#printer.draw(event, event.text, event.isPrompt));
   }
 
   async report({ rank, metrics, checkpoint }: Extract<AgentEvent, { type: "report" }>): Promise<void> {
@@ -45,11 +48,17 @@ export class JobOutput {
 
   notice(message: string): void {
     const text = `${Buffer.from(message).toString("latin1")}\n`;
-    if (this.#plan.prefix) void this.#printer.print("stderr", "torch-distributor: ", text);
+    if (this.#plan.prefix) void this.#printer.print({ stream: "stderr" }, "torch-distributor: ", text);
     this.#emit("notice", { message });
   }
 
-  finish(): void {
-    this.#printer.finish();
+  /** After the last output of a rank, or of the job. */
+  finish(rank?: number): Promise<void> {
+    return this.#printer.finish(rank);
+  }
+
+  /** A console that nobody reads must not keep an interrupted job from ending. */
+  async #unlessInterrupted(printed: Promise<void>): Promise<void> {
+    await unlessAborted(printed, this.#interruption).catch(() => {});
   }
 }

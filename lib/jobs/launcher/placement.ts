@@ -5,6 +5,7 @@ import type { Command, Entry, FrameworkWrapper, Place, Role } from "../framework
 import type { HostInfo, ProcessSpec } from "../../protocol/messages.js";
 import { type Context, Variable } from "../../protocol/rank.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
+import { chooseStoreServer } from "./agent-store.js";
 import { entryOn, runsNode } from "./entry.js";
 import { toEnvChanges } from "./environment.js";
 import { FRAMEWORK_FOLDER, resultFile } from "./files/paths.js";
@@ -164,5 +165,6 @@ export function placeRanks(
     onHost.every(({ argv }) => runsNode(argv, hosts[node]!.info)),
   );
   for (const spec of specs.flat()) spec.env[Variable.allNode] = allNode ? "1" : null;
+  chooseStoreServer(plan, specs.flat(), job.masterAddr, job.masterPort);
   return specs;
 }

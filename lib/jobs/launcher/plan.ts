@@ -4,6 +4,7 @@ import type { HostSettings, OutputTargets, StreamName } from "../../protocol/mes
 import type { RemoteHost } from "../hosts/driver/remote-host.js";
 import type { ReportEvent } from "./events.js";
 import type { HostPool } from "./host-pool.js";
+import type { LineSource } from "./prefix.js";
 import type { Target } from "./target.js";
 
 /** All that the supervisor needs to know of a job. `TorchDistributor` and the command line each make one. */
@@ -47,17 +48,9 @@ export interface Staging {
   stageOut(host: RemoteHost): Promise<void>;
 }
 
-export interface LineSource {
-  rank: number;
-  localRank: number;
-  stream: StreamName;
-}
-
 export const DEFAULT_ROLE = "default";
 export const MAX_PROCESSES = 65_536;
 export const MAX_PROCESSES_PER_HOST = 1024;
-
-export const rankPrefix = ({ rank }: LineSource): string => `[rank ${rank}] `;
 
 /** The name that torchrun gives to a run's folder inside the log directory. */
 export function logFolderName(runId: string): string {

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import type { StopSignals } from "../../protocol/messages.js";
 import { unlessAborted } from "../../support/system/abort.js";
 import type { Allocation } from "../clusters/cluster.js";
 import { Attempt } from "./attempt.js";
@@ -63,15 +64,15 @@ export class Supervisor {
         }
       }
     } finally {
-      this.#output.finish();
+      await this.#output.finish();
       await this.#files.close();
     }
   }
 
   /** Ends the job for good. `run` rejects with the first such error. */
-  interrupt(error: unknown, signal: NodeJS.Signals = "SIGTERM"): void {
+  interrupt(error: unknown, signals?: StopSignals): void {
     this.#interruption.abort(error);
-    this.#attempt?.abort(signal);
+    this.#attempt?.abort(signals);
   }
 
   /** Does nothing between attempts. */

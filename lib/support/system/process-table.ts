@@ -1,5 +1,6 @@
 /** What we read of other processes. Without Linux's /proc the table is empty. */
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { constants } from "node:os";
 
 export interface ProcessEntry {
   pid: number;
@@ -29,6 +30,28 @@ export function listProcesses(): ProcessEntry[] {
   if (process.platform !== "linux") return [];
   return readdirSync("/proc").flatMap((name) => (/^\d+$/.test(name) && readProcess(Number(name))) || []);
 }
+
+export const isRunning = ({ pid, startTime }: ProcessEntry): boolean =>
+  readProcess(pid)?.startTime === startTime;
+
+export const commandLineOf = (pid: number): string[] => readProc(pid, "cmdline").split("\0");
+
+/** By its program, since a process that runs a script has the script's name. */
+export function isShell(pid: number): boolean {
+  try {
+    return /\/((ba|da|k|z)?sh|busybox)$/.test(readlinkSync(`/proc/${pid}/exe`));
+  } catch {
+    return false;
+  }
+}
+
+export function handlesSignal(pid: number, signal: NodeJS.Signals): boolean {
+  const mask = /^SigCgt:\s*(\w+)/m.exec(readProc(pid, "status"))?.[1] ?? "0";
+  return ((BigInt(`0x${mask}`) >> BigInt(constants.signals[signal] - 1)) & 1n) === 1n;
+}
+
+/** Whether it is inside system call 0, which is `read`, on descriptor 0. */
+export const isReadingStdin = (pid: number): boolean => readProc(pid, "syscall").startsWith("0 0x0 ");
 
 export function startedWithVariable(pid: number, name: string, value: string): boolean {
   return `\0${readProc(pid, "environ")}`.includes(`\0${name}=${value}\0`);

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { getContext } from "torch-distributor";
-import { cli, collect, failureOf, quiet, stateOf, until, useSandbox } from "../../helpers/sandbox.js";
+import { collect, failureOf, quiet, stateOf, until, useSandbox } from "../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 
@@ -88,14 +88,14 @@ test("the console gets each stream's own bytes, after the rank, unless it is sil
   });
 });
 
-test("on a terminal a progress bar is redrawn in place", async () => {
-  sandbox.write("bar.js", `process.stdout.write("\\r1%\\r2%\\rdone\\n");`);
-  const { stdout } = await sandbox.spawn("script", [
-    "-qec",
-    `"${process.execPath}" "${cli}" run bar.js`,
-    "/dev/null",
-  ]).done;
-  expect(stdout).toBe("[rank 0] 1%\r\x1b[K[rank 0] 2%\r\x1b[K[rank 0] done\r\n");
+test("an empty template leaves a rank's output bare", async () => {
+  const env = { TORCHELASTIC_LOG_LINE_PREFIX_TEMPLATE: "" };
+  const body = `console.log(JSON.stringify({ loss: 1 }));`;
+  for (const { done } of [
+    sandbox.run([sandbox.write("json.js", body)], { env }),
+    sandbox.node([driver({}, body)], { env }),
+  ])
+    expect((await done).stdout).toBe('{"loss":1}\n');
 });
 
 test("a flood makes the rank wait for the reader, and does not grow the driver", async () => {

@@ -30,7 +30,7 @@ export class EventRelay {
       ...agent,
       receive: async () => {
         const event = await agent.receive();
-        if (event.type !== "output" && event.type !== "report")
+        if (!["output", "draw", "report"].includes(event.type))
           this.#broadcast({ type: "event", node, event });
         return event;
       },

@@ -24,13 +24,13 @@ async function underBoth(observe) {
   return seen;
 }
 
-/** A worker's view, less what is ours alone, who serves the store, and the names that are new in each run. */
+/** A worker's view, less what is ours alone, and the names that are new in each run. */
 function readView(file, varying = []) {
   const { env, argv, unbuffered } = JSON.parse(sandbox.read(file));
   rmSync(sandbox.path(file));
   env.PYTHONPATH = env.PYTHONPATH.split(delimiter)[0];
   env.TORCHELASTIC_ERROR_FILE = env.TORCHELASTIC_ERROR_FILE.split("/").slice(-3).join("/");
-  for (const name of ["TORCHELASTIC_USE_AGENT_STORE", ...varying]) env[name] &&= "set";
+  for (const name of varying) env[name] &&= "set";
   return {
     argv,
     unbuffered,
