@@ -6,6 +6,8 @@ const shared = {
   server: { deps: { external: [/\/dist\//, /\/install-test-/] } },
   testTimeout: 120_000,
   hookTimeout: 120_000,
+  // Without keys, the AWS SDK would ask a cloud's metadata address for some.
+  env: { AWS_EC2_METADATA_DISABLED: "true" },
 };
 
 export default defineConfig({

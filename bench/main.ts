@@ -5,6 +5,7 @@ import { cpus } from "node:os";
 
 const benchmarks = [
   "collectives",
+  "commit",
   "exported",
   "fast-python",
   "federated",
@@ -14,6 +15,7 @@ const benchmarks = [
   "loader",
   "matmul",
   "operator",
+  "recovery",
   "table",
   "training",
   "transfer",

@@ -14,6 +14,7 @@ export type { Job } from "./jobs/launcher/job.js";
 export type { DistributorOptions, StartOptions } from "./jobs/launcher/options.js";
 export type { ModuleExport } from "./jobs/launcher/target.js";
 export { type FailureReason, type RankFailure, TrainingError } from "./jobs/launcher/training-error.js";
+export type { CheckpointConfig } from "./protocol/messages.js";
 export type { Metrics } from "./protocol/metrics.js";
 export type { Context } from "./protocol/rank.js";
 export { getContext } from "./rank/context.js";

@@ -1,4 +1,4 @@
-// Usage: npm run soak -- [JOBS] [SEED]. Runs jobs with faults at random moments, two at a time, and fails
+// Usage: npm run soak -- [JOBS] [SEED]. Runs jobs with faults at random moments, three at a time, and fails
 // on any hang, wrong outcome or leftover. The same seed gives the same faults, though not the same races.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -9,9 +9,11 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { listProcesses, startedWithVariable } from "#lib/support/system/process-table.js";
+import { canMakeHosts } from "../test/engines/helpers/namespaces.js";
 import { canMakeSmallDisk, withSmallDisk } from "../test/helpers/small-disk.js";
 import { checkCheckpoints } from "./soak/checkpoints.js";
-import { drawScenario, isRight, type Outcome, type Scenario } from "./soak/scenario.js";
+import { driveNodes } from "./soak/nodes.js";
+import { drawScenario, isRight, NODE_FAULTS, type Outcome, type Scenario } from "./soak/scenario.js";
 
 const HANG_MS = 60_000;
 const CLEAN_UP_MS = 10_000;
@@ -77,19 +79,20 @@ async function lane(): Promise<void> {
     const temporary = join(folder, "tmp");
     mkdirSync(temporary);
     const scenario = drawScenario(`${seed} ${index}`, folder);
-    if (scenario.fault === "full-disk" && !canMakeSmallDisk) {
-      console.log(`${index + 1}/${jobs} full-disk: skipped, as this user cannot mount a file system`);
+    const isOnNodes = NODE_FAULTS.some((fault) => fault === scenario.fault);
+    if (isOnNodes ? !canMakeHosts : scenario.fault === "full-disk" && !canMakeSmallDisk) {
+      console.log(`${index + 1}/${jobs} ${scenario.fault}: skipped, as this user cannot make its namespaces`);
       rmSync(folder, { recursive: true });
       continue;
     }
-    const problem = await drive(scenario, temporary);
+    const problem = await (isOnNodes ? driveNodes(scenario, HANG_MS) : drive(scenario, temporary));
     console.log(`${index + 1}/${jobs} ${scenario.fault} at ${scenario.faultAtMs} ms: ${problem ?? "ok"}`);
     if (problem) problems.push(`${JSON.stringify(scenario)}: ${problem}`);
     else rmSync(folder, { recursive: true });
   }
 }
 
-await Promise.all([lane(), lane()]);
+await Promise.all([lane(), lane(), lane()]);
 for (const name of readdirSync("/dev/shm"))
   if (!sharedMemory.includes(name)) problems.push(`/dev/shm/${name} was left`);
 console.log([`${jobs} jobs with the seed ${seed}: ${problems.length} problems`, ...problems].join("\n"));

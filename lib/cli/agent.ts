@@ -31,6 +31,6 @@ export default function agentCommand(): Command {
         if (!tokenFile) read.refuse("--port needs --token-file.");
         return awaitDriver(port + mpiLocalRank(), readToken(tokenFile), signal);
       }
-      await serveJob(await joinDriver(takeInvitation(), signal), { signal });
+      await serveJob(await joinDriver(takeInvitation(), signal), { signal, waitsAsLongAsDriver: true });
     });
 }

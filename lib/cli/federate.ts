@@ -12,7 +12,7 @@ import { integer, refuse, repeatable } from "./values.js";
 
 interface Flags extends Pick<
   RunFlags,
-  "nnodes" | "maxRestarts" | "cluster" | "clusterOption" | "clusterConfig" | "files"
+  "maxRestarts" | "cluster" | "clusterOption" | "clusterConfig" | "files"
 > {
   config: string;
   task: string;
@@ -20,6 +20,7 @@ interface Flags extends Pick<
   outputPath: string;
   backend: Backend;
   set?: Record<string, unknown>;
+  nnodes?: number;
   nprocPerNode?: number;
   numSkipDecoding?: string;
 }

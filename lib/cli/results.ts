@@ -14,7 +14,7 @@ import { rank } from "../tune/results/ranking.js";
 import { MODES, type Scope, SCOPES, scoreOf, suggestMetric } from "../tune/results/scores.js";
 import { printable, textTable } from "../tune/results/text.js";
 import { csvTable } from "../tune/storage/csv.js";
-import { toPath } from "../support/validation/path.js";
+import { toLocation, toPath } from "../support/validation/path.js";
 import { printResult } from "./print.js";
 
 interface Flags extends Goal {
@@ -67,7 +67,7 @@ function checkReported({ results }: LoadedSweep, metric: string): void {
 }
 
 async function showResults(folder: string, { metric, mode, scope, csv, json, html }: Flags): Promise<void> {
-  const sweep = await loadSweep(toPath("the sweep's folder", folder), { metric, mode });
+  const sweep = await loadSweep(toLocation("the sweep's folder", folder), { metric, mode });
   if (metric !== undefined) checkReported(sweep, metric);
   if (html !== undefined) {
     const file = toPath("--html", html);

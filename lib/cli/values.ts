@@ -26,13 +26,16 @@ export function only<Choice extends string>(...choices: Choice[]): (text: string
     refuse(`That is not supported. Use ${choices.join(" or ")}.`);
 }
 
-export function localPath(text: string): string {
+/** Makes what one of the library's checks throws a bad command line. */
+export function checked<Value>(check: () => Value): Value {
   try {
-    return checkPathOrEmpty("it", text);
+    return check();
   } catch (error) {
     return refuse((error as Error).message);
   }
 }
+
+export const localPath = (text: string): string => checked(() => checkPathOrEmpty("it", text));
 
 export const port = (text: string): number => integer(text, 0, 65535);
 

@@ -30,7 +30,7 @@ export interface FederatedOptions {
   /** The default is `"auto"`. */
   backend?: Backend;
   /** How many processes, and where. */
-  distributor?: Omit<DistributorOptions, "storagePath" | "cwd">;
+  distributor?: Omit<DistributorOptions, "storagePath" | "checkpointConfig" | "cwd">;
   /** The next round waits for what it returns. If it throws, the run ends with that error. */
   onRound?: (metrics: RoundMetrics) => unknown;
   /** Gets each warning about the config. By default they go to stderr. */
@@ -56,6 +56,8 @@ const FEDERATED_CHECKS: Record<keyof FederatedOptions, Rule> = {
   backend: choiceOf(BACKENDS),
   distributor(name, value) {
     if (!isObject(value)) throw invalidArgument(name, "TorchDistributor's options", value);
+    if (value.checkpointConfig)
+      throw new TypeError("A federated run takes no checkpointConfig: it keeps its latest checkpoint.");
     for (const [theirs, ours] of Object.entries({ storagePath: "outputPath", cwd: "dataPath" })) {
       if (theirs in value)
         throw new TypeError(`A federated run takes ${ours}, not the distributor's ${theirs}.`);

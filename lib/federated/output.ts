@@ -1,8 +1,9 @@
 import * as fs from "node:fs";
 import { join, resolve } from "node:path";
+import { FolderStorage } from "../jobs/checkpoints/folder-storage.js";
 import { CHECKPOINT_NAME, latestCheckpoint } from "../jobs/checkpoints/layout.js";
 import { removeCheckpointsExcept } from "../jobs/checkpoints/retention.js";
-import { CheckpointStore } from "../jobs/checkpoints/store.js";
+import { commitFolder } from "../jobs/checkpoints/store.js";
 import type { Metrics } from "../protocol/metrics.js";
 import { appendToFileSync } from "../support/records/append.js";
 import { copyLargeFileSync, writeSmallFileSync } from "../support/records/atomic.js";
@@ -69,14 +70,14 @@ export class OutputFolder implements Disposable {
 
   /** For a run whose job keeps its checkpoints elsewhere. */
   commit(checkpoint: string): Promise<string> {
-    return new CheckpointStore(this.checkpoints).commit(checkpoint);
+    return commitFolder(this.checkpoints, checkpoint);
   }
 
   async record({ round, ...scores }: Metrics, checkpoint: string | undefined): Promise<void> {
     appendToFileSync(this.#events, scalarsEvent(round as number, new Map(Object.entries(scores))));
     if (checkpoint === undefined) return;
     this.#publish(checkpoint, round as number);
-    await removeCheckpointsExcept(this.checkpoints, [checkpoint]);
+    await removeCheckpointsExcept(new FolderStorage(this.checkpoints), [checkpoint]);
   }
 
   models(): { latest?: string; best?: string } {

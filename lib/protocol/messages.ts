@@ -16,23 +16,31 @@ export type AgentChannel = Channel<AgentCommand, AgentEvent>;
 export type DriverChannel = Channel<AgentEvent, AgentCommand>;
 
 export const DEFAULT_SHUTDOWN_TIMEOUT_MS = 30_000;
+export const DEFAULT_HOST_TIMEOUT_MS = 120_000;
+/** Two heartbeats. */
+export const MIN_HOST_TIMEOUT_MS = 2000;
 
 export type AgentCommand =
   | { type: "configure"; settings: HostSettings }
   /**
-   * Only the first host is asked for a port, and locks its storage folder. 0 means any free port. `numRankPorts` more are for single ranks.
-   * `outward` says that other hosts will connect to them.
+   * Only the first host is asked for a port. 0 means any free port. `numRankPorts` more are for single ranks.
+   * `outward` says that other hosts will connect to them. `attemptId` names the attempt's drafts in the storage.
    */
-  | { type: "prepare"; port?: number; numRankPorts: number; outward: boolean }
+  | { type: "prepare"; port?: number; numRankPorts: number; outward: boolean; attemptId: string }
   /**
-   * `resumes` says that the first host's own store has a checkpoint. With `reuse`, the idle processes of the last
-   * attempt serve if they were started alike. Otherwise they are ended first.
+   * With `reuse`, the idle processes of the last attempt serve if they were started alike. Otherwise they are ended
+   * first. `workers` are the job's ranks that are no service.
    */
-  | { type: "start"; attempt: number; resumes: boolean; reuse: boolean; processes: ProcessSpec[] }
+  | { type: "start"; attempt: number; reuse: boolean; workers: number[]; processes: ProcessSpec[] }
+  /** In place of `start`, for a node that builds its own commands. */
+  | ({ type: "assign"; nodeRank: number } & Assignment)
+  | ({ type: "abandon-shards" } & ShardFailure)
   /** Unlocks the storage folder, and empties the workspace but for the names in `keep`. Idle processes stay. */
   | { type: "end-job"; keep: string[] }
   /** Signals the ranks, then their descendants, and kills what is left after the shutdown timeout. */
   | ({ type: "stop" } & StopSignals)
+  /** Between attempts: frees the master port, at which nodes are to meet again. */
+  | { type: "close-store" }
   | { type: "resize"; size: TerminalSize }
   /** Signals the ranks alone, and lets the job go on. */
   | { type: "signal"; signal: NodeJS.Signals }
@@ -49,26 +57,80 @@ export interface StopSignals {
   alternative?: NodeJS.Signals;
 }
 
+/** Who takes part in an attempt, and where they meet. It holds nothing that a host would run. */
+export interface Assignment {
+  attempt: number;
+  restartCount: number;
+  members: Member[];
+  ports: Ports;
+}
+
+export interface Member {
+  name: string;
+  address: string;
+  numProcesses: number;
+  info: HostInfo;
+}
+
+/** The ports that are held for an attempt. */
+export interface Ports {
+  master: number;
+  /** In rank order, if the framework wrapper needs them. */
+  ranks: number[];
+}
+
 /** An `error` makes the rank's call fail. */
 export interface DriverReply {
   id: number;
-  /** A path on the driver. */
-  checkpoint?: string;
+  value?: unknown;
   error?: string;
 }
 
-/** What an agent asks of a driver that has the store. The driver starts every transfer of files. */
+/** Which checkpoints are kept. */
+export interface CheckpointConfig {
+  /** How many to keep. The latest is kept in any case. The default is all. */
+  numToKeep?: number;
+  /** Keeps the best by this metric, not the newest. */
+  checkpointScoreAttribute?: string;
+  /** The default is `"max"`. */
+  checkpointScoreOrder?: "min" | "max";
+}
+
+/** A checkpoint that is being written, and the `name` that it is to have. */
+export interface Draft {
+  attempt: string;
+  id: string;
+  name: string;
+}
+
+export interface DraftProgress {
+  isCommitted: boolean;
+  /** Absent until the first host has made it, and once it is committed. */
+  draft?: Draft;
+  /** The ranks whose files it has. */
+  done: [first: number, last: number][];
+}
+
+/** Why the ranks' `number`th sharded checkpoint cannot be committed. Without a number, no later one can be either. */
+export interface ShardFailure {
+  number?: number;
+  reason: string;
+}
+
+/** The calls of a `StoreAccess`, from an agent that does not reach the storage. The driver starts every transfer of files. */
 export type CheckpointRequest =
-  /** Copy this folder of the host into a draft. */
-  | { type: "draft"; folder: string }
-  /** The rank waited for the whole of that copy, so the draft is sound: make it the latest checkpoint. */
-  | { type: "commit" }
-  /** Name the latest, and unless the host `has` it, copy it to the folder `into` of the workspace. */
-  | { type: "latest"; has?: string; into: string };
+  | { type: "create" | "progress"; attempt: string; id: string }
+  | { type: "add"; draft: Draft; rank: number; folder: string }
+  | { type: "done"; draft: Draft; firstRank: number; lastRank: number }
+  | { type: "commit"; draft: Draft; score?: string; announce?: boolean }
+  | { type: "discard"; draft: Draft }
+  | { type: "latest" }
+  /** Copy that checkpoint to the folder `into` of the workspace. */
+  | { type: "open"; name: string; into: string };
 
 export type AgentEvent =
   | { type: "ready"; host: HostInfo }
-  | { type: "prepared"; port?: number; rankPorts: number[]; hasCheckpoint: boolean; hasIdleRanks: boolean }
+  | { type: "prepared"; port?: number; rankPorts: number[]; hasIdleRanks: boolean }
   /** Whole lines, as latin1 so that any bytes pass. Each ends in "\n", or in "\r" if the next one redraws it. */
   | { type: "output"; rank: number; stream: StreamName; text: string }
   /** What a rank wrote for a terminal, as latin1. Its lines also come as `output`. `isPrompt` says that it now reads. */
@@ -76,6 +138,9 @@ export type AgentEvent =
   /** `metrics` is the text that `encodeMetrics` makes. With an `id`, the rank waits for a `reply`. */
   | { type: "report"; id?: number; rank: number; metrics: string; checkpoint?: string }
   | { type: "checkpoint"; id: number; request: CheckpointRequest }
+  | ({ type: "shards-failed" } & ShardFailure)
+  /** The host is shutting down. Other hosts' ranks are stopped at once, so that all can save together. */
+  | { type: "leaving" }
   /** For the user, at any time: why there is a wait, or what the job has to do without. */
   | { type: "notice"; message: string }
   | { type: "exit"; exit: RankExit }
@@ -112,13 +177,16 @@ export interface HostSettings {
   cwd: string;
   env: EnvChanges;
   shutdownTimeoutMs: number;
+  /** How long the host and the driver may be out of each other's reach. */
+  hostTimeoutMs?: number;
   findGpus: boolean;
   /** Gets `attempt_<n>/<local rank>/`. The default is inside the workspace. */
   logFolder?: string;
   /** Gets the checkpoints. The default is inside the workspace. */
   storagePath?: string;
-  /** The driver has the store, and the agent sends it `checkpoint` requests. */
-  checkpointsOnDriver?: boolean;
+  checkpointConfig?: CheckpointConfig;
+  /** Another process owns the storage. If this host does not reach it, the agent sends `checkpoint` requests. */
+  sharesStorage?: boolean;
   /** For the ranks' context, as `encodeConfig` makes it. */
   config?: string;
   /** A rank's `report()` waits for the driver's `reply`. */
@@ -161,6 +229,7 @@ export interface RankExit {
   exitCode: number | null;
   signal: NodeJS.Signals | null;
   succeeded: boolean;
+  isService?: boolean;
   /** It was running until the agent told it to stop. */
   stopped: boolean;
   /** When it failed or ended, in epoch milliseconds by its host's clock. */

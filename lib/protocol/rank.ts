@@ -59,7 +59,7 @@ export interface Context {
 }
 
 export type RankRequest =
-  | { type: "report"; rank: number; metrics: string; checkpoint?: string }
+  | { type: "report"; rank: number; metrics: string; checkpoint?: string; sharded?: boolean }
   | { type: "get-checkpoint" }
   /** Which of this host's ranks have exited with 0. */
   | { type: "get-finished" }

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { encodeMetrics, type Metrics } from "../protocol/metrics.js";
 import { usesRunState } from "../support/system/run-state.js";
 import { invalidArgument } from "../support/validation/arguments.js";
+import { checkBoolean } from "../support/validation/checks.js";
 import { readOptions } from "../support/validation/options.js";
 import { checkPathOrEmpty } from "../support/validation/path.js";
 import { isObject } from "../support/validation/records.js";
@@ -10,19 +11,23 @@ import { askAgent, hasAgent } from "./agent-link.js";
 import { placeInJob } from "./launchers.js";
 
 export interface ReportOptions {
-  /** A folder to copy as the job's latest checkpoint. Only rank 0 may pass one. */
+  /** A folder to copy as the job's latest checkpoint. Only rank 0 may pass one, unless `sharded` is true. */
   checkpoint?: string | URL;
+  /** Every rank passes a folder, and the checkpoint holds the files of all. The call waits for the other ranks. */
+  sharded?: boolean;
 }
 
 function sendReport(metrics: Metrics, options: ReportOptions): void {
   if (!isObject(metrics)) throw invalidArgument("metrics", "an object such as { loss: 0.25 }", metrics);
-  const { checkpoint } = readOptions("report()", options, { checkpoint: checkPathOrEmpty });
+  const rules = { checkpoint: checkPathOrEmpty, sharded: checkBoolean };
+  const { checkpoint, sharded } = readOptions("report()", options, rules);
   if (!hasAgent()) return;
   askAgent({
     type: "report",
     rank: placeInJob()?.rank ?? 0,
     metrics: encodeMetrics(metrics),
     checkpoint: checkpoint && resolve(checkpoint),
+    sharded,
   });
 }
 

@@ -21,7 +21,7 @@ export {
   sampleFrom,
   uniform,
 } from "./space/domains.js";
-export type { CheckpointConfig } from "./storage/checkpoints.js";
+export type { CheckpointConfig } from "../protocol/messages.js";
 export type { Report } from "./storage/reports.js";
 export type { TrialStatus } from "./storage/state.js";
 export { Tuner } from "./tuner.js";

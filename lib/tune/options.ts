@@ -1,3 +1,5 @@
+import { checkCheckpointConfig } from "../jobs/checkpoints/retention.js";
+import type { CheckpointConfig } from "../protocol/messages.js";
 import { type DistributorOptions, readDistributorOptions } from "../jobs/launcher/options.js";
 import { asNumber, type Config, flatten } from "../support/records/values.js";
 import { checkInteger, invalidArgument } from "../support/validation/arguments.js";
@@ -10,13 +12,12 @@ import {
   integerFrom,
 } from "../support/validation/checks.js";
 import { readOptions } from "../support/validation/options.js";
-import { checkPath } from "../support/validation/path.js";
+import { checkLocation } from "../support/validation/path.js";
 import { isRecord } from "../support/validation/records.js";
 import { ASHAScheduler } from "./asha.js";
 import type { Goal } from "./results/goal.js";
 import { MODES } from "./results/scores.js";
 import { MAX_TRIALS } from "./space/expand.js";
-import type { CheckpointConfig } from "./storage/checkpoints.js";
 import type { Report } from "./storage/reports.js";
 import { isFolderName } from "./storage/state.js";
 
@@ -35,12 +36,12 @@ export interface TunerOptions<Space = Config> extends Goal {
   /** The default is as many as fit on this host's GPUs or cores, and 1 on a cluster. */
   maxConcurrentTrials?: number;
   checkpointConfig?: CheckpointConfig;
-  /** The sweep's folder is `name` inside `storagePath`, which defaults to "runs". */
+  /** The sweep's folder is `name` inside `storagePath`, which defaults to "runs" and may be `s3://bucket/prefix`. */
   storagePath?: string | URL;
   /** The default is the trainable's name and the time. */
   name?: string;
   /** The options of each trial's job. */
-  distributor?: Omit<DistributorOptions, "storagePath">;
+  distributor?: Omit<DistributorOptions, "storagePath" | "checkpointConfig">;
   /** False prints no progress. */
   verbose?: boolean;
   /** Ends the sweep, which can then be restored. */
@@ -55,12 +56,6 @@ export interface RestoreOptions<Space = Config> extends TunerOptions<Space> {
   /** Runs failed trials again from the start, in new folders. `resumeErrored` wins over it. */
   restartErrored?: boolean;
 }
-
-const CHECKPOINT_CHECKS: Record<keyof CheckpointConfig, Check> = {
-  numToKeep: integerFrom(1),
-  checkpointScoreAttribute: checkString,
-  checkpointScoreOrder: choiceOf(MODES),
-};
 
 const TUNER_CHECKS: Record<keyof TunerOptions, Check> = {
   paramSpace(name, value) {
@@ -84,17 +79,18 @@ const TUNER_CHECKS: Record<keyof TunerOptions, Check> = {
   },
   maxFailures: (name, value) => (value === Infinity ? undefined : checkInteger(name, value, -1)),
   maxConcurrentTrials: integerFrom(1),
-  checkpointConfig: (name, value) => readOptions(name, value, CHECKPOINT_CHECKS),
-  storagePath: checkPath,
+  checkpointConfig: checkCheckpointConfig,
+  storagePath: checkLocation,
   name(name, value) {
     if (!isFolderName(value)) throw invalidArgument(name, "the name of a folder, without a slash", value);
   },
   distributor(_, value) {
     const options = readDistributorOptions(value as DistributorOptions);
-    if (options.storagePath !== undefined)
-      throw new TypeError(
-        "Each trial keeps its checkpoints in its own folder. Give storagePath to the Tuner itself.",
-      );
+    for (const name of ["storagePath", "checkpointConfig"] as const)
+      if (options[name] !== undefined)
+        throw new TypeError(
+          `Each trial keeps its checkpoints in its own folder. Give ${name} to the Tuner itself.`,
+        );
     return options;
   },
   verbose: checkBoolean,

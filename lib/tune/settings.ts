@@ -16,6 +16,7 @@ const STORABLE = [
   "reuseRanks",
   "timeoutMs",
   "shutdownTimeoutMs",
+  "hostTimeoutMs",
   "stdio",
 ];
 

@@ -1,8 +1,10 @@
+import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { lockFolder } from "../support/records/lock.js";
 import type { Config } from "../support/records/values.js";
-import { toPath } from "../support/validation/path.js";
+import { packageRoot } from "../support/system/package.js";
+import { isS3Url, joinLocation, toLocation } from "../support/validation/path.js";
 import { readRestoreOptions, readTunerOptions, type RestoreOptions, type TunerOptions } from "./options.js";
 import { requireGoal } from "./results/goal.js";
 import { ResultGrid } from "./results/grid.js";
@@ -14,13 +16,15 @@ import type { Sampled } from "./space/domains.js";
 import { dateLabel } from "./storage/names.js";
 import { isRayExperiment } from "./storage/ray.js";
 import { createState, hasState, readState } from "./storage/state.js";
+import { openSweepFolder } from "./storage/sweep-folder.js";
 
 const DEFAULT_STORAGE_PATH = "runs";
 
-/** Makes a folder of this name, or of the name with a number if that is taken. */
-function makeNewFolder(path: string): string {
+/** A folder of this name, or of the name with a number if that is taken. In S3, nothing reserves a name but chance. */
+function makeNewFolder(location: string): string {
+  if (isS3Url(location)) return `${location}_${randomBytes(3).toString("hex")}`;
   for (let count = 1; ; count++) {
-    const candidate = count === 1 ? path : `${path}_${count}`;
+    const candidate = count === 1 ? location : `${location}_${count}`;
     if (mkdirSync(candidate, { recursive: true }) !== undefined) return candidate;
   }
 }
@@ -28,27 +32,41 @@ function makeNewFolder(path: string): string {
 async function startSweep(trainable: Trainable, options: TunerOptions): Promise<LoadedSweep> {
   const label = trainableName(trainable);
   const state = planSweep(label, options);
-  const storagePath = toPath("storagePath", options.storagePath ?? DEFAULT_STORAGE_PATH);
-  const path = options.name
-    ? join(storagePath, options.name)
-    : makeNewFolder(join(storagePath, `${label}_${dateLabel()}`));
-  mkdirSync(path, { recursive: true });
-  using _ = lockFolder(path, "sweep");
-  if (hasState(path))
-    throw new Error(`${path} already holds a sweep. Go on with it by Tuner.restore(), or use another name.`);
-  if (isRayExperiment(path)) throw new Error(`${path} holds an experiment of Ray Tune. Use another name.`);
-  await createState(path, state);
-  return await runSweep(path, state, trainable, options);
+  const storagePath = toLocation("storagePath", options.storagePath ?? DEFAULT_STORAGE_PATH);
+  const location = options.name
+    ? joinLocation(storagePath, options.name)
+    : makeNewFolder(joinLocation(storagePath, `${label}_${dateLabel()}`));
+  await using folder = await openSweepFolder(location, "write");
+  if (hasState(folder.path))
+    throw new Error(
+      `${location} already holds a sweep. Go on with it by Tuner.restore(), or use another name.`,
+    );
+  if (isRayExperiment(folder.path))
+    throw new Error(`${location} holds an experiment of Ray Tune. Use another name.`);
+  await createState(folder.path, state);
+  await folder.save();
+  return await runSweep(folder, state, trainable, options);
 }
 
 async function resumeSweep(
-  path: string,
+  location: string,
   trainable: Trainable,
   options: RestoreOptions,
 ): Promise<LoadedSweep> {
-  using _ = lockFolder(path, "sweep");
-  const state = await readState(path);
-  return await runSweep(path, state, trainable, restoreOptions(state, options));
+  await using folder = await openSweepFolder(location, "write");
+  if (!hasState(folder.path)) throw noSweepAt(folder);
+  const state = await readState(folder.path);
+  return await runSweep(folder, state, trainable, restoreOptions(state, options));
+}
+
+/** In a process of its own, since the AWS SDK cannot block. */
+function hasStateInS3(url: string): boolean {
+  const probe = join(packageRoot, "dist/tune/storage/s3-probe.js");
+  const env = { ...process.env, ELECTRON_RUN_AS_NODE: "1", NODE_OPTIONS: undefined };
+  const output = execFileSync(process.execPath, [probe, url], { env, encoding: "utf8", stdio: "pipe" });
+  const { found, error } = JSON.parse(output) as { found: boolean; error?: string };
+  if (error !== undefined) throw new Error(error);
+  return found;
 }
 
 /** Tries a trainable with many configs. Each trial is a `TorchDistributor` job. */
@@ -65,7 +83,8 @@ export class Tuner<Space extends object = Config> {
 
   /** Whether a folder holds a sweep of ours, finished or not. */
   static canRestore(path: string | URL): boolean {
-    return hasState(toPath("path", path));
+    const location = toLocation("path", path);
+    return isS3Url(location) ? hasStateInS3(location) : hasState(location);
   }
 
   /** A Tuner whose `fit()` goes on with the sweep in `path`. `options` replace the stored ones. */
@@ -74,9 +93,9 @@ export class Tuner<Space extends object = Config> {
     trainable: Trainable<TrialConfig>,
     options: RestoreOptions<object> = {},
   ): Tuner<TrialConfig> {
-    const folder = toPath("path", path);
+    const folder = toLocation("path", path);
     const checked = readRestoreOptions(options);
-    if (!hasState(folder)) throw noSweepAt(folder);
+    if (!isS3Url(folder) && !hasState(folder)) throw noSweepAt({ path: folder, location: folder });
     const tuner = new Tuner<TrialConfig>(trainable as Trainable<never> as Trainable<Sampled<TrialConfig>>);
     tuner.#options = checked;
     tuner.#restorePath = folder;

@@ -68,11 +68,14 @@ def _get_place() -> Context:
     )
 
 
-def report(metrics: Mapping[str, object], *, checkpoint: str | os.PathLike[str] | None = None) -> None:
+def report(
+    metrics: Mapping[str, object], *, checkpoint: str | os.PathLike[str] | None = None, sharded: bool = False
+) -> None:
     """Sends metrics to the driver, as a "report" event. Outside a job it does nothing.
 
-    `checkpoint` is a folder to copy as the job's latest checkpoint, and only rank 0 may pass one.
-    It may be reused as soon as the call returns.
+    `checkpoint` is a folder to copy as the job's latest checkpoint, and may be reused as soon as the call
+    returns. Only rank 0 may pass one, unless `sharded` is true: then every rank does, the checkpoint holds
+    the files of all, and the call waits for the other ranks.
     """
     if not isinstance(metrics, Mapping):
         raise TypeError(f'Expected metrics to be a dict such as {{"loss": 0.25}}, but received {metrics!r}.')
@@ -84,6 +87,7 @@ def report(metrics: Mapping[str, object], *, checkpoint: str | os.PathLike[str] 
     request = {"type": "report", "rank": _place_in_job().get("rank", 0), "metrics": text}
     if checkpoint is not None:
         request["checkpoint"] = checkpoint and os.path.abspath(checkpoint)
+        request["sharded"] = bool(sharded)
     _ask_agent(request)
 
 

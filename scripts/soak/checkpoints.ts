@@ -18,6 +18,9 @@ export function checkCheckpoints(scenario: Scenario, succeeded: boolean): string
       ];
       if (found[0] !== step || found[1] !== totalAfter(step, scenario))
         return `${checkpoint} is to be step ${step}, but has the step and total ${found.join(" and ")}`;
+      for (let rank = 0; rank < (scenario.sharded ? scenario.numProcesses : 1); rank++)
+        if (readFileSync(join(checkpoint, `shard-${rank}`), "utf8") !== String(step))
+          return `${checkpoint} has another step from rank ${rank}`;
     } catch (error) {
       return `${checkpoint} is torn: ${(error as Error).message}`;
     }

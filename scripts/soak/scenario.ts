@@ -1,5 +1,8 @@
 import { createHash } from "node:crypto";
 
+/** These strike an elastic job of two nodes, each in namespaces of its own. */
+export const NODE_FAULTS = ["short-cut", "long-cut", "lost-node", "late-node"] as const;
+
 const FAULTS = [
   "none",
   "throw",
@@ -12,6 +15,7 @@ const FAULTS = [
   "interrupt-driver",
   "full-disk",
   "second-job",
+  ...NODE_FAULTS,
 ] as const;
 
 export const STEPS_PER_CHECKPOINT = 5;
@@ -25,6 +29,8 @@ export interface Scenario {
   trapsSigterm: boolean;
   /** If not, rank 0 awaits neither `saveSafetensors` nor `report`. */
   awaitsSaves: boolean;
+  /** Whether every rank adds a file to each checkpoint. */
+  sharded: boolean;
   /** With a `storagePath` and a `logDir`. */
   keepsFiles: boolean;
   fault: (typeof FAULTS)[number];
@@ -67,6 +73,7 @@ export function drawScenario(seed: string, folder: string): Scenario {
     maxRestarts: below(2, "restarts"),
     trapsSigterm: below(4, "trap") === 0,
     awaitsSaves: below(2, "await") === 0,
+    sharded: below(2, "shards") === 0,
     keepsFiles: fault === "full-disk" || fault === "second-job" || below(2, "files") === 0,
     fault,
     faultyRank: below(numProcesses, "victim"),
@@ -97,7 +104,8 @@ export function isRight(
     return reason === "failed" && rank === faultyRank && message!.includes(rankFault);
   }
   if (fault === "second-job" && !isRightSecond(scenario, second)) return false;
-  if (!totals && fault === "full-disk") return struck && rank === 0 && /not committed: ENOSPC/.test(message!);
+  if (!totals && fault === "full-disk")
+    return struck && (rank === 0 || scenario.sharded) && /not committed: .*ENOSPC/.test(message!);
   if (!totals) return reason === REASONS[fault] && rank === undefined;
   return totals.length === numProcesses && totals.every((total) => total === totalAfter(steps, scenario));
 }

@@ -31,12 +31,14 @@ function strike(): void {
 }
 
 async function saveCheckpoint(step: number, total: number): Promise<void> {
-  const work = join(scenario.folder, "work");
+  const { rank } = getContext();
+  const work = join(scenario.folder, `work-${rank}`);
   mkdirSync(work, { recursive: true });
+  writeFileSync(join(work, `shard-${rank}`), String(step));
   writeFileSync(join(work, "step"), String(step));
   const saved = saveSafetensors(join(work, "total"), { total: tensor([total], { dtype: "float64" }) });
   if (scenario.awaitsSaves) await saved;
-  const reported = report({ step }, { checkpoint: work });
+  const reported = report({ step }, { checkpoint: work, sharded: scenario.sharded });
   if (scenario.awaitsSaves) await reported;
 }
 
@@ -57,7 +59,8 @@ async function train(): Promise<number> {
     await group.allReduce(sum);
     total += sum[0]!;
     console.log(`step ${step}`);
-    if (rank === 0 && step % STEPS_PER_CHECKPOINT === 0) await saveCheckpoint(step, total);
+    if ((rank === 0 || scenario.sharded) && step % STEPS_PER_CHECKPOINT === 0)
+      await saveCheckpoint(step, total);
     await sleep(5);
   }
   await group.barrier();

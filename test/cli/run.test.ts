@@ -47,7 +47,9 @@ describe("the command line", () => {
   });
 
   test.each([
-    ["--nnodes 1:4", /--nnodes.*elastic range/],
+    ["--nnodes 4:1", /--nnodes.*MIN:MAX/],
+    ["--checkpoint-config keep=1", /Did you mean "numToKeep"/],
+    ["--host-timeout 1", /at least 2 seconds/],
     ["--rdzv_backend etcd", /--rdzv-backend.*etcd.*not supported/],
     ["--rdzv-conf store_type=file", /--rdzv-conf.*store_type=file/],
     ["--numa-binding node", /--numa-binding.*not supported/],
@@ -84,7 +86,7 @@ describe("the command line", () => {
   });
 
   test("exits with 2 when it is wrong, and with 0 after help", async () => {
-    expect((await sandbox.run(["--nnodes=1:2", "train.py"]).done).code).toBe(2);
+    expect((await sandbox.run(["--nnodes=2:1", "train.py"]).done).code).toBe(2);
     const help = await sandbox.node([cli, "help", "run"]).done;
     expect(help).toMatchObject({ code: 0, stdout: expect.stringContaining("--nproc-per-node") });
   });

@@ -9,7 +9,11 @@ const rank = useRank();
 
 const run = (overrides = {}, options = {}) =>
   rank.run(overrides, { config: EVERYTHING, outputPath: rank.path("out"), ...options });
-const list = (folder) => fs.readdirSync(rank.path("out", folder)).sort();
+const list = (folder) =>
+  fs
+    .readdirSync(rank.path("out", folder))
+    .filter((name) => name !== ".checkpoints.json")
+    .sort();
 
 function stopAfter(last) {
   const onRound = ({ round }) => (round === last ? Promise.reject(new Error("stopped")) : undefined);

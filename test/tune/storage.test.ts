@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { toLine } from "#lib/support/records/json-files.js";
 import { lockFolder } from "#lib/support/records/lock.js";
 import { expect, test } from "vitest";
-import { selectCheckpoints } from "#lib/tune/storage/checkpoints.js";
+import { selectCheckpoints } from "#lib/jobs/checkpoints/retention.js";
 import { csvLines } from "#lib/tune/storage/csv.js";
 import { ResultGrid, Tuner } from "torch-distributor/tune";
 import { useSandbox } from "../helpers/sandbox.js";
@@ -20,7 +20,8 @@ test("text stays text in a CSV", () => {
 
 test("the best checkpoints are kept, and the latest", () => {
   const checkpoints = [3, NaN, 1, 1, undefined, 2].map((loss, index) => [index, { loss }]);
-  const kept = (config) => selectCheckpoints(checkpoints, config).map(([index]) => index);
+  const kept = (config) =>
+    selectCheckpoints(checkpoints, config, ([, report], metric) => report[metric]).map(([index]) => index);
   expect(kept({})).toEqual([0, 1, 2, 3, 4, 5]);
   expect(kept({ numToKeep: 2 })).toEqual([4, 5]);
   expect(kept({ numToKeep: 2, checkpointScoreAttribute: "loss" })).toEqual([0, 5]);

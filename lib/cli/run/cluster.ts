@@ -60,7 +60,9 @@ function withOption(kind: ClusterKind, settings: Settings, option: string): Sett
   return { ...settings, [name]: value };
 }
 
-export async function readCluster(flags: Partial<RunFlags>): Promise<ClusterOptions | undefined> {
+export async function readCluster(
+  flags: Partial<Omit<RunFlags, "nnodes">>,
+): Promise<ClusterOptions | undefined> {
   const { cluster: kind, clusterConfig, clusterOption = [] } = flags;
   if (!kind) {
     if (clusterConfig || clusterOption.length > 0) refuse("The cluster's options need --cluster KIND.");

@@ -1,6 +1,7 @@
 import { Option } from "commander";
 import { CLUSTER_KINDS, type ClusterKind } from "../../jobs/clusters/kinds.js";
 import { type FrameworkName, FRAMEWORK_NAMES } from "../../jobs/frameworks/index.js";
+import type { CheckpointConfig } from "../../protocol/messages.js";
 import {
   integer,
   localPath,
@@ -14,7 +15,7 @@ import {
 import * as read from "./values.js";
 
 export interface RunFlags {
-  nnodes?: number;
+  nnodes?: read.NodeRange;
   nprocPerNode?: number | "auto" | "cpu" | "gpu";
   nodeRank?: number;
   masterAddr?: string;
@@ -41,7 +42,9 @@ export interface RunFlags {
   dryRun?: boolean;
   maxRestarts?: number;
   storagePath?: string;
-  /** In milliseconds. */
+  checkpointConfig?: CheckpointConfig;
+  /** Both in milliseconds. */
+  hostTimeout?: number;
   shutdownTimeout?: number;
   signalsToHandle?: NodeJS.Signals[];
   logDir?: string;
@@ -85,14 +88,22 @@ export function runFlags(): Record<string, Option[]> {
       unsupported("--numa-binding <mode>", "NUMA binding is not supported. Use --no-python numactl."),
     ],
     "Several nodes:": [
-      flag("--nnodes <count>", "nodes in all, each running this command (default: 1)", read.nodeCount),
+      flag(
+        "--nnodes <count>",
+        "nodes in all, each running this command, or MIN:MAX (default: 1)",
+        read.nodeRange,
+      ),
       flag("--node-rank <rank>", "this node's rank (default: 0)", integer),
       flag("--master-addr <host>", "the address of node 0 (default: 127.0.0.1)", withoutBrackets),
       flag("--master-port <port>", "its port (default: 29500; for one node, a free one)", port),
       flag("--rdzv-backend <name>", "static, or c10d to rank nodes as they arrive", only("static", "c10d")),
       flag("--rdzv-endpoint <host:port>", "replaces --master-addr and --master-port", read.endpoint),
       flag("--rdzv-id <id>", "the job's name, the same on every node"),
-      flag("--rdzv-conf <pairs>", "timeout=SECONDS to wait for the nodes; is_host=1", read.rendezvousConfig),
+      flag(
+        "--rdzv-conf <pairs>",
+        "timeout=SECONDS to wait for the nodes, and others of torchrun's",
+        read.rendezvousConfig,
+      ),
       flag("--local-addr <host>", "the address of this node that the others should use", withoutBrackets),
       flag("--standalone", "one node, on a free port"),
     ],
@@ -107,8 +118,18 @@ export function runFlags(): Record<string, Option[]> {
       flag("--max-restarts <count>", "how often a failure restarts all ranks (default: 0)", integer),
       flag(
         "--storage-path <folder>",
-        "keep reported checkpoints here, and resume from the latest",
-        localPath,
+        "keep reported checkpoints here or at s3://…, and resume from the latest",
+        read.storageLocation,
+      ),
+      flag(
+        "--checkpoint-config <pairs>",
+        "which checkpoints stay, such as numToKeep=3",
+        read.checkpointConfig,
+      ),
+      flag(
+        "--host-timeout <seconds>",
+        "how long a host may be silent or absent (default: 120)",
+        read.hostTimeout,
       ),
       flag("--shutdown-timeout <seconds>", "the wait before SIGKILL (default: 30)", secondsToMs),
       flag(

@@ -6,14 +6,21 @@ import { localCluster } from "../../jobs/clusters/local.js";
 import { LOOPBACK } from "../../support/system/addresses.js";
 import type { FrameworkWrapper } from "../../jobs/frameworks/wrapper.js";
 import { type JobPlan, MAX_PROCESSES } from "../../jobs/launcher/plan.js";
+import { DEFAULT_HOST_TIMEOUT_MS } from "../../protocol/messages.js";
 import { refuse } from "../values.js";
 import { readCluster } from "./cluster.js";
 import type { RunFlags } from "./flags.js";
 
-type Nodes = Pick<JobPlan, "cluster" | "masterPort" | "runId">;
+type Nodes = Pick<JobPlan, "cluster" | "follow" | "masterPort" | "runId">;
 
 const DEFAULT_PORTS = { static: 29500, c10d: 29400 };
 const DEFAULT_TIMEOUTS_MS = { static: 900_000, c10d: 600_000 };
+
+const DEFAULT_LAST_CALL_MS = 30_000;
+const ONE_NODE = { min: 1, max: 1 };
+
+export const hostTimeoutOf = (flags: RunFlags): number | undefined =>
+  flags.hostTimeout ?? flags.rdzvConf?.hostTimeoutMs;
 
 async function countProcesses({ nprocPerNode = 1 }: RunFlags): Promise<number> {
   if (typeof nprocPerNode === "number") return nprocPerNode;
@@ -24,12 +31,13 @@ async function countProcesses({ nprocPerNode = 1 }: RunFlags): Promise<number> {
 
 /** Where the ranks run and how they meet, by torchrun's rules for its rendezvous flags. */
 async function torchrunNodes(flags: RunFlags): Promise<Nodes> {
-  const { nnodes = 1, nodeRank = 0, rdzvBackend = "static", rdzvId = "none", localAddr } = flags;
+  const { min, max: nnodes } = flags.nnodes ?? ONE_NODE;
+  const { nodeRank = 0, rdzvBackend = "static", rdzvId = "none", localAddr } = flags;
   const endpoint = flags.rdzvEndpoint || undefined;
   const local = { numProcesses: await countProcesses(flags), inheritStdin: true };
   const isStatic = rdzvBackend === "static";
 
-  if (flags.standalone && nnodes > 1) refuse(`--standalone is for one node, but --nnodes is ${nnodes}.`);
+  if (flags.standalone && min > 1) refuse(`--standalone is for one node, but --nnodes is ${min}.`);
   if (flags.standalone || (nnodes === 1 && isStatic && !endpoint && flags.masterPort === undefined)) {
     return { cluster: localCluster({ ...local, address: localAddr }), runId: randomUUID() };
   }
@@ -47,17 +55,30 @@ async function torchrunNodes(flags: RunFlags): Promise<Nodes> {
 
   // Given only an endpoint, every node of torchrun's would take itself for node 0, and wait in vain.
   const byArrival = !isStatic || (endpoint && flags.nodeRank === undefined && !flags.rdzvBackend);
-  const { torchrunCluster } = await import("../../jobs/clusters/torchrun/index.js");
-  const cluster = torchrunCluster(local, {
+  const { planNode } = await import("../../jobs/clusters/torchrun/index.js");
+  const { Follower } = await import("../../jobs/launcher/follower.js");
+  const { cluster, join } = await planNode({
+    numProcesses: local.numProcesses,
+    minNodes: min,
+    maxNodes: nnodes,
+    lastCallMs: flags.rdzvConf?.lastCallMs ?? DEFAULT_LAST_CALL_MS,
+    hostTimeoutMs: hostTimeoutOf(flags) ?? DEFAULT_HOST_TIMEOUT_MS,
     host,
     port,
     nodeRank: byArrival ? undefined : nodeRank,
     isHost: flags.rdzvConf?.isHost,
     localAddress: localAddr,
     timeoutMs: flags.rdzvConf?.timeoutMs ?? DEFAULT_TIMEOUTS_MS[rdzvBackend],
-    terms: { nnodes, "rdzv-id": rdzvId, "rdzv-backend": rdzvBackend, "max-restarts": flags.maxRestarts ?? 0 },
+    terms: {
+      nnodes: min === nnodes ? min : `${min}:${nnodes}`,
+      "rdzv-id": rdzvId,
+      "rdzv-backend": rdzvBackend,
+      "max-restarts": flags.maxRestarts ?? 0,
+    },
   });
-  return { cluster, masterPort: port, runId: rdzvId };
+  const follow: Nodes["follow"] = join && ((plan, emit) => new Follower(plan, emit, join));
+  // An elastic job's port stays open for late nodes, so its store takes a free one.
+  return { cluster, follow, masterPort: min === nnodes ? port : undefined, runId: rdzvId };
 }
 
 /** Nodes that an engine starts. With no `cluster`, that is mpirun on this host. */
@@ -66,13 +87,10 @@ async function engineNodes(
   framework: FrameworkWrapper,
   cluster?: ClusterOptions,
 ): Promise<Nodes> {
-  const {
-    nnodes = 1,
-    nprocPerNode = 1,
-    masterPort,
-    shutdownTimeout: shutdownTimeoutMs,
-    rdzvId = randomUUID(),
-  } = flags;
+  const { min, max: nnodes } = flags.nnodes ?? ONE_NODE;
+  if (min < nnodes)
+    refuse("--nnodes MIN:MAX is for nodes that each run this command. An engine starts a fixed number.");
+  const { nprocPerNode = 1, masterPort, shutdownTimeout: shutdownTimeoutMs, rdzvId = randomUUID() } = flags;
   if (cluster && typeof nprocPerNode !== "number")
     refuse(
       `--nproc-per-node ${nprocPerNode} would count this host's devices. With --cluster, give a number.`,
@@ -84,7 +102,14 @@ async function engineNodes(
   if (numProcesses > MAX_PROCESSES)
     refuse(`A job may have ${MAX_PROCESSES} ranks, but this has ${numProcesses}.`);
   return {
-    cluster: chooseCluster({ cluster, framework, numProcesses, processesPerNode, shutdownTimeoutMs }),
+    cluster: chooseCluster({
+      cluster,
+      framework,
+      numProcesses,
+      processesPerNode,
+      shutdownTimeoutMs,
+      hostTimeoutMs: hostTimeoutOf(flags),
+    }),
     masterPort,
     runId: rdzvId,
   };

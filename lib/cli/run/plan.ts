@@ -10,7 +10,7 @@ import { type Context, Variable } from "../../protocol/rank.js";
 import { refuse, secondsToMs } from "../values.js";
 import type { RunFlags } from "./flags.js";
 import { LogSettings } from "./logs.js";
-import { planNodes } from "./nodes.js";
+import { hostTimeoutOf, planNodes } from "./nodes.js";
 
 function findTarget(
   path: string,
@@ -95,7 +95,10 @@ export async function planRun(
       },
       shutdownTimeoutMs: shutdownTimeoutMs(flags),
       logFolder: logs.folder,
-      storagePath: storagePath && resolve(storagePath),
+      storagePath: storagePath || undefined,
+      checkpointConfig: flags.checkpointConfig,
+      hostTimeoutMs: hostTimeoutOf(flags),
+      sharesStorage: nodes.follow !== undefined,
     },
     role,
     maxRestarts,

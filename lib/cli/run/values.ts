@@ -1,17 +1,25 @@
 /** Readers for the values that only torchrun's flags have. */
 import { isSignalName } from "../../support/system/signals.js";
 import { MAX_PROCESSES_PER_HOST } from "../../jobs/launcher/plan.js";
-import type { StreamName } from "../../protocol/messages.js";
-import { integer, port, refuse, secondsToMs, withoutBrackets } from "../values.js";
+import { CHECKPOINT_CHECKS } from "../../jobs/checkpoints/retention.js";
+import { type CheckpointConfig, MIN_HOST_TIMEOUT_MS, type StreamName } from "../../protocol/messages.js";
+import { MAX_DURATION_MS } from "../../support/validation/checks.js";
+import { readOptions } from "../../support/validation/options.js";
+import { toLocation } from "../../support/validation/path.js";
+import { checked, integer, port, refuse, secondsToMs, withoutBrackets } from "../values.js";
 
 const list = (text: string) => text.split(",").flatMap((item) => item.trim() || []);
 
 export const localRanks = (text: string): number[] => list(text).map((rank) => integer(rank));
 
-export function nodeCount(text: string): number {
-  const [min, max = min, ...rest] = text.split(":").map((part) => integer(part, 1, 65536));
-  if (min === max && rest.length === 0) return min!;
-  return refuse("An elastic range of nodes is not supported. Give one fixed number.");
+export interface NodeRange {
+  min: number;
+  max: number;
+}
+
+export function nodeRange(text: string): NodeRange {
+  const [min, max = min!, ...rest] = text.split(":").map((part) => integer(part, 1, 65536));
+  return min! <= max && rest.length === 0 ? { min: min!, max } : refuse("Expected a number, or MIN:MAX.");
 }
 
 export function processCount(text: string): number | "auto" | "cpu" | "gpu" {
@@ -36,26 +44,60 @@ export function endpoint(text: string): Endpoint | false {
 
 export interface RendezvousConfig {
   timeoutMs?: number;
+  lastCallMs?: number;
+  hostTimeoutMs?: number;
   isHost?: boolean;
 }
 
-/** Timers of torchrun's elastic protocol. With a fixed number of nodes there is nothing for them to time. */
-const ELASTIC_TIMERS = /^(last_call|close|read|heartbeat)_timeout$|^keep_alive_(interval|max_attempt)$/;
+const RENDEZVOUS_KEYS = ["timeout", "join_timeout", "last_call_timeout", "heartbeat_timeout"].concat([
+  "keep_alive_interval",
+  "keep_alive_max_attempt",
+  "is_host",
+]);
+/** These time torchrun's requests to its store, and our nodes make none. */
+const IGNORED_PAIR = /^(close|read)_timeout=|^store_type=tcp$/;
+/** torchrun's. */
+const KEEP_ALIVE_DEFAULTS = { interval: "5", attempts: "3" };
+
+function pairs(text: string): [key: string, value: string][] {
+  // Templates for batch scripts often leave quotes in, which no shell has taken off.
+  return list(text.replaceAll(/["']/g, "")).map((pair) => {
+    const [key = "", value] = pair.split("=").map((part) => part.trim());
+    return value ? [key, value] : refuse("Expected KEY=VALUE pairs, joined by commas.");
+  });
+}
 
 export function rendezvousConfig(text: string): RendezvousConfig {
-  const config: RendezvousConfig = {};
-  // Templates for batch scripts often leave quotes in, which no shell has taken off.
-  for (const pair of list(text.replaceAll(/["']/g, ""))) {
-    const [key = "", value] = pair.split("=").map((part) => part.trim());
-    if (!value) return refuse("Expected KEY=VALUE pairs, joined by commas.");
-    if (key === "timeout" || key === "join_timeout") config.timeoutMs = secondsToMs(value);
-    else if (key === "is_host") config.isHost = /^(1|t|true|y|yes)$/i.test(value);
-    else if (!ELASTIC_TIMERS.test(key) && `${key}=${value}` !== "store_type=tcp") {
-      refuse(`"${pair}" is not supported. Use timeout, join_timeout or is_host.`);
-    }
-  }
-  return config;
+  const given = new Map(pairs(text));
+  for (const [key, value] of given)
+    if (!RENDEZVOUS_KEYS.includes(key) && !IGNORED_PAIR.test(`${key}=${value}`))
+      refuse(`"${key}=${value}" is not supported. Use ${RENDEZVOUS_KEYS.join(", ")}.`);
+  const ms = (key: string) => (given.has(key) ? secondsToMs(given.get(key)!) : undefined);
+  const [interval, attempts] = [given.get("keep_alive_interval"), given.get("keep_alive_max_attempt")];
+  const keepAliveMs =
+    (interval ?? attempts) &&
+    secondsToMs(interval ?? KEEP_ALIVE_DEFAULTS.interval) * integer(attempts ?? KEEP_ALIVE_DEFAULTS.attempts);
+  const silences = [keepAliveMs, ms("heartbeat_timeout")].filter((each) => typeof each === "number");
+  return {
+    timeoutMs: ms("join_timeout") ?? ms("timeout"),
+    lastCallMs: ms("last_call_timeout"),
+    hostTimeoutMs:
+      silences.length > 0 ? Math.min(Math.max(...silences, MIN_HOST_TIMEOUT_MS), MAX_DURATION_MS) : undefined,
+    isHost: given.has("is_host") ? /^(1|t|true|y|yes)$/i.test(given.get("is_host")!) : undefined,
+  };
 }
+
+export function hostTimeout(text: string): number {
+  const ms = secondsToMs(text);
+  return ms >= MIN_HOST_TIMEOUT_MS ? ms : refuse(`Expected at least ${MIN_HOST_TIMEOUT_MS / 1000} seconds.`);
+}
+
+export function checkpointConfig(text: string): CheckpointConfig {
+  const given = pairs(text).map(([key, value]) => [key, key === "numToKeep" ? integer(value, 1) : value]);
+  return checked(() => readOptions("it", Object.fromEntries(given) as CheckpointConfig, CHECKPOINT_CHECKS));
+}
+
+export const storageLocation = (text: string): string => text && checked(() => toLocation("it", text));
 
 export type StreamChoice = (localRank: number, stream: StreamName) => boolean;
 

@@ -11,6 +11,7 @@ import type {
   HostSettings,
 } from "../../protocol/messages.js";
 import { agentStoreIn, type RankReply, type RankRequest } from "../../protocol/rank.js";
+import { rankEnded } from "../checkpoints/shards.js";
 import { HostAttempt } from "./host-attempt.js";
 import { HostJob } from "./host-job.js";
 import { hostEnvironment } from "./environment.js";
@@ -60,6 +61,7 @@ class Agent {
   /** See the `shut-down` command. */
   async shutDown(): Promise<void> {
     this.#isShuttingDown = true;
+    void this.#driver.send({ type: "leaving" });
     this.#attempt?.stop({ signal: "SIGTERM" });
     const graceMs = this.#currentJob?.settings.shutdownTimeoutMs ?? 0;
     setTimeout(() => this.#driver.close(), Math.min(graceMs + DRIVER_WAIT_MS, MAX_DURATION_MS)).unref();
@@ -71,7 +73,8 @@ class Agent {
     const ended = this.#attempt?.end();
     this.#currentJob?.driverRequests.end();
     await ended;
-    await this.#endJob();
+    // A storage that is out of reach keeps its lock, which goes stale by itself.
+    await this.#endJob().catch(() => {});
     this.#requests?.close();
   }
 
@@ -96,10 +99,14 @@ class Agent {
         return this.#start(command);
       case "stop":
         return this.#attempt?.stop(command);
+      case "close-store":
+        return this.#closeStoreServer();
       case "resize":
         return this.#attempt?.resize(command.size);
       case "signal":
         return this.#attempt?.signal(command.signal);
+      case "abandon-shards":
+        return this.#currentJob?.abandonShards(command);
       case "reply":
         return this.#currentJob?.driverRequests.settle(command);
       case "end-job":
@@ -129,22 +136,18 @@ class Agent {
   }
 
   async #prepare(command: Command<"prepare">): Promise<void> {
-    const { store } = this.#job;
     this.#closeStoreServer();
-    if (command.port !== undefined) {
-      await store?.claim({ signal: this.#channelClosed.signal, notify: this.#notify });
-    }
+    await this.#job.prepare(command.attemptId, this.#channelClosed.signal);
     const previous = this.#ports.length;
     const port = command.port === undefined ? undefined : await this.#holdPort(command.port, command.outward);
     const rankPorts = [];
     while (rankPorts.length < command.numRankPorts) rankPorts.push(await this.#holdPort(0, command.outward));
     for (const held of this.#ports.splice(0, previous)) held.release();
-    const hasCheckpoint = (await store?.latest()) !== undefined;
     const hasIdleRanks = this.#attempt?.hasIdleRanks ?? false;
-    void this.#driver.send({ type: "prepared", port, rankPorts, hasCheckpoint, hasIdleRanks });
+    void this.#driver.send({ type: "prepared", port, rankPorts, hasIdleRanks });
   }
 
-  async #start({ attempt: number, resumes, reuse, processes }: Command<"start">): Promise<void> {
+  async #start({ attempt: number, reuse, workers, processes }: Command<"start">): Promise<void> {
     const { cwd, shutdownTimeoutMs, logFolder = this.#workspace } = this.#job.settings;
     const attempt = new HostAttempt({
       cwd: resolve(this.#workspace, cwd),
@@ -163,14 +166,16 @@ class Agent {
       await this.#storeServer.listen(store.address, store.port);
     }
     if (this.#isShuttingDown) return;
-    this.#job.resumes = resumes;
+    this.#job.start(
+      workers,
+      processes.map(({ rank }) => rank),
+    );
     this.#attempt = attempt;
     attempt.start(processes, reused);
   }
 
   async #endJob(): Promise<void> {
-    this.#currentJob?.driverRequests.end();
-    await this.#currentJob?.store?.close();
+    await this.#currentJob?.close();
     this.#currentJob = undefined;
     this.#closeStoreServer();
     for (const held of this.#ports.splice(0)) held.release();
@@ -188,6 +193,8 @@ class Agent {
 
   /** The driver is to learn that it lost the host, and not that the ranks we stopped have failed or succeeded. */
   async #sendAttemptEvent(event: AgentEvent): Promise<void> {
+    if (event.type === "exit" && !event.exit.isService)
+      this.#currentJob?.abandonShards(rankEnded(event.exit));
     if (this.#isShuttingDown && (event.type === "exit" || event.type === "finished")) return;
     await this.#driver.send(event);
   }

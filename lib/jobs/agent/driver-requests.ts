@@ -10,16 +10,16 @@ export class DriverRequests {
   readonly #waiting = new Map<number, (reply: DriverReply) => void>();
   #ended = false;
 
-  /** Calls `send` with a new id. Resolves to the checkpoint that the reply names, or rejects with its error. */
-  async ask(send: (id: number) => unknown): Promise<string | undefined> {
+  /** Calls `send` with a new id. Resolves to the reply's value, or rejects with its error. */
+  async ask<Value>(send: (id: number) => unknown): Promise<Value> {
     if (this.#ended) throw new Error(DRIVER_GONE);
-    const { checkpoint, error } = await new Promise<DriverReply>((resolve) => {
+    const { value, error } = await new Promise<DriverReply>((resolve) => {
       const id = nextId++;
       this.#waiting.set(id, resolve);
       send(id);
     });
     if (error !== undefined) throw new Error(error);
-    return checkpoint;
+    return value as Value;
   }
 
   settle(reply: DriverReply): void {

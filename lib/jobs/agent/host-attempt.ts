@@ -5,6 +5,7 @@ import { openOutputs } from "./pipes.js";
 import { ProcessFamily } from "./process-family.js";
 import { RankChild } from "./rank-child.js";
 import { launchOf, RankProcess, type RankSettings } from "./rank-process.js";
+import { ranksHaveGot } from "./signals.js";
 
 export interface HostAttemptSettings extends Omit<RankSettings, "onLogError"> {
   workspace: string;
@@ -86,7 +87,9 @@ export class HostAttempt {
   }
 
   signal(signal: NodeJS.Signals): void {
-    for (const rank of this.#ranks) rank.signal(signal);
+    void ranksHaveGot(signal).then((have) => {
+      if (!have) for (const rank of this.#ranks) rank.signal(signal);
+    });
   }
 
   resize(size: TerminalSize): void {
@@ -128,7 +131,9 @@ export class HostAttempt {
       const signal = child.isRunning && !child.isExiting ? rank.chooseStopSignal(signals) : undefined;
       return child.pid === undefined ? [] : { pid: child.pid, signal, exited: child.exited };
     });
-    void this.#family.stop(ranks, signals.signal);
+    void ranksHaveGot(signals.signal).then((have) =>
+      this.#family.stop(have ? ranks.map((rank) => ({ ...rank, signal: undefined })) : ranks, signals.signal),
+    );
   }
 
   #killAll(): void {

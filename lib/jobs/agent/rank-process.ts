@@ -115,16 +115,25 @@ export class RankProcess {
   }
 
   #describe(ending: Ending): RankExit {
-    const { rank, resultFile } = this.#spec;
+    const { rank, resultFile, isService } = this.#spec;
     const { exitCode, signal } = ending;
     const stopped = signal ? this.#stopSignals.has(signal) : this.#stopSignals.size > 0;
     const succeeded = exitCode === 0 && (resultFile === undefined || existsSync(resultFile));
-    if (succeeded) return { rank, ...ending, succeeded, stopped, logTail: [] };
+    if (succeeded) return { rank, isService, ...ending, succeeded, stopped, logTail: [] };
 
     // Python exits with 1 after a traceback, unless a signal or a C++ destructor gets there first.
     const mayHaveRaised = exitCode === 1 || signal === "SIGABRT" || (stopped && signal !== null);
     const error = ending.error ?? (mayHaveRaised ? findPythonError(this.#tail.lines("stderr")) : undefined);
     const recorded = exitCode === 0 ? undefined : (this.#unwrittenError ?? readErrorFile(this.errorFile));
-    return { rank, ...ending, error, ...recorded, succeeded, stopped, logTail: this.#tail.lines() };
+    return {
+      rank,
+      isService,
+      ...ending,
+      error,
+      ...recorded,
+      succeeded,
+      stopped,
+      logTail: this.#tail.lines(),
+    };
   }
 }

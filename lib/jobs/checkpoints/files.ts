@@ -1,6 +1,8 @@
-import { existsSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { createReadStream, existsSync } from "node:fs";
 import { copyFile, mkdir, open, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
 
 export async function flushToDisk(path: string): Promise<void> {
   const file = await open(path, "r");
@@ -22,6 +24,12 @@ export async function copyContents(source: string, target: string, signal?: Abor
     else if (stats.isFile()) await copyFile(from, to);
     else throw new Error(`${from} is neither a file nor a folder`);
   }
+}
+
+export async function digestOf(file: string): Promise<string> {
+  const hash = createHash("sha256");
+  await pipeline(createReadStream(file, { highWaterMark: 2 ** 20 }), hash);
+  return hash.digest("hex");
 }
 
 export async function checkIsFolder(source: string): Promise<void> {

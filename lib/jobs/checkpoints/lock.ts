@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Holder, type LockOptions, tryLock } from "../../support/records/lock.js";
+import type { Holder, LockOptions } from "../../support/records/lock.js";
+import type { Storage } from "./storage.js";
 
 const RETRY_MS = 100;
 /** Two jobs that start together can each find the other's claim. They try again, at random moments. */
@@ -15,12 +16,12 @@ export class StorageInUseError extends Error {}
 
 /** Keeps a second job from writing to a storage folder, where the two would mix and tear their checkpoints. */
 export class StorageLock {
-  readonly #folder: string;
+  readonly #storage: Storage;
   readonly #options: LockOptions;
-  #held?: Disposable;
+  #held?: AsyncDisposable;
 
-  constructor(folder: string, options: LockOptions) {
-    this.#folder = folder;
+  constructor(storage: Storage, options: LockOptions) {
+    this.#storage = storage;
     this.#options = options;
   }
 
@@ -31,7 +32,7 @@ export class StorageLock {
     let notified = false;
     while (!this.#held) {
       signal?.throwIfAborted();
-      const { lock, holder } = tryLock(this.#folder, this.#options);
+      const { lock, holder } = await this.#storage.tryLock(this.#options);
       if (lock) return void (this.#held = lock);
       if (firstSeen?.claim !== holder.claim) firstSeen = holder;
 
@@ -45,21 +46,21 @@ export class StorageLock {
     }
   }
 
-  release(): void {
-    this.#held?.[Symbol.dispose]();
+  async release(): Promise<void> {
+    await this.#held?.[Symbol.asyncDispose]();
     this.#held = undefined;
   }
 
   #refusal({ isLocal, pid }: Holder): Error {
     return new StorageInUseError(
-      `Another job is writing to ${this.#folder}, ${isLocal ? `in process ${pid}` : "on another host"}. ` +
+      `Another job is writing to ${this.#storage.location}, ${isLocal ? `in process ${pid}` : "on another host"}. ` +
         "Wait for it, or give this job a storage path of its own.",
     );
   }
 
   #reasonToWait({ isLocal }: Holder): string {
     return isLocal
-      ? `Waiting for the ranks of a killed job to end, as they may still save to ${this.#folder}.`
-      : `A job on another host was writing to ${this.#folder}. Waiting up to a minute to learn whether it still runs.`;
+      ? `Waiting for the ranks of a killed job to end, as they may still save to ${this.#storage.location}.`
+      : `A job on another host was writing to ${this.#storage.location}. Waiting up to a minute to learn whether it still runs.`;
   }
 }

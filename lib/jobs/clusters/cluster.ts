@@ -12,12 +12,20 @@ export interface ClusterRequest {
   nodePath?: string;
   pythonPath?: string;
   shutdownTimeoutMs?: number;
+  hostTimeoutMs?: number;
 }
 
 /** Gets an agent running on each host of a job. All that happens after that is the same on every cluster. */
 export interface Cluster {
-  /** Gives up, leaving nothing behind, when `signal` aborts. `notify` tells the user why there is a wait. */
-  allocate(signal: AbortSignal, notify: (message: string) => void): Promise<Allocation>;
+  /**
+   * Gives up, leaving nothing behind, when `signal` aborts. `notify` tells the user why there is a wait. `avoid` has
+   * hosts that the job has lost, for an engine that would hand them out again.
+   */
+  allocate(
+    signal: AbortSignal,
+    notify: (message: string) => void,
+    avoid?: readonly LostHost[],
+  ): Promise<Allocation>;
   /** What `allocate` would submit, for a dry run: a command or manifests. It holds no token. */
   describe?(): Promise<string>;
 }
@@ -29,10 +37,42 @@ export interface Allocation {
   replaceable?: boolean;
   /** Good for one attempt, as an MPI process can be initialized only once. */
   singleUse?: boolean;
-  /** Closes the channels, and resolves when nothing of the job is left. */
-  release(): Promise<void>;
+  /** Present where hosts come and go within one allocation. */
+  membership?: Membership;
+  /** Closes the channels, and resolves when nothing of the job is left. `outcome` is for hosts that have a user of their own. */
+  release(outcome?: Outcome): Promise<void>;
+  /** After `release`: why the engine ended the job, if it did. */
+  verdict?: () => Verdict | undefined;
   /** From now on, nothing of it keeps the driver alive. Only hosts that have this can be kept. */
   unref?: () => void;
+}
+
+export type LostHost = Pick<Host, "name"> & Partial<Pick<Host, "address" | "remote">>;
+
+export interface Membership {
+  /** Whether the job may have another number of hosts. Then a change of hosts is no failure. */
+  isElastic: boolean;
+  /** Whether a person has stopped a host that the job cannot do without. */
+  readonly isCancelled: boolean;
+  /** The hosts for the next attempt, once there are enough. The first never changes. */
+  next(signal: AbortSignal): Promise<Host[]>;
+  /** Calls `listener` with its name when a host waits to be taken in, until the result is disposed of. */
+  onArrival(listener: (name: string) => void): Disposable;
+  /** Shows a notice on the other hosts. */
+  announce(message: string): void;
+}
+
+/** How a job ended, as plain data. */
+export interface Outcome {
+  failure?: { reason: string; message: string; failures: object[] };
+}
+
+export interface Verdict {
+  kind: "cancelled" | "time-limit" | "preempted" | "node-failure";
+  /** A sentence, with the engine's own reason and its id for the job. */
+  message: string;
+  /** Whether submitting the job again would be wrong, or in vain. */
+  isFinal: boolean;
 }
 
 export interface Host {
@@ -46,6 +86,8 @@ export interface Host {
   agent: AgentChannel;
   /** Present where the agent's workspace is out of our reach, so that files have to travel. */
   remote?: RemoteHost;
+  /** The remote host has the user's command line too, and takes no command or file of the project from us. */
+  buildsCommands?: boolean;
   /** The remote host has the user's files at the paths that we have them. */
   sharesFiles?: boolean;
   /** Where each rank has an agent of its own, the place of this one's rank. */

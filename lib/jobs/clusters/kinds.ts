@@ -40,7 +40,7 @@ export function openCluster(options: ClusterOptions, request: ClusterRequest): R
   const kind = KINDS[options.kind] as Kind<ClusterOptions>;
   const load = async () => (await kind.load()).default(options, request);
   return {
-    allocate: async (signal, notify) => (await load()).allocate(signal, notify),
+    allocate: async (...request) => (await load()).allocate(...request),
     describe: async () => (await (await load()).describe?.()) ?? `A ${options.kind} cluster submits nothing.`,
   };
 }

@@ -12,14 +12,16 @@ export interface LocalOptions extends AgentOptions {
 /** The cluster of one host, this one. `getAgent` is for a caller that has started the agent itself. */
 export function localCluster(
   { numProcesses, address = LOOPBACK, ...options }: LocalOptions,
-  getAgent: (options: AgentOptions) => Pick<SpawnedAgent, "agent"> & Omit<Allocation, "hosts"> = spawnAgent,
+  getAgent: (
+    options: AgentOptions,
+  ) => Pick<SpawnedAgent, "agent" | "release"> & Pick<Allocation, "unref"> = spawnAgent,
 ): Cluster {
   return {
     async allocate() {
       if (process.platform === "win32")
         throw new Error("torch-distributor cannot launch jobs on Windows. Use Linux, or WSL 2.");
       const { agent, release, unref } = getAgent(options);
-      return { hosts: [{ name: hostname(), address, numProcesses, agent }], release, unref };
+      return { hosts: [{ name: hostname(), address, numProcesses, agent }], release: () => release(), unref };
     },
   };
 }

@@ -1,9 +1,12 @@
-import type { Host } from "../clusters/cluster.js";
+import type { Host, LostHost } from "../clusters/cluster.js";
 import type { AgentEvent } from "../../protocol/messages.js";
-import { TrainingError } from "./training-error.js";
+import { lostHosts, TrainingError } from "./training-error.js";
 
-export const hostLost = ({ name }: Host, { message }: Error): TrainingError =>
-  new TrainingError("host-lost", `The job lost the host ${name}: ${message}.`);
+export function hostLost(host: LostHost, { message }: Error): TrainingError {
+  const error = new TrainingError("host-lost", `The job lost the host ${host.name}: ${message}.`);
+  lostHosts.set(error, host);
+  return error;
+}
 
 /** An agent's next event. Rejects with a `TrainingError` if its host is lost or it cannot go on. */
 export async function nextEvent(host: Host): Promise<AgentEvent> {

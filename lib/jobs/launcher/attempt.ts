@@ -1,15 +1,19 @@
 import type {
   AgentCommand,
   AgentEvent,
+  Assignment,
   ProcessSpec,
   RankExit,
+  ShardFailure,
   StopSignals,
 } from "../../protocol/messages.js";
 import { MAX_DURATION_MS } from "../../support/validation/checks.js";
+import { rankEnded } from "../checkpoints/shards.js";
 import type { Host } from "../clusters/cluster.js";
 import { nextEvent } from "./agent-events.js";
 import { blame, type HostedExit, isBystander, withEarlierFailure } from "./blame.js";
 import type { JobOutput } from "./output.js";
+import type { ReadyHost } from "./placement.js";
 import { isHostLoss } from "./restarts.js";
 import { onResize } from "./terminal.js";
 import type { TrainingError } from "./training-error.js";
@@ -20,7 +24,7 @@ const CAUSE_WAIT_MS = 3000;
 const AGENT_WAIT_MS = 15_000;
 
 export interface AttemptOptions {
-  hosts: Host[];
+  assignment: Omit<Assignment, "members"> & { members: ReadyHost[] };
   /** For each host. */
   processes: ProcessSpec[][];
   /** Whether the cluster can replace a lost host. If not, a loss ends the job. */
@@ -33,38 +37,58 @@ export interface AttemptOptions {
   notify: (message: string) => void;
 }
 
+export function startCommand(
+  attempt: number,
+  processes: ProcessSpec[][],
+  nodeRank: number,
+  reuse: boolean,
+): AgentCommand {
+  const workers = processes.flat().flatMap(({ rank, isService }) => (isService ? [] : rank));
+  return { type: "start", attempt, reuse, workers, processes: processes[nodeRank]! };
+}
+
+/** Keeps the ranks' terminals, if they have any, at the size of ours. */
+export function resizeAlong(
+  processes: ProcessSpec[],
+  send: (command: AgentCommand) => void,
+): Disposable | undefined {
+  const draws = processes.some(({ outputs }) => outputs.stdout.terminal ?? outputs.stderr.terminal);
+  return draws ? onResize((size) => send({ type: "resize", size })) : undefined;
+}
+
 /** One run of all of a job's ranks. It follows each agent's events, and stops every rank once one has failed. */
 export class Attempt {
   /** Whether some agent failed or was lost, and so never said that its ranks had ended. */
   hadHostError = false;
 
   readonly #options: AttemptOptions;
+  readonly #hosts: ReadyHost[];
   readonly #exits: HostedExit[] = [];
   /** The ranks that have yet to succeed. Services are not among them, as they run until they are stopped. */
   readonly #unfinished: Set<number>;
   #hostLoss?: TrainingError;
+  #isStopping = false;
+  #isMakingRoom = false;
+  #hasAbandonedShards = false;
   #causeTimer?: NodeJS.Timeout;
   #giveUpTimer?: NodeJS.Timeout;
 
   constructor(options: AttemptOptions) {
     this.#options = options;
+    this.#hosts = options.assignment.members;
     const workers = options.processes.flat().filter(({ isService }) => !isService);
     this.#unfinished = new Set(workers.map(({ rank }) => rank));
   }
 
   /** Resolves to the ranks' failure, if any. Rejects if the job was interrupted or a host was lost. */
-  async run(start: {
-    attempt: number;
-    resumes: boolean;
-    reuse: boolean;
-  }): Promise<TrainingError | undefined> {
-    const { hosts, processes, interruption } = this.#options;
+  async run(reuse: boolean): Promise<"succeeded" | "made-room" | TrainingError> {
+    const { processes, interruption } = this.#options;
+    const hosts = this.#hosts;
     interruption.throwIfAborted();
-    const draws = processes.flat().some(({ outputs }) => outputs.stdout.terminal ?? outputs.stderr.terminal);
-    using _ = draws ? onResize((size) => this.#tellAgents({ type: "resize", size })) : undefined;
+    using _ = resizeAlong(processes.flat(), (command) => this.#tellAgents(command));
     await Promise.all(
       hosts.map((host, index) => {
-        void host.agent.send({ type: "start", ...start, processes: processes[index]! });
+        void host.agent.send(this.#commandFor(index, reuse));
         return this.#follow(host, processes[index]!).catch((error: unknown) => this.#onHostError(error));
       }),
     );
@@ -72,7 +96,16 @@ export class Attempt {
     clearTimeout(this.#giveUpTimer);
     if (interruption.aborted) throw withEarlierFailure(interruption.reason, this.#exits, hosts.length);
     if (this.#hostLoss) throw withEarlierFailure(this.#hostLoss, this.#exits, hosts.length);
-    return this.#exits.every((exit) => exit.succeeded) ? undefined : blame(this.#exits, hosts.length);
+    if (this.#isMakingRoom) return "made-room";
+    return this.#exits.every((exit) => exit.succeeded) ? "succeeded" : blame(this.#exits, hosts.length);
+  }
+
+  /** Stops the ranks for the sake of a new host, unless they are ending anyway. Returns whether it did. */
+  makeRoom(): boolean {
+    if (this.#isStopping || this.#exits.length > 0) return false;
+    this.#isMakingRoom = true;
+    this.#stopRanks();
+    return true;
   }
 
   sendSignal(signal: NodeJS.Signals): void {
@@ -81,39 +114,62 @@ export class Attempt {
 
   /** Stops the ranks of a job that was interrupted, and does not wait for ever for an agent that hangs. */
   abort(signals?: StopSignals): void {
-    const { hosts, shutdownTimeoutMs } = this.#options;
+    const { shutdownTimeoutMs } = this.#options;
     this.#stopRanks(signals);
     this.#giveUpTimer ??= setTimeout(
-      () => hosts.forEach(({ agent }) => agent.close()),
+      () => this.#hosts.forEach(({ agent }) => agent.close()),
       Math.min(shutdownTimeoutMs + AGENT_WAIT_MS, MAX_DURATION_MS),
     );
   }
 
   #stopRanks({ signal, alternative }: StopSignals = { signal: "SIGTERM" }): void {
+    this.#isStopping = true;
     this.#tellAgents({ type: "stop", signal, alternative });
   }
 
+  #commandFor(nodeRank: number, reuse: boolean): AgentCommand {
+    const { assignment, processes } = this.#options;
+    if (!this.#hosts[nodeRank]!.buildsCommands)
+      return startCommand(assignment.attempt, processes, nodeRank, reuse);
+    const members = this.#hosts.map(({ name, address, numProcesses, info }) => ({
+      name,
+      address,
+      numProcesses,
+      info,
+    }));
+    return { type: "assign", nodeRank, ...assignment, members };
+  }
+
+  /** Once one rank is gone, no sharded checkpoint can be whole, and ranks on other hosts must not wait for it. */
+  #abandonShards(failure: ShardFailure): void {
+    if (this.#hasAbandonedShards || this.#hosts.length === 1) return;
+    this.#hasAbandonedShards = failure.number === undefined;
+    this.#tellAgents({ type: "abandon-shards", number: failure.number, reason: failure.reason });
+  }
+
   #tellAgents(command: AgentCommand): void {
-    for (const { agent } of this.#options.hosts) void agent.send(command);
+    for (const { agent } of this.#hosts) void agent.send(command);
   }
 
   async #follow(host: Host, processes: ProcessSpec[]): Promise<void> {
-    const { hosts, output, interrupt, notify } = this.#options;
+    const { output, interrupt, notify } = this.#options;
     for (;;) {
       const event = await nextEvent(host);
       if (event.type === "finished") return;
       if (event.type === "exit") this.#onExit(host, event.exit);
       else if (event.type === "notice")
-        notify(hosts.length > 1 ? `${host.name}: ${event.message}` : event.message);
+        notify(this.#hosts.length > 1 ? `${host.name}: ${event.message}` : event.message);
       else if (event.type === "report") await this.#onReport(host, event);
       else if (event.type === "draw") await output.draw(event);
-      else if (event.type === "output")
-        await output.log(event, processes[event.rank - processes[0]!.rank]!).catch(interrupt);
+      else if (event.type === "output") await output.log(event, processes).catch(interrupt);
+      else if (event.type === "shards-failed") this.#abandonShards(event);
+      else if (event.type === "leaving") this.#stopRanks();
     }
   }
 
   #onExit(host: Host, exit: RankExit): void {
     void this.#options.output.finish(exit.rank);
+    if (!exit.isService) this.#abandonShards(rankEnded(exit));
     // The work is done, so it does not matter how a service ends.
     if (this.#unfinished.size === 0) return;
     this.#exits.push({ ...exit, host: host.name });
@@ -135,6 +191,7 @@ export class Attempt {
 
   #onHostError(error: unknown): void {
     this.hadHostError = true;
+    this.#abandonShards({ reason: (error as Error).message });
     if (!isHostLoss(error) || !this.#options.replaceable) return this.#options.interrupt(error);
     this.#hostLoss ??= error;
     this.#stopRanks();

@@ -1,7 +1,7 @@
 /** Which rank's failure caused the others, and how to say so. */
 import { type ErrorRecord, fromErrorRecord } from "../../protocol/error-file.js";
 import type { RankExit } from "../../protocol/messages.js";
-import { type RankFailure, TrainingError } from "./training-error.js";
+import { extendError, type RankFailure, TrainingError } from "./training-error.js";
 
 export interface HostedExit extends RankExit {
   host: string;
@@ -108,5 +108,5 @@ export function withEarlierFailure(interruption: unknown, exits: HostedExit[], n
   const failed = exits.some((exit) => !exit.succeeded && !exit.stopped && !isBystander(exit));
   if (!failed || !(interruption instanceof TrainingError)) return interruption;
   const { message, failures } = blame(exits, numHosts);
-  return new TrainingError(interruption.reason, `${interruption.message}\n${message}`, { failures });
+  return extendError(interruption, `${interruption.message}\n${message}`, failures);
 }

@@ -10,6 +10,7 @@ import { encodeConfig } from "../../protocol/metrics.js";
 import { Variable } from "../../protocol/rank.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
 import type { Checked } from "../../support/validation/options.js";
+import { toLocation } from "../../support/validation/path.js";
 import { toEnvChanges } from "./environment.js";
 import type { JobEvents } from "./events.js";
 import { HostPool } from "./host-pool.js";
@@ -151,7 +152,9 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
         },
         shutdownTimeoutMs: options.shutdownTimeoutMs ?? DEFAULT_SHUTDOWN_TIMEOUT_MS,
         logFolder: logDir && resolve(logDir, logFolderName(runId)),
-        storagePath: storagePath && resolve(storagePath),
+        storagePath: storagePath && toLocation("storagePath", storagePath),
+        checkpointConfig: options.checkpointConfig,
+        hostTimeoutMs: options.hostTimeoutMs,
         config: config && encodeConfig(config),
       },
       runId,

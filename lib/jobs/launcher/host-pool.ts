@@ -1,6 +1,6 @@
 import { onAnyAbort } from "../../support/system/abort.js";
 import { MAX_DURATION_MS } from "../../support/validation/checks.js";
-import type { Allocation, Cluster } from "../clusters/cluster.js";
+import type { Allocation } from "../clusters/cluster.js";
 import { LoadedModules } from "./files/loaded-modules.js";
 
 /** Hosts that can go back to their pool after a job. */
@@ -11,6 +11,8 @@ export interface PooledAllocation extends Allocation {
   readonly environment: string;
   readonly modules: LoadedModules;
 }
+
+type Allocate = (signal: AbortSignal) => Promise<Allocation>;
 
 /** The pools that may have idle hosts. */
 const openPools = new Set<HostPool>();
@@ -46,14 +48,10 @@ export class HostPool {
     };
   }
 
-  /** Idle hosts, or else new ones from `cluster`. */
-  async take(
-    cluster: Cluster,
-    signal: AbortSignal,
-    notify: (message: string) => void,
-  ): Promise<PooledAllocation> {
+  /** Idle hosts, or else new ones from `allocate`. */
+  async take(allocate: Allocate, signal: AbortSignal): Promise<PooledAllocation> {
     for (;;) {
-      const allocation = this.#idle.pop() ?? (await this.#allocate(cluster, signal, notify));
+      const allocation = this.#idle.pop() ?? (await this.#allocate(allocate, signal));
       if (!allocation.isReused || allocation.environment === JSON.stringify(process.env)) return allocation;
       await allocation.release();
     }
@@ -85,11 +83,7 @@ export class HostPool {
   }
 
   /** On a full cluster, a job would otherwise wait in the queue for ever, behind our own idle hosts. */
-  async #allocate(
-    cluster: Cluster,
-    signal: AbortSignal,
-    notify: (message: string) => void,
-  ): Promise<PooledAllocation> {
+  async #allocate(allocate: Allocate, signal: AbortSignal): Promise<PooledAllocation> {
     const environment = JSON.stringify(process.env);
     const leaveQueue = new AbortController();
     let offered: PooledAllocation | undefined;
@@ -101,9 +95,7 @@ export class HostPool {
     this.#waiting.add(offer);
     using _ = onAnyAbort([signal], (reason) => leaveQueue.abort(reason));
     try {
-      const allocation = await cluster
-        .allocate(leaveQueue.signal, notify)
-        .finally(() => this.#waiting.delete(offer));
+      const allocation = await allocate(leaveQueue.signal).finally(() => this.#waiting.delete(offer));
       if (offered) await this.giveBack(offered);
       return { ...allocation, isReused: false, environment, modules: new LoadedModules() };
     } catch (error) {

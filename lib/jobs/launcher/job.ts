@@ -17,7 +17,7 @@ function checkSignalName(parameter: string, name: unknown): asserts name is Node
 export class Job<Result = unknown> extends EventEmitter<JobEvents> {
   /** Settles after the last event, when no process of the job is left. */
   readonly result: Promise<Result>;
-  readonly #supervisor: Supervisor;
+  readonly #supervisor: Pick<Supervisor, "run" | "interrupt" | "sendSignal">;
 
   /** Events also go to `parent`. */
   constructor(plan: JobPlan, parent?: EventEmitter<JobEvents>) {
@@ -25,7 +25,7 @@ export class Job<Result = unknown> extends EventEmitter<JobEvents> {
     const emit: Emit = (name, event) => {
       for (const emitter of [this, parent] as (EventEmitter | undefined)[]) emitter?.emit(name, event);
     };
-    this.#supervisor = new Supervisor(plan, emit);
+    this.#supervisor = plan.follow?.(plan, emit) ?? new Supervisor(plan, emit);
     this.result = this.#run(plan);
   }
 

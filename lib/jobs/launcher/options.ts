@@ -1,3 +1,5 @@
+import { type CheckpointConfig, MIN_HOST_TIMEOUT_MS } from "../../protocol/messages.js";
+import { checkCheckpointConfig } from "../checkpoints/retention.js";
 import { checkCluster, type ClusterOptions } from "../clusters/kinds.js";
 import { resolveFramework, type FrameworkName } from "../frameworks/index.js";
 import type { FrameworkWrapper } from "../frameworks/wrapper.js";
@@ -13,9 +15,10 @@ import {
   checkSignal,
   choiceOf,
   integerFrom,
+  MAX_DURATION_MS,
 } from "../../support/validation/checks.js";
 import { type Checked, readOptions } from "../../support/validation/options.js";
-import { checkPath } from "../../support/validation/path.js";
+import { checkLocation, checkPath } from "../../support/validation/path.js";
 import { checkEnv } from "./environment.js";
 import type { ReportEvent } from "./events.js";
 import { MAX_PROCESSES, MAX_PROCESSES_PER_HOST } from "./plan.js";
@@ -41,6 +44,8 @@ export interface DistributorOptions {
   signal?: AbortSignal;
   /** Between SIGTERM and SIGKILL. The default is 30 seconds. */
   shutdownTimeoutMs?: number;
+  /** How long a host may be silent, and how long a restart waits for hosts. The default is 2 minutes. */
+  hostTimeoutMs?: number;
   /** `"inherit"` prints each line with its rank. `"silent"` prints nothing, and events still fire. */
   stdio?: "inherit" | "silent";
   /** More files and folders that the ranks need. Local ranks find them where they are. */
@@ -51,8 +56,10 @@ export interface DistributorOptions {
   cwd?: string | URL;
   /** Keeps each rank's output and error file, in torchrun's layout. */
   logDir?: string | URL;
-  /** Keeps checkpoints. A later job with the same path resumes from the latest. */
+  /** A folder or `s3://bucket/prefix` that keeps checkpoints. A later job with the same one resumes from the latest. */
   storagePath?: string | URL;
+  /** Which checkpoints stay. The default is all, or without a `storagePath` the latest three. */
+  checkpointConfig?: CheckpointConfig;
   nodePath?: string | URL;
   /** The default is `PYTHON_EXEC`, or else `python3`. */
   pythonPath?: string | URL;
@@ -84,12 +91,14 @@ const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions, Check> = {
   timeoutMs: checkDuration,
   signal: checkSignal,
   shutdownTimeoutMs: checkDuration,
+  hostTimeoutMs: integerFrom(MIN_HOST_TIMEOUT_MS, MAX_DURATION_MS),
   stdio: choiceOf(["inherit", "silent"]),
   files: arrayOf(checkPath),
   env: checkEnv,
   cwd: checkPath,
   logDir: checkPath,
-  storagePath: checkPath,
+  storagePath: checkLocation,
+  checkpointConfig: checkCheckpointConfig,
   nodePath: checkPath,
   pythonPath: checkPath,
   fastPython: checkBoolean,

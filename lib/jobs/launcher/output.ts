@@ -1,6 +1,7 @@
 import type { AgentEvent, ProcessSpec } from "../../protocol/messages.js";
 import { decodeMetrics } from "../../protocol/metrics.js";
 import { unlessAborted } from "../../support/system/abort.js";
+import type { Session } from "../link/session.js";
 import type { Emit } from "./events.js";
 import { Pacer } from "./pacer.js";
 import type { JobPlan } from "./plan.js";
@@ -23,8 +24,9 @@ export class JobOutput {
   /** Resolves once the lines are printed, which slows the ranks to the pace of whoever reads the console. */
   async log(
     { rank, stream, text }: Extract<AgentEvent, { type: "output" }>,
-    { localRank, outputs }: ProcessSpec,
+    processesOfHost: ProcessSpec[],
   ): Promise<void> {
+    const { localRank, outputs } = processesOfHost[rank - processesOfHost[0]!.rank]!;
     const prefix = outputs[stream].terminal ? undefined : this.#plan.prefix?.({ rank, stream, localRank });
     const printed = prefix === undefined ? undefined : this.#printer.print({ rank, stream }, prefix, text);
     const lines = Buffer.from(text.slice(0, -1), "latin1").toString();
@@ -50,6 +52,13 @@ export class JobOutput {
     const text = `${Buffer.from(message).toString("latin1")}\n`;
     if (this.#plan.prefix) void this.#printer.print({ stream: "stderr" }, "torch-distributor: ", text);
     this.#emit("notice", { message });
+  }
+
+  /** Tells the user while a host is silent, since the job then seems to hang. */
+  followSilence(name: string, session: Session, notify = (message: string) => this.notice(message)): void {
+    const wait = () =>
+      `Nothing is coming from ${name}. It has ${session.peerTimeoutMs / 1000} s to come back.`;
+    session.onSilence = (isSilent) => notify(isSilent ? wait() : `${name} is back.`);
   }
 
   /** After the last output of a rank, or of the job. */

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Host } from "../clusters/cluster.js";
 import { rolesOf } from "../frameworks/roles.js";
 import type { Command, Entry, FrameworkWrapper, Place, Role } from "../frameworks/wrapper.js";
-import type { HostInfo, ProcessSpec } from "../../protocol/messages.js";
+import type { Assignment, HostInfo, Member, ProcessSpec } from "../../protocol/messages.js";
 import { type Context, Variable } from "../../protocol/rank.js";
 import { invalidArgument } from "../../support/validation/arguments.js";
 import { chooseStoreServer } from "./agent-store.js";
@@ -16,36 +16,32 @@ export interface ReadyHost extends Host {
   info: HostInfo;
 }
 
-/** The ports that are held for an attempt. */
-export interface Ports {
-  master: number;
-  /** In rank order, if the framework wrapper needs them. */
-  ranks: number[];
-}
+/** What placing ranks needs to know of a host. */
+type PlacedHost = Member & Pick<Host, "slot" | "networkInterface">;
 
 /** A process's role, and where it runs. */
-interface Assignment {
-  host: ReadyHost;
+interface RankRole {
+  host: PlacedHost;
   role: Role;
   roleRank: number;
 }
 
 /** Gives each rank its role and its host, in rank order. */
-function assignRanks(plan: JobPlan, hosts: ReadyHost[]): Assignment[] {
-  const hostOf = hosts.flatMap((host) => Array<ReadyHost>(host.numProcesses).fill(host));
+function assignRanks(plan: JobPlan, hosts: PlacedHost[]): RankRole[] {
+  const hostOf = hosts.flatMap((host) => Array<PlacedHost>(host.numProcesses).fill(host));
   const roles = rolesOf(plan.framework, hostOf.length) ?? [{ name: plan.role, count: hostOf.length }];
   return roles
     .flatMap((role) => Array.from({ length: role.count }, (_, roleRank) => ({ role, roleRank })))
     .map((each, rank) => ({ ...each, host: hostOf[rank]! }));
 }
 
-const ranksOnNode = ({ numProcesses, slot }: Host) => slot?.localWorldSize ?? numProcesses;
+const ranksOnNode = ({ numProcesses, slot }: PlacedHost) => slot?.localWorldSize ?? numProcesses;
 
 /** Why some rank cannot have a GPU of its own, if that is so. */
-function gpuShortage(host: ReadyHost, entry: Entry, assignments: Assignment[]): string | undefined {
+function gpuShortage(host: PlacedHost, entry: Entry, rankRoles: RankRole[]): string | undefined {
   const { name, info } = host;
   const numProcesses =
-    ranksOnNode(host) - assignments.filter((each) => each.host === host && each.role.cpuOnly).length;
+    ranksOnNode(host) - rankRoles.filter((each) => each.host === host && each.role.cpuOnly).length;
   if (numProcesses === 0) return undefined;
   if (info.gpus.length < numProcesses) {
     const found = `${name} has ${info.gpus.length} within CUDA_VISIBLE_DEVICES`;
@@ -57,10 +53,8 @@ function gpuShortage(host: ReadyHost, entry: Entry, assignments: Assignment[]): 
   return undefined;
 }
 
-function usesGpus(plan: JobPlan, hosts: ReadyHost[], assignments: Assignment[]): boolean {
-  const shortage = hosts
-    .map((host) => gpuShortage(host, entryOn(host.info, plan), assignments))
-    .find(Boolean);
+function usesGpus(plan: JobPlan, hosts: PlacedHost[], rankRoles: RankRole[]): boolean {
+  const shortage = hosts.map((host) => gpuShortage(host, entryOn(host.info, plan), rankRoles)).find(Boolean);
   if (plan.useGpu && shortage) throw new Error(`useGpu is true, but ${shortage}, or set useGpu to false.`);
   return plan.useGpu ?? !shortage;
 }
@@ -83,7 +77,7 @@ function nodeEnv(argv: readonly string[], host: HostInfo): Record<string, string
   return host.nodePreload && runsNode(argv, host) ? { LD_PRELOAD: host.nodePreload } : {};
 }
 
-function envDefaults(plan: JobPlan, host: ReadyHost): Record<string, string> {
+function envDefaults(plan: JobPlan, host: PlacedHost): Record<string, string> {
   const { networkInterface, info } = host;
   const numProcesses = ranksOnNode(host);
   const threads = plan.threadsPerRank ?? Math.max(1, Math.floor(info.cpus / numProcesses));
@@ -98,13 +92,11 @@ function envDefaults(plan: JobPlan, host: ReadyHost): Record<string, string> {
 /** The processes that each host is to start in one attempt. */
 export function placeRanks(
   plan: JobPlan,
-  hosts: ReadyHost[],
-  restartCount: number,
-  ports: Ports,
+  { attempt, restartCount, members: hosts, ports }: Omit<Assignment, "members"> & { members: PlacedHost[] },
 ): ProcessSpec[][] {
   const { runId, maxRestarts } = plan;
-  const assignments = assignRanks(plan, hosts);
-  const peers = assignments.map(({ host, role }, rank) => ({
+  const rankRoles = assignRanks(plan, hosts);
+  const peers = rankRoles.map(({ host, role }, rank) => ({
     role: role.name,
     rank,
     address: host.address,
@@ -118,14 +110,14 @@ export function placeRanks(
     masterAddr: hosts[0]!.address,
     masterPort: ports.master,
   };
-  const onGpus = usesGpus(plan, hosts, assignments);
+  const onGpus = usesGpus(plan, hosts, rankRoles);
 
   let nextRank = 0;
   const specs = hosts.map((host, nodeRank) => {
     let nextGpu = host.slot?.localRank ?? 0;
     return Array.from({ length: host.numProcesses }, (_, localRank): ProcessSpec => {
       const rank = nextRank++;
-      const { role, roleRank } = assignments[rank]!;
+      const { role, roleRank } = rankRoles[rank]!;
       const context: Context = {
         rank,
         localRank,
@@ -155,7 +147,7 @@ export function placeRanks(
           stdout: plan.outputTargets(localRank, "stdout"),
           stderr: plan.outputTargets(localRank, "stderr"),
         },
-        resultFile: wantsResult ? resultFile(host.info, restartCount, rank) : undefined,
+        resultFile: wantsResult ? resultFile(host.info, attempt, rank) : undefined,
         isService: role.isService,
       };
     });

@@ -2,9 +2,10 @@ import type { Cluster } from "../clusters/cluster.js";
 import type { FrameworkWrapper } from "../frameworks/wrapper.js";
 import type { HostSettings, OutputTargets, StreamName } from "../../protocol/messages.js";
 import type { RemoteHost } from "../hosts/driver/remote-host.js";
-import type { ReportEvent } from "./events.js";
+import type { Emit, ReportEvent } from "./events.js";
 import type { HostPool } from "./host-pool.js";
 import type { LineSource } from "./prefix.js";
+import type { Supervisor } from "./supervisor.js";
 import type { Target } from "./target.js";
 
 /** All that the supervisor needs to know of a job. `TorchDistributor` and the command line each make one. */
@@ -22,6 +23,8 @@ export interface JobPlan {
   runId: string;
   role: string;
   maxRestarts: number;
+  /** Takes the supervisor's place, on a node that follows node 0. Such a node's `cluster` is itself alone. */
+  follow?: (plan: JobPlan, emit: Emit) => Pick<Supervisor, "run" | "interrupt" | "sendSignal">;
   /** Left out, GPUs are used if each rank can have one. */
   useGpu?: boolean;
   /** Left out, each attempt gets a free port. */

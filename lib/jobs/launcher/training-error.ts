@@ -1,3 +1,5 @@
+import type { LostHost } from "../clusters/cluster.js";
+
 export type FailureReason = "failed" | "timeout" | "aborted" | "host-lost";
 
 /** How one rank failed. */
@@ -47,3 +49,13 @@ export class TrainingError extends Error {
 }
 
 TrainingError.prototype.name = "TrainingError";
+
+/** The host that a "host-lost" error is about. It is no part of the error's public shape. */
+export const lostHosts = new WeakMap<Error, LostHost>();
+
+/** The same error, with more to say. */
+export function extendError(error: TrainingError, message: string, failures = error.failures): TrainingError {
+  const extended = new TrainingError(error.reason, message, { failures });
+  if (lostHosts.has(error)) lostHosts.set(extended, lostHosts.get(error)!);
+  return extended;
+}

@@ -2,17 +2,20 @@ import type { Duplex } from "node:stream";
 import { Connection } from "./connection.js";
 import { encodeFrame } from "./frames.js";
 import { Link, type LinkOptions } from "./link.js";
+import type { SessionLimits } from "./session.js";
+
+type AcceptorOptions = LinkOptions & Partial<SessionLimits>;
 
 /** The other end of `dialLink`. It listens nowhere itself: hand it each stream that your server accepts. */
 export class LinkAcceptor {
-  readonly #options: LinkOptions;
+  readonly #options: AcceptorOptions;
   readonly #onLink: (link: Link, stream: Duplex) => void;
   readonly #links = new Map<string, Link>();
   /** Those that belong to no link yet. */
   readonly #pending = new Set<Connection>();
 
   /** `onLink` is called once for each peer that has the token, with the stream of its first connection. */
-  constructor(options: LinkOptions, onLink: (link: Link, stream: Duplex) => void) {
+  constructor(options: AcceptorOptions, onLink: (link: Link, stream: Duplex) => void) {
     this.#options = options;
     this.#onLink = onLink;
   }

@@ -1,7 +1,7 @@
 import { Inbox } from "../../protocol/inbox.js";
 import type { Body, Frame } from "./frames.js";
 import { LinkChannel } from "./channel.js";
-import { Session } from "./session.js";
+import { Session, type SessionLimits } from "./session.js";
 
 export interface LinkOptions {
   /** Both sides need the same one. */
@@ -28,19 +28,25 @@ export class Link {
   #nextChannel: number;
   #ending?: Error;
 
-  constructor(side: "client" | "server", { peerTimeoutMs = DEFAULT_PEER_TIMEOUT_MS }: LinkOptions) {
+  constructor(
+    side: "client" | "server",
+    { peerTimeoutMs = DEFAULT_PEER_TIMEOUT_MS, redialTimeoutMs }: Partial<SessionLimits>,
+  ) {
     // One side numbers its channels with odd numbers and the other with even ones.
     this.#nextChannel = side === "client" ? 1 : 2;
     let announceEnd: (reason: Error) => void;
     this.ended = new Promise((resolve) => (announceEnd = resolve));
-    this.session = new Session(peerTimeoutMs, {
-      onBody: (body, frame) => this.#route(body, frame),
-      onEnd: (reason) => {
-        this.#ending = reason;
-        for (const each of [...this.#channels.values(), ...this.#opened.values()]) each.end(reason);
-        announceEnd(reason);
+    this.session = new Session(
+      { peerTimeoutMs, redialTimeoutMs },
+      {
+        onBody: (body, frame) => this.#route(body, frame),
+        onEnd: (reason) => {
+          this.#ending = reason;
+          for (const each of [...this.#channels.values(), ...this.#opened.values()]) each.end(reason);
+          announceEnd(reason);
+        },
       },
-    });
+    );
   }
 
   /** A new channel, whose other end the peer gets from `accept(topic)`. */

@@ -5,9 +5,21 @@ const HEARTBEAT_MS = 1000;
 /** A connection that is silent for this many heartbeats is dropped, so that the dialer makes a new one. */
 const STALE_HEARTBEATS = 8;
 const CLOSE_TIMEOUT_MS = 5000;
+/** For this long after a silence, a connection that closes may have been dropped as stale by a peer that lives. */
+const UNSETTLED_HEARTBEATS = 20;
+const SHORT_SILENCE_HEARTBEATS = 3;
+
+export interface SessionLimits {
+  peerTimeoutMs: number;
+  /** A peer that hangs up on a healthy connection has died, unless it is back within this time. */
+  redialTimeoutMs?: number;
+}
 
 /** The peer ended the link on purpose. The message is the reason that it gave. */
 export class ClosedByPeer extends Error {}
+
+/** Nothing came from the peer in time. It may still be alive. */
+export class Silence extends Error {}
 
 export interface SessionListener {
   onBody(body: Body, frame: Frame): void;
@@ -22,9 +34,12 @@ export class Session {
 
   /** Since when there has been no connection, by `performance.now()`. */
   droppedAt?: number;
+  peerTimeoutMs: number;
+  /** Told when the peer has been silent for some seconds, and when it is heard again. */
+  onSilence?: (isSilent: boolean) => void;
 
   readonly #listener: SessionListener;
-  readonly #peerTimeoutMs: number;
+  readonly #redialTimeoutMs?: number;
   readonly #heartbeat = setInterval(() => this.#onHeartbeat(), HEARTBEAT_MS);
   /** The last frames that we sent, which the peer may not have. */
   readonly #unacknowledged: Buffer[] = [];
@@ -32,13 +47,16 @@ export class Session {
   #received = 0;
   // Counting our own heartbeats, and not time, means that a pause of this process is not held against the peer.
   #silentHeartbeats = 0;
+  #settledHeartbeats = Infinity;
+  #redialTimer?: NodeJS.Timeout;
   #connection?: Connection;
   #state: "open" | "closing" | "closed-by-peer" | "closed" = "open";
   #closeTimer?: NodeJS.Timeout;
   #resolveClosed!: () => void;
 
-  constructor(peerTimeoutMs: number, listener: SessionListener) {
-    this.#peerTimeoutMs = peerTimeoutMs;
+  constructor({ peerTimeoutMs, redialTimeoutMs }: SessionLimits, listener: SessionListener) {
+    this.peerTimeoutMs = peerTimeoutMs;
+    this.#redialTimeoutMs = redialTimeoutMs;
     this.#listener = listener;
     this.closed = new Promise((resolve) => (this.#resolveClosed = resolve));
   }
@@ -53,14 +71,15 @@ export class Session {
     this.#connection?.close();
     this.#connection = connection;
     if (!this.#heartbeat.hasRef()) connection.unref();
-    this.#silentHeartbeats = 0;
+    this.#hear();
     this.droppedAt = undefined;
+    clearTimeout(this.#redialTimer);
     for (const frame of this.#unacknowledged) connection.send(frame);
     try {
       for (;;) this.#take(await connection.receive());
     } catch {
       connection.close();
-      if (connection === this.#connection) this.droppedAt = performance.now();
+      if (connection === this.#connection) this.#onDrop();
       if (this.#state === "closed-by-peer") this.#finish();
     }
   }
@@ -94,7 +113,7 @@ export class Session {
   #take(frame: Frame): void {
     const { header } = frame;
     if (!("received" in header)) throw new Error("a frame was out of place");
-    this.#silentHeartbeats = 0;
+    this.#hear();
     this.#unacknowledged.splice(0, this.#unacknowledged.length - (this.#sent - header.received));
     if (header.type !== "heartbeat" && header.number === this.#received + 1) {
       this.#received++;
@@ -112,10 +131,30 @@ export class Session {
   }
 
   #onHeartbeat(): void {
-    if (++this.#silentHeartbeats * HEARTBEAT_MS > this.#peerTimeoutMs)
-      this.abandon(new Error(`nothing came from it for ${this.#peerTimeoutMs / 1000} s`));
+    this.#settledHeartbeats =
+      ++this.#silentHeartbeats > SHORT_SILENCE_HEARTBEATS ? 0 : this.#settledHeartbeats + 1;
+    if (this.#silentHeartbeats === STALE_HEARTBEATS) this.onSilence?.(true);
+    if (this.#silentHeartbeats * HEARTBEAT_MS > this.peerTimeoutMs)
+      this.abandon(new Silence(`nothing came from it for ${this.peerTimeoutMs / 1000} s`));
     else if (this.#silentHeartbeats % STALE_HEARTBEATS === 0) this.#connection?.close();
     else this.#sendHeartbeat();
+  }
+
+  #hear(): void {
+    if (this.#silentHeartbeats >= STALE_HEARTBEATS) this.onSilence?.(false);
+    this.#silentHeartbeats = 0;
+  }
+
+  #onDrop(): void {
+    this.droppedAt = performance.now();
+    if (
+      this.isClosed ||
+      this.#redialTimeoutMs === undefined ||
+      this.#settledHeartbeats < UNSETTLED_HEARTBEATS
+    )
+      return;
+    const giveUp = () => this.abandon(new Error("its connection closed"));
+    this.#redialTimer = setTimeout(giveUp, this.#redialTimeoutMs).unref();
   }
 
   #sendHeartbeat(): void {
@@ -133,6 +172,7 @@ export class Session {
     this.#state = "closed";
     clearInterval(this.#heartbeat);
     clearTimeout(this.#closeTimer);
+    clearTimeout(this.#redialTimer);
     this.#unacknowledged.length = 0;
     this.#connection?.close();
     this.#resolveClosed();

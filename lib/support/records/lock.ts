@@ -10,8 +10,8 @@ import { join } from "node:path";
 import { readProcess } from "../system/process-table.js";
 
 /** The host, pid, start time, the folder's inode, a random part, and the parent's pid if the writer ends with it. */
-const CLAIM = /^\.lock-(\w+)-(\d+)-(\d+)-(\d+)-[^\W_]+(?:_(\d+))?$/;
-const HEARTBEAT_MS = 5000;
+export const CLAIM = /^\.lock-(\w+)-(\d+)-(\d+)-(\d+)-[^\W_]+(?:_(\d+))?$/;
+export const HEARTBEAT_MS = 5000;
 /** We cannot see another host's processes, so its claim counts until it has gone untouched for this long. */
 const STALE_MS = 60_000;
 
@@ -42,10 +42,20 @@ export interface Holder {
   touchedAt: number;
 }
 
-/** Undefined if the claim no longer counts. */
-function holderOf(folder: string, claim: string, ownHost: string, ownInode: string): Holder | undefined {
+export type LockResult<Lock = Disposable> =
+  { lock: Lock; holder?: undefined } | { lock?: undefined; holder: Holder };
+
+/** The name of a claim of this process. */
+export function newClaim({ endsWithParent }: LockOptions, inode = "0"): string {
+  const startTime = readProcess(process.pid)?.startTime ?? 0;
+  const suffix = randomBytes(4).toString("hex") + (endsWithParent ? `_${process.ppid}` : "");
+  return [".lock", hostKey(), process.pid, startTime, inode, suffix].join("-");
+}
+
+/** Who made another `claim` than our `own`. Undefined if it no longer counts. */
+export function holderOf(claim: string, touchedAt: number, own: string): Holder | undefined {
   const [, host, pid, startTime, inode, parent] = CLAIM.exec(claim)!;
-  const touchedAt = statSync(join(folder, claim), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  const [, ownHost, , , ownInode] = CLAIM.exec(own)!;
   const holder = { claim, isLocal: host === ownHost, pid: Number(parent ?? pid), isEnding: false, touchedAt };
   if (!holder.isLocal) return Date.now() - touchedAt < STALE_MS ? holder : undefined;
   const writer = readProcess(Number(pid));
@@ -54,16 +64,8 @@ function holderOf(folder: string, claim: string, ownHost: string, ownInode: stri
   return { ...holder, isEnding: parent !== undefined && writer.parent !== Number(parent) };
 }
 
-export function tryLock(
-  folder: string,
-  { endsWithParent }: LockOptions = {},
-): { lock: Disposable; holder?: undefined } | { lock?: undefined; holder: Holder } {
-  const host = hostKey();
-  const inode = String(statSync(folder, { bigint: true }).ino);
-  const startTime = readProcess(process.pid)?.startTime ?? 0;
-  const suffix = randomBytes(4).toString("hex") + (endsWithParent ? `_${process.ppid}` : "");
-  const own = [".lock", host, process.pid, startTime, inode, suffix].join("-");
-
+export function tryLock(folder: string, options: LockOptions = {}): LockResult {
+  const own = newClaim(options, String(statSync(folder, { bigint: true }).ino));
   const path = join(folder, own);
   writeFileSync(path, "");
   const heartbeat = setInterval(() => utimes(path, new Date(), new Date(), () => {}), HEARTBEAT_MS).unref();
@@ -74,7 +76,8 @@ export function tryLock(
 
   try {
     for (const claim of readdirSync(folder).filter((name) => name !== own && CLAIM.test(name))) {
-      const holder = holderOf(folder, claim, host, inode);
+      const touchedAt = statSync(join(folder, claim), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+      const holder = holderOf(claim, touchedAt, own);
       if (holder) {
         unlock();
         return { holder };

@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { invalidArgument } from "./arguments.js";
 
@@ -18,6 +18,33 @@ export function checkPath(name: string, value: unknown): string {
 export function checkPathOrEmpty(name: string, value: unknown): string {
   return value === "" ? value : checkPath(name, value);
 }
+
+const S3_URL = /^s3:\/\/([\w.-]{3,255})((?:\/[^/?\0]+)*)\/?$/i;
+
+export const isS3Url = (location: string): boolean => location.startsWith("s3://");
+
+/** A path as `checkPath` takes it, or `s3://bucket/prefix`. */
+export function checkLocation(name: string, value: unknown): string {
+  const text = value instanceof URL && value.protocol === "s3:" ? decodeURI(value.href) : value;
+  if (typeof text !== "string" || !/^s3:/i.test(text)) return checkPath(name, value);
+  const [, bucket, prefix] = S3_URL.exec(text) ?? [];
+  if (bucket) return `s3://${bucket}${prefix}`;
+  // Not shown, since Ray's form of the URL may hold a secret key.
+  throw new TypeError(
+    `Expected ${name} to have the form s3://bucket/prefix. ` +
+      "Give keys, a region and an endpoint in AWS's own settings, such as AWS_ENDPOINT_URL.",
+  );
+}
+
+/** The same, with a path made absolute. */
+export function toLocation(name: string, value: unknown): string {
+  const location = checkLocation(name, value);
+  return isS3Url(location) ? location : resolve(location);
+}
+
+/** `path.join` would turn a URL's `//` into `/`. */
+export const joinLocation = (location: string, name: string): string =>
+  isS3Url(location) ? `${location}/${name}` : join(location, name);
 
 function notLocal(name: string, url: string): TypeError {
   const scheme = url.slice(0, url.indexOf(":") + 1);

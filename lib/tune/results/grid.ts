@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { type Config as AnyConfig, flatten } from "../../support/records/values.js";
 import { checkBoolean, checkedLater, checkString, choiceOf } from "../../support/validation/checks.js";
 import { readOptions } from "../../support/validation/options.js";
-import { toPath } from "../../support/validation/path.js";
+import { toLocation } from "../../support/validation/path.js";
 import { configOf } from "../storage/reports.js";
 import { type Goal, GOAL_CHECKS, requireGoal } from "./goal.js";
 import { type LoadedSweep, loadSweep } from "./load.js";
@@ -52,10 +52,10 @@ export class ResultGrid<Config = AnyConfig> implements Iterable<Result<Config>> 
     Object.assign(this, sweep.results);
   }
 
-  /** Opens a sweep's folder, ours or Ray Tune's, finished or not. `options` become the grid's defaults. */
+  /** Opens a sweep's folder or S3 URL, ours or Ray Tune's, finished or not. `options` become the grid's defaults. */
   static async load<Config = AnyConfig>(path: string | URL, options: Goal = {}): Promise<ResultGrid<Config>> {
     readOptions("ResultGrid.load()", options, GOAL_CHECKS);
-    return new ResultGrid(await loadSweep(toPath("path", path), options));
+    return new ResultGrid(await loadSweep(toLocation("path", path), options));
   }
 
   get length(): number {

@@ -1,10 +1,12 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fromErrorRecord } from "../../protocol/error-file.js";
+import { joinLocation } from "../../support/validation/path.js";
 import { TrialFile } from "../storage/names.js";
 import { findRayTrials, type FoundTrial, isRayExperiment } from "../storage/ray.js";
 import { configOf, readReports } from "../storage/reports.js";
 import { hasState, readState } from "../storage/state.js";
+import { checkpointsAt, openSweepFolder, type SweepFolder } from "../storage/sweep-folder.js";
 import type { Goal } from "./goal.js";
 import { Result } from "./result.js";
 
@@ -17,29 +19,26 @@ export interface LoadedSweep {
 const isFolder = (path: string) => existsSync(path) && statSync(path).isDirectory();
 
 /** The usual mistake is a path one level too high or too low. */
-export function noSweepAt(path: string): Error {
+export function noSweepAt({ path, location }: Pick<SweepFolder, "path" | "location">): Error {
   if (!isFolder(path)) return new Error(`There is no folder at ${path}.`);
   const isTrial = existsSync(join(path, TrialFile.reports));
   const isSweep = (folder: string) => hasState(folder) || existsSync(join(folder, "tuner.pkl"));
   if (isRayExperiment(path))
-    return new Error(`${path} holds an experiment of Ray Tune, and no sweep of ours.`);
-  const meant = isTrial
-    ? dirname(path)
-    : readdirSync(path)
-        .map((name) => join(path, name))
-        .findLast(isSweep);
+    return new Error(`${location} holds an experiment of Ray Tune, and no sweep of ours.`);
+  const inner = readdirSync(path).findLast((name) => isSweep(join(path, name)));
+  const meant = isTrial ? dirname(location) : inner && joinLocation(location, inner);
   const advice = meant ? `Did you mean ${meant}?` : "Pass the storagePath of a sweep, joined with its name.";
-  return new Error(`There is no sweep in ${path}. ${advice}`);
+  return new Error(`There is no sweep in ${location}. ${advice}`);
 }
 
 export async function loadResult(
-  sweepPath: string,
+  sweep: SweepFolder,
   trial: FoundTrial,
   goal: Goal,
   error?: Error,
 ): Promise<Result> {
-  const path = join(sweepPath, trial.folder);
-  const history = await readReports(path);
+  const path = joinLocation(sweep.location, trial.folder);
+  const history = await readReports(join(sweep.path, trial.folder));
   const last = history.at(-1) ?? {};
   const status = trial.status ?? (last.done ? "TERMINATED" : trial.error ? "ERROR" : "PENDING");
   const record = trial.error ?? {
@@ -51,17 +50,19 @@ export async function loadResult(
     config: configOf(last) ?? trial.config ?? {},
     error: status === "ERROR" ? (error ?? fromErrorRecord(record)) : undefined,
   };
-  return new Result({ ...facts, status, history, path }, goal);
+  return new Result({ ...facts, status, history, path, checkpoints: await checkpointsAt(path) }, goal);
 }
 
-export async function loadSweep(path: string, given: Goal): Promise<LoadedSweep> {
-  if (!isFolder(path)) throw noSweepAt(path);
+export async function loadSweep(location: string, given: Goal): Promise<LoadedSweep> {
+  await using folder = await openSweepFolder(location, "read");
+  const { path } = folder;
+  if (!isFolder(path)) throw noSweepAt(folder);
   const state = hasState(path) ? await readState(path) : undefined;
   const trials = state?.trials ?? (await findRayTrials(path));
-  if (trials.length === 0) throw noSweepAt(path);
+  if (trials.length === 0) throw noSweepAt(folder);
   const { metric = state?.settings.metric, mode = state?.settings.mode } = given;
   const goal = { metric, mode };
   const results = [];
-  for (const trial of trials) results.push(await loadResult(path, trial, goal));
-  return { path, goal, results };
+  for (const trial of trials) results.push(await loadResult(folder, trial, goal));
+  return { path: location, goal, results };
 }

@@ -1,5 +1,4 @@
 import { inspect, type InspectOptions } from "node:util";
-import { listCheckpoints } from "../../jobs/checkpoints/layout.js";
 import type { Config as AnyConfig } from "../../support/records/values.js";
 import { readOptions } from "../../support/validation/options.js";
 import { type CheckpointAndMetrics, findCheckpoints, savesWithoutReports } from "../storage/checkpoints.js";
@@ -8,7 +7,9 @@ import type { TrialStatus } from "../storage/state.js";
 import { type Goal, GOAL_CHECKS, requireGoal } from "./goal.js";
 import { bestOf, comparableAt, suggestMetric } from "./scores.js";
 
-type Facts<Config> = Pick<Result<Config>, "trialId" | "status" | "config" | "history" | "error" | "path">;
+type Facts<Config> = Pick<Result<Config>, "trialId" | "status" | "config" | "history" | "error" | "path"> & {
+  checkpoints: string[];
+};
 
 /** One trial. */
 export class Result<Config = AnyConfig> {
@@ -31,7 +32,7 @@ export class Result<Config = AnyConfig> {
   readonly path: string;
   readonly #goal: Goal;
 
-  constructor({ trialId, status, config, history, error, path }: Facts<Config>, goal: Goal) {
+  constructor({ trialId, status, config, history, error, path, checkpoints }: Facts<Config>, goal: Goal) {
     const last = history.at(-1);
     this.trialId = trialId;
     this.status = status;
@@ -39,8 +40,8 @@ export class Result<Config = AnyConfig> {
     this.metrics = last && status === "TERMINATED" ? { ...last, done: true } : { ...last };
     this.history = history;
     this.bestCheckpoints = savesWithoutReports(history)
-      ? listCheckpoints(path).map((checkpoint) => [checkpoint, {}])
-      : findCheckpoints(path, history);
+      ? checkpoints.map((checkpoint) => [checkpoint, {}])
+      : findCheckpoints(checkpoints, history);
     this.checkpoint = this.bestCheckpoints.at(-1)?.[0];
     this.error = error;
     this.path = path;

@@ -7,6 +7,7 @@ import type { RestoreOptions } from "../options.js";
 import { type LoadedSweep, loadResult } from "../results/load.js";
 import { readReports } from "../storage/reports.js";
 import { openState, type State, type TrialState } from "../storage/state.js";
+import type { SweepFolder } from "../storage/sweep-folder.js";
 import { rewriteProgress } from "../storage/trial-folder.js";
 import { findFullDisk } from "./full-disk.js";
 import { Progress } from "./progress.js";
@@ -33,7 +34,7 @@ function afterRestore(
 }
 
 async function applyRestore(
-  { path, options, state, stopping, progress }: SweepContext,
+  { folder: { path }, options, state, stopping, progress }: SweepContext,
   trials: TrialState[],
 ): Promise<void> {
   for (const [index, trial] of trials.entries()) {
@@ -93,31 +94,32 @@ function explainFullDisk(path: string, cause: unknown): unknown {
 }
 
 /** Makes the user's signals end the sweep, until the result is disposed of. */
-function followSignals({ path, options, ending }: SweepContext): Disposable {
+function followSignals({ folder, options, ending }: SweepContext): Disposable {
   const signals = [options.signal, options.distributor?.signal].filter((signal) => signal !== undefined);
-  const message = `The sweep was aborted by its signal. ${howToRestore(path)}`;
+  const message = `The sweep was aborted by its signal. ${howToRestore(folder.location)}`;
   return onAnyAbort(signals, (cause) => ending.abort(new TrainingError("aborted", message, { cause })));
 }
 
 /** Runs what is left of the sweep in a folder, which the caller has locked. */
 export async function runSweep(
-  path: string,
+  folder: SweepFolder,
   { settings, trials }: State,
   trainable: Trainable,
   options: RestoreOptions,
 ): Promise<LoadedSweep> {
   const { metric, mode, verbose = true } = options;
   const stopping = createStopping(options, settings.seed);
-  const state = await openState(path);
+  const path = folder.location;
+  const state = await openState(folder.path);
   const progress = new Progress(trials, { path, metric, verbose, expectedMetrics: stopping.metrics });
-  const sweep = { path, trainable, options, state, stopping, progress, ending: new AbortController() };
+  const sweep = { folder, trainable, options, state, stopping, progress, ending: new AbortController() };
   setMaxListeners(0, sweep.ending.signal);
   try {
     using _ = followSignals(sweep);
     await applyRestore(sweep, trials);
     const errors = await runPending(sweep, trials);
     const [goal, results] = [{ metric, mode }, [] as LoadedSweep["results"]];
-    for (const trial of trials) results.push(await loadResult(path, trial, goal, errors.get(trial)));
+    for (const trial of trials) results.push(await loadResult(folder, trial, goal, errors.get(trial)));
     return { path, goal, results };
   } catch (error) {
     throw explainFullDisk(path, error);

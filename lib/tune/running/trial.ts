@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { inspect } from "node:util";
 import { type TorchDistributor, withOptions } from "../../jobs/launcher/distributor.js";
 import type { ReportEvent } from "../../jobs/launcher/events.js";
@@ -8,6 +7,7 @@ import { isRecord } from "../../support/validation/records.js";
 import type { TunerOptions } from "../options.js";
 import type { Report } from "../storage/reports.js";
 import type { StateWriter, TrialState } from "../storage/state.js";
+import type { SweepFolder } from "../storage/sweep-folder.js";
 import { TrialFolder } from "../storage/trial-folder.js";
 import { Counters } from "./counters.js";
 import { findFullDisk } from "./full-disk.js";
@@ -17,7 +17,7 @@ import { startTrainable, type Trainable } from "./trainable.js";
 
 /** What the trials of one call of `fit()` share. */
 export interface SweepContext {
-  path: string;
+  folder: SweepFolder;
   trainable: Trainable;
   options: TunerOptions;
   state: StateWriter;
@@ -42,10 +42,10 @@ export class Trial {
 
   /** Resolves to the trial's own failure, if any, and rejects with what ends the whole sweep. */
   async run(slot: TorchDistributor): Promise<Error | undefined> {
-    const { path, options, state, progress } = this.#sweep;
+    const { options, state, progress } = this.#sweep;
     const { maxFailures = 0, checkpointConfig } = options;
     const trial = this.#state;
-    const folder = await TrialFolder.open(join(path, trial.folder), trial.config, checkpointConfig);
+    const folder = await TrialFolder.open(this.#sweep.folder, trial.folder, trial.config, checkpointConfig);
     let error: Error | undefined;
     try {
       await state.update(trial, { status: "RUNNING", error: null });
@@ -81,7 +81,7 @@ export class Trial {
       });
       if (this.#isDone) job.cancel();
     };
-    const distributor = withOptions(slot, { stdio: "silent", storagePath: folder.path });
+    const distributor = withOptions(slot, { stdio: "silent", storagePath: folder.location });
     const job = startTrainable(distributor, trainable, {
       config: trial.config,
       signal: ending.signal,

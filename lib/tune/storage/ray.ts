@@ -20,8 +20,10 @@ const CHAINED = /^(?:The above exception was the direct cause|During handling of
 // oxlint-disable-next-line no-control-regex -- Ray colours the tracebacks that it stores
 const COLOUR = /\x1b\[[\d;]*m/g;
 
+export const isRayStateFile = (name: string): boolean => STATE_FILE.test(name);
+
 export function isRayExperiment(path: string): boolean {
-  return readdirSync(path).some((name) => STATE_FILE.test(name));
+  return readdirSync(path).some(isRayStateFile);
 }
 
 /** Ray lists its trials in no order, but the tag of each starts with its number. */
@@ -75,7 +77,7 @@ async function lastFailure(folder: string): Promise<ErrorRecord | undefined> {
 /** Ray saves its list only now and then, so a folder that the list lacks is a trial too. */
 export async function findRayTrials(path: string): Promise<FoundTrial[]> {
   const names = (await readdir(path)).sort(new Intl.Collator("en", { numeric: true }).compare);
-  const stateFile = names.findLast((name) => STATE_FILE.test(name));
+  const stateFile = names.findLast(isRayStateFile);
   const trials = stateFile ? await listedTrials(join(path, stateFile)) : [];
 
   const listed = new Set(trials.map(({ folder }) => folder));

@@ -6,6 +6,7 @@ import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { DistributorOptions } from "../../jobs/launcher/options.js";
 import type { ErrorRecord } from "../../protocol/error-file.js";
+import type { CheckpointConfig } from "../../protocol/messages.js";
 import { writeSmallFile } from "../../support/records/atomic.js";
 import { LineWriter, readLines, toLine } from "../../support/records/json-files.js";
 import type { Config } from "../../support/records/values.js";
@@ -13,10 +14,9 @@ import { describe } from "../../support/validation/arguments.js";
 import { isRecord } from "../../support/validation/records.js";
 import type { ASHAOptions } from "../asha.js";
 import type { Mode } from "../results/scores.js";
-import type { CheckpointConfig } from "./checkpoints.js";
 
 const VERSION = 1;
-const STATE_FILE = "sweep.jsonl";
+export const STATE_FILE = "sweep.jsonl";
 
 export const STATUSES = ["PENDING", "RUNNING", "TERMINATED", "ERROR"] as const;
 export type TrialStatus = (typeof STATUSES)[number];

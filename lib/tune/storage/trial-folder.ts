@@ -1,21 +1,20 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { removeCheckpointsExcept } from "../../jobs/checkpoints/retention.js";
+import { removeCheckpointsExcept, selectCheckpoints } from "../../jobs/checkpoints/retention.js";
+import { openStorage, type Storage } from "../../jobs/checkpoints/storage.js";
+import type { CheckpointConfig } from "../../protocol/messages.js";
 import { appendToFile } from "../../support/records/append.js";
 import { writeSmallFile } from "../../support/records/atomic.js";
 import { LineWriter } from "../../support/records/json-files.js";
 import { stringifyJson } from "../../support/records/json.js";
 import { eventFileName, firstEvents, scalarsEvent } from "../../support/records/tensorboard.js";
-import type { Config } from "../../support/records/values.js";
-import {
-  type CheckpointAndMetrics,
-  type CheckpointConfig,
-  findCheckpoints,
-  selectCheckpoints,
-} from "./checkpoints.js";
+import { type Config, numberAt } from "../../support/records/values.js";
+import { joinLocation } from "../../support/validation/path.js";
+import { type CheckpointAndMetrics, findCheckpoints } from "./checkpoints.js";
 import { columnsOf, csvLines, csvTable } from "./csv.js";
 import { dateLabel, TrialFile } from "./names.js";
 import { flatMetrics, ownMetrics, readReports, type Report } from "./reports.js";
+import { checkpointsAt, type SweepFolder } from "./sweep-folder.js";
 
 export async function rewriteProgress(folder: string, history: Report[]): Promise<void> {
   if (history.length > 0)
@@ -25,21 +24,39 @@ export async function rewriteProgress(folder: string, history: Report[]): Promis
 /** Writes one trial's files. result.json is the record, and progress.csv can always be made again from it. */
 export class TrialFolder {
   readonly path: string;
+  /** Where its checkpoints are. */
+  readonly location: string;
+  readonly #sweep: SweepFolder;
   readonly #reports: LineWriter;
   readonly #retention: CheckpointConfig;
   readonly #eventFile: string;
+  #storage?: Storage;
   #checkpoints: CheckpointAndMetrics[] = [];
   #columns = new Set<string>();
   #lacksColumns = false;
 
-  private constructor(path: string, reports: LineWriter, eventFile: string, retention: CheckpointConfig) {
-    this.path = path;
+  private constructor(
+    sweep: SweepFolder,
+    name: string,
+    reports: LineWriter,
+    eventFile: string,
+    retention: CheckpointConfig,
+  ) {
+    this.path = join(sweep.path, name);
+    this.location = joinLocation(sweep.location, name);
+    this.#sweep = sweep;
     this.#reports = reports;
     this.#eventFile = eventFile;
     this.#retention = retention;
   }
 
-  static async open(path: string, config: Config, retention: CheckpointConfig = {}): Promise<TrialFolder> {
+  static async open(
+    sweep: SweepFolder,
+    name: string,
+    config: Config,
+    retention: CheckpointConfig = {},
+  ): Promise<TrialFolder> {
+    const path = join(sweep.path, name);
     await mkdir(path, { recursive: true });
     await writeSmallFile(join(path, TrialFile.config), `${stringifyJson(config, { indent: 2 })}\n`);
     const history = await readReports(path);
@@ -47,8 +64,8 @@ export class TrialFolder {
     const eventFile = join(path, eventFileName());
     await appendToFile(eventFile, firstEvents(config));
     const reports = await LineWriter.open(join(path, TrialFile.reports));
-    const folder = new TrialFolder(path, reports, eventFile, retention);
-    folder.#checkpoints = findCheckpoints(path, history);
+    const folder = new TrialFolder(sweep, name, reports, eventFile, retention);
+    folder.#checkpoints = findCheckpoints(await checkpointsAt(folder.location), history);
     folder.#columns = new Set(columnsOf(history.map(flatMetrics)));
     return folder;
   }
@@ -65,7 +82,7 @@ export class TrialFolder {
       appendToFile(this.#eventFile, scalarsEvent(report.training_iteration!, ownMetrics(report))),
     ]);
     if (!report.checkpoint_dir_name) return;
-    this.#checkpoints.push([join(this.path, report.checkpoint_dir_name), report]);
+    this.#checkpoints.push([joinLocation(this.location, report.checkpoint_dir_name), report]);
     await this.pruneCheckpoints();
   }
 
@@ -76,9 +93,14 @@ export class TrialFolder {
 
   /** Also removes a checkpoint whose report never came, so that a resumed trial repeats that step and leaves no gap. */
   async pruneCheckpoints(): Promise<void> {
-    this.#checkpoints = selectCheckpoints(this.#checkpoints, this.#retention);
+    this.#checkpoints = selectCheckpoints(this.#checkpoints, this.#retention, ([, report], metric) =>
+      numberAt(report, metric),
+    );
+    // A checkpoint counts only with its report, so that must be stored before an older checkpoint goes.
+    await this.#sweep.save();
+    this.#storage ??= await openStorage(this.location);
     await removeCheckpointsExcept(
-      this.path,
+      this.#storage,
       this.#checkpoints.map(([path]) => path),
     );
   }

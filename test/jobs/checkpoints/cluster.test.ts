@@ -1,19 +1,16 @@
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { getCheckpoint, report } from "torch-distributor";
-import { CheckpointClient } from "#lib/jobs/checkpoints/client.js";
 import { collect, failureOf, until, useSandbox } from "../../helpers/sandbox.js";
-import { onStandInSlurm } from "../../helpers/stand-in-slurm.js";
+import { onStandInSlurm, standInSlurm } from "../../helpers/stand-in-slurm.js";
 
 const sandbox = useSandbox();
 
-function onOneHost() {
-  const script = `echo $$ > ${sandbox.path("host")}; SLURM_PROCID=0 SLURMD_NODENAME=n0 exec "$@"`;
-  return onStandInSlurm(sandbox, script, { numProcesses: 1, storagePath: sandbox.path("kept") });
-}
+const hostScript = () => `echo $$ > ${sandbox.path("host")}; SLURM_PROCID=0 SLURMD_NODENAME=n0 exec "$@"`;
+const onOneHost = (options) => onStandInSlurm(sandbox, hostScript(), { numProcesses: 1, ...options });
 
-test("a host's checkpoints go to the driver whole, and each comes back once", async () => {
+test("without a storage that the host reaches, its checkpoints go to the driver whole, and each comes back once", async () => {
   const [work, outside] = [sandbox.path("work"), sandbox.write("vocabulary", "abc")];
   const { none, copies, weights, refusal } = await onOneHost().run(async () => {
     const [none, copies, weights] = [getCheckpoint(), [], []];
@@ -23,24 +20,22 @@ test("a host's checkpoints go to the driver whole, and each comes back once", as
       writeFileSync(join(work, "weights"), step);
       await report({}, { checkpoint: work });
       copies.push(getCheckpoint(), getCheckpoint());
-      weights.push(readFileSync(join(copies.at(-1), "weights"), "utf8"));
+      weights.push(["weights", "vocabulary"].map((name) => readFileSync(join(copies.at(-1), name))).join());
     }
     symlinkSync("nowhere", join(work, "broken"));
     const refusal = await report({}, { checkpoint: work }).catch((error) => error.message);
     return { none, copies, weights, refusal };
   });
-  expect([none, weights]).toEqual([undefined, ["0", "1"]]);
+  expect([none, weights]).toEqual([undefined, ["0,abc", "1,abc"]]);
   expect(copies.map((copy) => copies.indexOf(copy))).toEqual([0, 0, 2, 2]);
   expect(refusal).toMatch(/was not committed: .*broken/);
-  expect(readdirSync(sandbox.path("kept"))).toEqual(["checkpoint_000000", "checkpoint_000001"]);
-  expect(sandbox.read("kept/checkpoint_000001/vocabulary")).toBe("abc");
 });
 
 test.each(["the host's command", "the agent beneath it"])(
   "after SIGTERM to %s, the rank's last checkpoint is stored, and the host is lost",
   async (target) => {
     const work = sandbox.write("work/weights", "last").replace("/weights", "");
-    const job = onOneHost().start(async () => {
+    const job = onOneHost({ storagePath: sandbox.path("kept") }).start(async () => {
       const told = new Promise((resolve) => process.on("SIGTERM", resolve));
       setInterval(() => {}, 1000);
       await report({ agent: process.ppid });
@@ -58,13 +53,26 @@ test.each(["the host's command", "the agent beneath it"])(
   },
 );
 
-test("a draft is not committed if its rank stopped waiting during the transfer", async () => {
-  const [hungUp, asked] = [new AbortController(), []];
-  const standInDriver = async ({ type }) => {
-    asked.push(type);
-    hungUp.abort();
-  };
-  const client = new CheckpointClient(standInDriver, sandbox.folder);
-  await expect(client.commit(sandbox.folder, hungUp.signal)).rejects.toThrow("not committed");
-  expect(asked).toEqual(["draft"]);
+test("a host that reaches the storage keeps the checkpoint that is saved after the driver's death", async () => {
+  sandbox.write("work/weights", "last");
+  const cluster = standInSlurm(sandbox, hostScript());
+  sandbox.write(
+    "driver.js",
+    `import { report, TorchDistributor } from "torch-distributor";
+     const cluster = ${JSON.stringify({ ...cluster, sharedFiles: true })};
+     await new TorchDistributor({ cluster, storagePath: "kept" }).run(async () => {
+       const told = new Promise((resolve) => process.on("SIGTERM", resolve));
+       setInterval(() => {}, 1000);
+       console.log("training");
+       await told;
+       await report({}, { checkpoint: "work" });
+     });`,
+  );
+  const { child, saw, done } = sandbox.node(["driver.js"]);
+  await saw("training");
+  child.kill("SIGTERM");
+  await done;
+  process.kill(Number(sandbox.read("host")), "SIGTERM");
+  await until(() => expect(sandbox.leftovers()).toEqual([]));
+  expect(sandbox.read("kept/checkpoint_000000/weights")).toBe("last");
 });

@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, utimesSync } from "node:fs";
 import { expect, test } from "vitest";
 import { getCheckpoint, report } from "torch-distributor";
+import { FolderStorage } from "#lib/jobs/checkpoints/folder-storage.js";
 import { StorageLock } from "#lib/jobs/checkpoints/lock.js";
 import { collect, failureOf, quiet, until, useSandbox } from "../../helpers/sandbox.js";
 import { onStandInSlurm } from "../../helpers/stand-in-slurm.js";
@@ -48,10 +49,10 @@ test("a job waits for a killed driver's ranks, and resumes from the checkpoint t
 test("another host's claim refuses a job if it is renewed, and gives way once it is stale", async () => {
   mkdirSync(sandbox.path("kept"));
   const claim = sandbox.write("kept/.lock-elsewhere-1-1-1-0", "");
-  const lock = new StorageLock(sandbox.path("kept"), {});
+  const lock = new StorageLock(new FolderStorage(sandbox.path("kept")), {});
   const touchedAgo = (seconds) => () => utimesSync(claim, 0, Date.now() / 1000 - seconds);
   await expect(lock.acquire({ notify: touchedAgo(1) })).rejects.toThrow("on another host");
   await lock.acquire({ notify: touchedAgo(61) });
-  lock.release();
+  await lock.release();
   expect(readdirSync(sandbox.path("kept"))).toEqual([]);
 });

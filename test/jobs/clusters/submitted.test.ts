@@ -36,10 +36,10 @@ test("an engine that refuses the job fails it, in its own words", async () => {
   });
 });
 
-test("a restart that the engine refuses does not hide the loss that led to it", async () => {
+test("a restart that the engine goes on refusing does not hide the loss that led to it", async () => {
   const agent = sandbox.path("agent");
   const script = `[ -e ${agent} ] && exit 3; echo $$ > ${agent}; SLURM_PROCID=0 SLURMD_NODENAME=n0 exec "$@"`;
-  const job = onStandIn(script, { numProcesses: 1, maxRestarts: 1 }).start(
+  const job = onStandIn(script, { numProcesses: 1, maxRestarts: 1, hostTimeoutMs: 2000 }).start(
     sandbox.write("wait.js", "console.log('waiting'); setInterval(() => {}, 1000);"),
   );
   job.once("log", () => process.kill(Number(sandbox.read("agent")), "SIGTERM"));

@@ -1,6 +1,10 @@
 import { once } from "node:events";
-import { connect } from "node:net";
+import { readdirSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { beforeEach, expect, test } from "vitest";
+import { NODE_TOPIC, PUBLIC_TOKEN } from "#lib/jobs/clusters/torchrun/messages.js";
+import { RemoteHost } from "#lib/jobs/hosts/driver/remote-host.js";
+import { LinkAcceptor } from "#lib/jobs/link/index.js";
 import { freePort, until, useSandbox } from "../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
@@ -54,38 +58,107 @@ test("a failure on one node restarts all, even one that had finished", async () 
   }
 });
 
-test("every node resumes from a shared storage path, and without one a node is told that it cannot", async () => {
-  sandbox.write("work/weights", "saved");
+/** Counts, with a sharded checkpoint at each step, until there is a file for its world size and restart count. */
+function writeCounter() {
   sandbox.write(
-    "resume.js",
+    "count.js",
     `import fs from "node:fs";
+     import { setTimeout as sleep } from "node:timers/promises";
      import { getCheckpoint, getContext, report } from "torch-distributor";
-     const { rank, restartCount } = getContext();
-     if (restartCount === 1) console.log(fs.readFileSync(getCheckpoint() + "/weights", "utf8"));
-     else if (rank === 0) await report({}, { checkpoint: "work" }).then(() => process.exit(1));`,
+     const { rank, worldSize, restartCount } = getContext();
+     const [latest, folder] = [getCheckpoint(), fs.mkdtempSync("shard-")];
+     const steps = latest ? fs.readdirSync(latest).map((name) => fs.readFileSync(latest + "/" + name, "utf8")) : ["-1"];
+     if (new Set(steps).size !== 1) throw new Error("torn: " + steps);
+     for (let step = Number(steps[0]) + 1, first = step; ; step++, await sleep(20)) {
+       fs.writeFileSync(folder + "/" + rank, String(step));
+       await report({}, { checkpoint: folder, sharded: true });
+       if (step === first) console.log(\`\${worldSize} ranks \${first ? "resumed" : "began"}, restart \${restartCount}\`);
+       if (fs.existsSync("end-" + worldSize + "-" + restartCount) && step % 10 === 9) break;
+     }`,
   );
-  const run = (...flags) =>
-    outcomes([0, 1].map((rank) => node(rank, "--max-restarts=1", ...flags, "resume.js")));
-  expect((await run("--storage-path=shared"))[1]).toMatchObject({ code: 0, stdout: "[rank 1] saved\n" });
-  expect((await run())[0]).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining("the same storage path"),
-  });
+  return "count.js";
+}
+
+test("a restart waits for a lost node, which gets the checkpoint without a shared storage", async () => {
+  const args = ["--max-restarts=1", writeCounter()];
+  sandbox.write("end-2-1", "");
+  const [first, second] = [node(0, ...args), node(1, ...args)];
+  await second.saw("2 ranks began");
+  second.child.kill("SIGKILL");
+  await first.saw("Waiting up to 120 s: only 1 of 2 nodes joined (absent: node 1)");
+  expect(await outcomes([first, node(1, ...args)])).toMatchObject([
+    { code: 0, stderr: expect.stringMatching(/restart 1 of 1. The job lost the host .* \(node 1\)/) },
+    { code: 0, stdout: "[rank 1] 2 ranks resumed, restart 1\n" },
+  ]);
+});
+
+test("an elastic job takes in a late node, replaces a lost one with a spare, and goes on without one", async () => {
+  const args = ["--nnodes=1:2", `--rdzv-endpoint=localhost:${port}`, "--rdzv-conf=last_call_timeout=0"];
+  const start = () =>
+    sandbox.run([...args, "--storage-path=kept", "--checkpoint-config=numToKeep=2", "count.js"]);
+  writeCounter();
+  const first = start();
+  await first.saw("1 ranks began");
+  const late = start();
+  await late.saw("2 ranks resumed");
+  const spare = start();
+  await spare.saw("waits to replace");
+  late.child.kill("SIGKILL");
+  await spare.saw("2 ranks resumed");
+  sandbox.write("end-1-0", "");
+  spare.child.kill("SIGTERM");
+  expect((await spare.done).code).toBe(143);
+  const { code, stdout, stderr } = await first.done;
+  expect([code, stdout.match(/\d ranks \w+, restart \d/g)], stderr).toEqual([
+    0,
+    ["1 ranks began", "2 ranks resumed", "2 ranks resumed", "1 ranks resumed"].map(
+      (line) => `${line}, restart 0`,
+    ),
+  ]);
+  expect(readdirSync(sandbox.path("kept")).filter((name) => name.startsWith("checkpoint"))).toHaveLength(2);
 });
 
 test.each([
-  [0, "SIGKILL", /lost the host .* \(node 0\)/],
-  [1, "SIGKILL", /lost the host .* \(node 1\)/],
-  [1, "SIGTERM", /\(node 1\): its launcher stopped/],
-])("when node %i gets %s, the other stops and names it", async (victim, signal, message) => {
-  const nodes = [0, 1].map((rank) => node(rank, "--max-restarts=5", ...shell("echo up; sleep 1000")));
-  await Promise.all(nodes.map(({ saw }) => saw("] up")));
-  nodes[victim].child.kill(signal);
-  expect((await outcomes(nodes))[1 - victim]).toMatchObject({
-    code: 1,
-    stderr: expect.stringMatching(message),
-  });
-  await until(() => expect(sandbox.leftovers()).toEqual([]));
+  [0, "SIGKILL", 5, /lost the host .* \(node 0\)/],
+  [0, "SIGTERM", 5, /\(node 0\): its launcher stopped/],
+  [1, "SIGKILL", 0, /lost the host .* \(node 1\)/],
+  [1, "SIGINT", 5, /^torch-distributor: The job lost .*\(node 1\): its launcher stopped/],
+])(
+  "when node %i gets %s with %i restarts left, the other stops and names it",
+  async (victim, signal, restarts, message) => {
+    const nodes = [0, 1].map((rank) =>
+      node(rank, `--max-restarts=${restarts}`, ...shell("echo up; sleep 1000")),
+    );
+    await Promise.all(nodes.map(({ saw }) => saw("] up")));
+    nodes[victim].child.kill(signal);
+    expect((await outcomes(nodes))[1 - victim]).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(message),
+    });
+    await until(() => expect(sandbox.leftovers()).toEqual([]));
+  },
+);
+
+test("a node runs no command of node 0's, and gives it no file that a rank has not reported", async () => {
+  const standInNodeZero = createServer((socket) => acceptor.take(socket)).listen(port, "127.0.0.1");
+  const acceptor = new LinkAcceptor({ token: PUBLIC_TOKEN }, (link) => standInNodeZero.emit("link", link));
+  const follower = node(1, ...shell("true"));
+  const [link] = await once(standInNodeZero, "link");
+  const channel = await link.accept(NODE_TOPIC);
+  await channel.send({ type: "admitted", name: "stand-in", redialPort: port });
+  const remote = new RemoteHost(link, {});
+  const outputs = { stdout: {}, stderr: {} };
+  const processes = [{ rank: 1, localRank: 0, argv: ["touch", "ran"], env: {}, envDefaults: {}, outputs }];
+  await remote.agent.send({ type: "start", attempt: 0, workers: [1], processes });
+  await remote.agent.send({ type: "prepare", numRankPorts: 0, attemptId: "a" });
+  expect(await remote.agent.receive()).toMatchObject({ type: "prepared" });
+  await expect(remote.get(sandbox.folder, sandbox.path("copy"), { checkpoint: true })).rejects.toThrow(
+    "did not ask",
+  );
+  await expect(remote.put([], { into: "planted" })).rejects.toThrow("did not ask");
+  await channel.send({ type: "outcome" });
+  expect([(await follower.done).code, sandbox.has("ran")]).toEqual([0, false]);
+  standInNodeZero.close();
 });
 
 test.each([

@@ -58,7 +58,7 @@ describe.skipIf(!canMakeSmallDisk)("on a full disk", () => {
     expect(outcome).toEqual({
       refusal: expect.stringMatching(/not committed: ENOSPC/),
       size: 10,
-      kept: ["checkpoint_000000"],
+      kept: [".checkpoints.json", "checkpoint_000000"],
     });
   });
 

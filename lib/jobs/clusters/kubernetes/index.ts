@@ -1,6 +1,6 @@
 import { stringify } from "yaml";
 import { createToken } from "../../link/index.js";
-import type { Allocation, Cluster, ClusterRequest } from "../cluster.js";
+import type { Allocation, Cluster, ClusterRequest, Verdict } from "../cluster.js";
 import { linkedAllocation } from "../linked.js";
 import { Api } from "./api.js";
 import { Kubectl } from "./kubectl.js";
@@ -23,6 +23,7 @@ async function allocate(
   const token = createToken();
   const kubectl = await Kubectl.open(layout.options, signal);
   const objects = new Objects(kubectl, manifestsOf(layout, token));
+  let verdict: Verdict | undefined;
   let api: Api | undefined;
   let watcher: PodWatcher | undefined;
 
@@ -43,8 +44,10 @@ async function allocate(
       ...allocation,
       singleUse: layout.request.framework.needsMpi,
       unref: () => [allocation, api!, objects].forEach((each) => each.unref()),
-      async release() {
+      verdict: () => verdict,
+      async release(outcome) {
         try {
+          if (outcome?.failure && !signal.aborted) verdict = await objects.verdict();
           await allocation.release();
         } finally {
           const noneLost = hosts.every(({ remote }) => remote.hasCleanedUp);

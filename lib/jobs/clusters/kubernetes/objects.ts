@@ -1,11 +1,13 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { requirePipes, unrefChild } from "../../../support/system/descriptors.js";
+import type { Verdict } from "../cluster.js";
 import type { Kubectl } from "./kubectl.js";
 import type { Manifest } from "./manifests.js";
 import { JOB_LABEL } from "./template.js";
 
 const CREATE_TIMEOUT_MS = 120_000;
+const GET_TIMEOUT_MS = 5000;
 const DELETE_TIMEOUT_MS = 20_000;
 
 /**
@@ -56,6 +58,27 @@ export class Objects {
     const owned = others.map((each) => ({ ...each, metadata: { ...each.metadata, ownerReferences } }));
     await this.#create(owned, "name", signal);
     return namespace!;
+  }
+
+  /** Whether the job's object was deleted, or has reached its deadline. A pod that went by itself is neither. */
+  async verdict(): Promise<Verdict | undefined> {
+    const owner = this.#manifests[0]!;
+    const name = `The ${owner.kind} ${owner.metadata.name}`;
+    const fields = "{.metadata.name} {.metadata.deletionTimestamp} {.status.conditions[*].reason}";
+    const get = ["get", resourceName(owner), "--ignore-not-found", `--output=jsonpath=${fields}`];
+    // The user's role may not allow this, and the loss of a host is then all that we know.
+    const printed = await this.#kubectl
+      .run(get, { signal: AbortSignal.timeout(GET_TIMEOUT_MS) })
+      .catch(() => undefined);
+    if (printed === undefined) return undefined;
+    const [found, deletedAt, ...reasons] = printed.split(" ");
+    if (!found || deletedAt) return { kind: "cancelled", message: `${name} was deleted.`, isFinal: true };
+    if (!reasons.includes("DeadlineExceeded")) return undefined;
+    return {
+      kind: "time-limit",
+      message: `${name} reached its time limit (DeadlineExceeded).`,
+      isFinal: false,
+    };
   }
 
   unref(): void {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { DEFAULT_HOST_TIMEOUT_MS } from "../../../protocol/messages.js";
 import { RemoteHost } from "../../hosts/driver/remote-host.js";
 import { dialLink, type Link, Refusal } from "../../link/index.js";
 import type { LinkedHost } from "../linked.js";
@@ -142,7 +143,8 @@ export class PodWatcher {
       isRedial = true;
       return this.#api.forward(name, port, giveUp);
     };
-    return dialLink({ token: this.#token, connect, signal });
+    const { hostTimeoutMs: peerTimeoutMs = DEFAULT_HOST_TIMEOUT_MS } = this.#layout.request;
+    return dialLink({ token: this.#token, peerTimeoutMs, connect, signal });
   }
 
   async #reasonsForDelay(readEvents: boolean, signal: AbortSignal): Promise<string[]> {

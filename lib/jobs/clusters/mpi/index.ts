@@ -3,8 +3,8 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { Variable } from "../../../protocol/rank.js";
-import type { Cluster, ClusterRequest } from "../cluster.js";
-import { agentCommand } from "../submitted/engine.js";
+import type { Cluster, ClusterRequest, LostHost } from "../cluster.js";
+import { agentCommand, type Engine } from "../submitted/engine.js";
 import { engineCluster } from "../submitted/index.js";
 import { ranksPerNode } from "../linked.js";
 import type { MpiOptions } from "./options.js";
@@ -46,6 +46,10 @@ function mpichFlags({ hosts, hostfile }: MpiOptions, perNode: number): string[] 
   ];
 }
 
+/** A host knows itself by a name that may have a domain where the user's has none, or the other way round. */
+const goesBy = ({ name, address }: LostHost, given: string) =>
+  given === address || `${name}.`.startsWith(`${given}.`) || given.startsWith(`${name}.`);
+
 export default async function mpiCluster(options: MpiOptions, request: ClusterRequest): Promise<Cluster> {
   const { hosts, hostfile, program = defaultProgram(request), args = [] } = options;
   const nodes = ranksPerNode(request);
@@ -59,23 +63,25 @@ export default async function mpiCluster(options: MpiOptions, request: ClusterRe
 
   const agentPerRank = request.framework.needsMpi;
   const agents = agentPerRank ? Array<number>(request.numProcesses).fill(1) : nodes;
-  const flags = ((await isMpich(program)) ? mpichFlags : openMpiFlags)(
-    options,
-    agentPerRank ? nodes[0]! : 1,
-    agentPerRank,
-  );
+  const flagsFor = (await isMpich(program)) ? mpichFlags : openMpiFlags;
+  const commandOn = (hosts?: readonly string[]): Engine["command"] => [
+    program,
+    "-np",
+    `${agents.length}`,
+    "-wdir",
+    "/",
+    ...flagsFor({ ...options, hosts }, agentPerRank ? nodes[0]! : 1, agentPerRank),
+    ...args,
+    ...agentCommand(options, request),
+  ];
   return engineCluster(
     {
-      command: [
-        program,
-        "-np",
-        `${agents.length}`,
-        "-wdir",
-        "/",
-        ...flags,
-        ...args,
-        ...agentCommand(options, request),
-      ],
+      // mpirun connects to every host that it is given, so a spare that is down would fail the job.
+      command: commandOn(hosts?.slice(0, nodes.length)),
+      commandWithout(lost) {
+        const others = hosts?.filter((host) => !lost.some((each) => goesBy(each, host))) ?? [];
+        return commandOn((others.length >= nodes.length ? others : hosts)?.slice(0, nodes.length));
+      },
       agentPerRank,
       variables: ["OMPI_COMM_WORLD_RANK", "PMI_RANK"],
       assignmentOf({ OMPI_COMM_WORLD_RANK, PMI_RANK }) {
@@ -84,5 +90,6 @@ export default async function mpiCluster(options: MpiOptions, request: ClusterRe
       },
     },
     options,
+    request,
   );
 }

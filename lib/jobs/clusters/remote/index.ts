@@ -22,7 +22,7 @@ export default function remoteCluster(options: RemoteOptions, request: ClusterRe
   checkOneToken(options);
   return {
     async allocate(signal) {
-      const link = await dialServer(options, signal);
+      const link = await dialServer({ serverTimeoutMs: request.hostTimeoutMs, ...options }, signal);
       using _ = onAbort(signal, () => void link.close());
       try {
         return await linkedAllocation([{ name, numProcesses, remote: await RemoteHost.connect(link) }]);

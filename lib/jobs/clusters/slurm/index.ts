@@ -1,4 +1,4 @@
-import type { Cluster, ClusterRequest } from "../cluster.js";
+import type { Cluster, ClusterRequest, LostHost, Verdict } from "../cluster.js";
 import { agentCommand } from "../submitted/engine.js";
 import { engineCluster } from "../submitted/index.js";
 import { ranksPerNode } from "../linked.js";
@@ -28,6 +28,35 @@ function noticeIn(line: string): string | undefined {
   return remark && `Slurm: ${remark}`;
 }
 
+/** srun heeds only its last --exclude, so this one repeats the user's. */
+function excludeFlag(hosts: readonly LostHost[], args: readonly string[]): string {
+  const given = /(?:^|\0)(?:--exclude[=\0]|-x\0?)([^\0]+)/.exec(args.join("\0"))?.[1];
+  return `--exclude=${[given ?? [], hosts.map(({ name }) => name)].flat().join(",")}`;
+}
+
+const VERDICTS: Record<string, Verdict["kind"]> = {
+  "TIME LIMIT": "time-limit",
+  PREEMPTION: "preempted",
+  "JOB REQUEUE": "preempted",
+  "NODE FAILURE": "node-failure",
+};
+
+/** slurmstepd prints "*** STEP 7.0 ON n0 CANCELLED AT … DUE TO TIME LIMIT ***". After scancel there is no such reason. */
+function verdictIn(line: string): Verdict | undefined {
+  const [, job, reason = ""] =
+    /\*\*\* (?:STEP|JOB) (\d+)\S* ON \S+ CANCELLED AT \S+(?: DUE TO ([A-Z ]+[A-Z]))?/.exec(line) ?? [];
+  if (!job) return undefined;
+  if (!reason) return { kind: "cancelled", message: `Slurm job ${job} was cancelled.`, isFinal: true };
+  const kind = VERDICTS[reason] ?? "node-failure";
+  const isInAllocation = Boolean(process.env.SLURM_JOB_ID);
+  return {
+    kind,
+    message: `Slurm ended job ${job} due to ${reason.toLowerCase()}.`,
+    // An allocation that we are in has ended too, though it may outlast one of its nodes.
+    isFinal: isInAllocation && kind !== "node-failure",
+  };
+}
+
 export default function slurmCluster(options: SlurmOptions, request: ClusterRequest): Cluster {
   const agentPerRank = request.framework.needsMpi;
   const nodes = ranksPerNode(request);
@@ -43,14 +72,13 @@ export default function slurmCluster(options: SlurmOptions, request: ClusterRequ
     "--cpu-bind=none",
     "--chdir=/",
   ];
+  const { program = "srun", args = [] } = options;
+  const agent = agentCommand(options, request);
   return engineCluster(
     {
-      command: [
-        options.program ?? "srun",
-        ...flags,
-        ...(options.args ?? []),
-        ...agentCommand(options, request),
-      ],
+      command: [program, ...flags, ...args, ...agent],
+      commandWithout: (hosts) => [program, ...flags, ...args, excludeFlag(hosts, args), ...agent],
+      verdictIn,
       agentPerRank,
       variables: ["SLURM_PROCID", "SLURMD_NODENAME"],
       assignmentOf({ SLURM_PROCID, SLURMD_NODENAME: name }) {
@@ -61,5 +89,6 @@ export default function slurmCluster(options: SlurmOptions, request: ClusterRequ
       saysAgentDied: (line) => /^srun: error: .*: tasks? [\d,-]+: /.test(line),
     },
     options,
+    request,
   );
 }

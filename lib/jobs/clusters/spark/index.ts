@@ -10,6 +10,10 @@ const STAGE = join(packageRoot, "python/torch_distributor/_spark_stage.py");
 const ASSIGNMENT_VARIABLE = "TORCH_DISTRIBUTOR_SPARK_ASSIGNMENT";
 const NOTICE = "torch-distributor notice: ";
 
+/** What Spark says when a person kills the application, or its job, in a web UI or with `yarn application -kill`. */
+const KILLED =
+  /Master removed our application: KILLED|exited unexpectedly with state KILLED|Job \d+ cancelled.*Web UI/;
+
 /** PySpark's switches. spark-submit drops a key that does not start with "spark.", so we read them ourselves. */
 const IGNORE_SSL_KEY = /^(pytorch|deepspeed)\.spark\.distributor\.ignoreSsl$/;
 
@@ -47,7 +51,12 @@ export default function sparkCluster(options: SparkOptions, request: ClusterRequ
       variables: [ASSIGNMENT_VARIABLE],
       assignmentOf: (variables) => JSON.parse(variables[ASSIGNMENT_VARIABLE]!) as Assignment,
       noticeIn: (line) => (line.startsWith(NOTICE) ? line.slice(NOTICE.length) : undefined),
+      verdictIn: (line) =>
+        KILLED.test(line)
+          ? { kind: "cancelled", message: "The job was killed in Spark.", isFinal: true }
+          : undefined,
     },
     options,
+    request,
   );
 }

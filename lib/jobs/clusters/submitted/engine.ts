@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { ERROR_PREFIX } from "../../hosts/invitation.js";
 import { packageRoot } from "../../../support/system/package.js";
-import type { ClusterRequest } from "../cluster.js";
+import type { ClusterRequest, LostHost, Verdict } from "../cluster.js";
 import type { EngineOptions } from "./options.js";
 
 /** An agent's place among those that the engine started. */
@@ -25,6 +25,10 @@ export interface Engine {
   noticeIn?(line: string): string | undefined;
   /** For an engine whose command goes on without an agent that has died. */
   saysAgentDied?(line: string): boolean;
+  /** For each line that the command prints while the job runs: whether it says why the engine is ending the job. */
+  verdictIn?(line: string): Verdict | undefined;
+  /** The same command, on none of these hosts if it can be. */
+  commandWithout?(hosts: readonly LostHost[]): Engine["command"];
 }
 
 const FIND_AGENT = [

@@ -1,7 +1,8 @@
 import { basename } from "node:path";
+import { DEFAULT_HOST_TIMEOUT_MS } from "../../../protocol/messages.js";
 import { Variable } from "../../../protocol/rank.js";
 import { ERROR_PREFIX } from "../../hosts/invitation.js";
-import type { Allocation, Cluster } from "../cluster.js";
+import type { Allocation, Cluster, ClusterRequest, Verdict } from "../cluster.js";
 import { linkedAllocation } from "../linked.js";
 import type { Engine } from "./engine.js";
 import type { EngineOptions } from "./options.js";
@@ -30,14 +31,19 @@ function engineEnvironment(engine: Engine, invitation: object): NodeJS.ProcessEn
 async function allocate(
   engine: Engine,
   options: EngineOptions,
+  { hostTimeoutMs = DEFAULT_HOST_TIMEOUT_MS }: ClusterRequest,
   signal: AbortSignal,
   notify: (message: string) => void,
 ): Promise<Allocation> {
   checkProgram(engine.command[0]);
   const program = basename(engine.command[0]);
   const agents = new JoiningAgents(engine);
-  const listener = await listenForAgents(options, (link, address) => agents.add(link, address));
+  const listener = await listenForAgents(options, hostTimeoutMs, (link, address) =>
+    agents.add(link, address),
+  );
   let waiting = true;
+  let verdict: Verdict | undefined;
+  let isCancelling = false;
 
   const environment = engineEnvironment(engine, listener.invitation);
   const submission = new Submission(engine.command, environment, (line) =>
@@ -53,6 +59,7 @@ async function allocate(
   }
   /** With the engine's word for it, there is no need to wait for a dropped connection to come back. */
   function readDuringJob(line: string): void {
+    if (!isCancelling) verdict ??= engine.verdictIn?.(line);
     if (!engine.saysAgentDied?.(line)) return;
     for (const link of agents.links) if (link.session.droppedAt !== undefined) link.abandon(new Error(line));
   }
@@ -77,12 +84,14 @@ async function allocate(
     return {
       ...allocation,
       singleUse: engine.agentPerRank,
+      verdict: () => verdict,
       unref: () => [allocation, listener, submission].forEach((each) => each.unref()),
       async release() {
         await allocation.release();
         const allCleanedUp = hosts.every(({ remote }) => remote.hasCleanedUp);
         const closed = listener.close();
         if (allCleanedUp) await submission.endsWithin(WIND_UP_MS);
+        isCancelling = true;
         await submission.cancel(allCleanedUp ? CANCEL_GRACE_MS : CANCEL_GRACE_AFTER_LOSS_MS);
         await closed;
       },
@@ -99,9 +108,12 @@ async function allocate(
 }
 
 /** The cluster of an engine whose command starts our agents. They dial the driver. */
-export function engineCluster(engine: Engine, options: EngineOptions): Cluster {
+export function engineCluster(engine: Engine, options: EngineOptions, request: ClusterRequest): Cluster {
   return {
-    allocate: (signal, notify) => allocate(engine, options, signal, notify),
+    allocate(signal, notify, avoid = []) {
+      const command = (avoid.length > 0 && engine.commandWithout?.(avoid)) || engine.command;
+      return allocate({ ...engine, command }, options, request, signal, notify);
+    },
     describe: async () => engine.command.map(quote).join(" "),
   };
 }

@@ -1,48 +1,111 @@
-import { once } from "node:events";
-import { connect, type Socket } from "node:net";
+import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { onAbort } from "../../../support/system/abort.js";
-import { openConnection, PROTOCOL_VERSION } from "./connection.js";
-import type { Membership, Rendezvous } from "./types.js";
+import { onAnyAbort, unlessAborted } from "../../../support/system/abort.js";
+import { interfaceWith } from "../../../support/system/addresses.js";
+import { readManifest } from "../../../support/system/package.js";
+import { connectTo } from "../../hosts/socket.js";
+import { dialLink, type Link } from "../../link/index.js";
+import { addressesOf, chosenAddresses, outwardOf } from "./addresses.js";
+import * as messages from "./messages.js";
 
 const RETRY_MS = 200;
-const CONNECT_TIMEOUT_MS = 5000;
+
+/** Node 0, as a node that it has admitted sees it. */
+export interface NodeZero {
+  name: string;
+  /** As this node's user gave it. */
+  address: string;
+  /** Our interface on the network that reaches it. */
+  networkInterface?: string;
+  /** Whether it would take this node in again after giving it up. */
+  takesReturns: boolean;
+  link: Link;
+  channel: messages.NodeZeroChannel;
+}
+
+/** `isReturn` says that this node has been a member, and lost touch. */
+export type JoinNodeZero = (
+  signal: AbortSignal,
+  notify: (message: string) => void,
+  isReturn: boolean,
+) => Promise<NodeZero>;
 
 class JoinRefused extends Error {}
 
-async function askToJoin(socket: Socket, rendezvous: Rendezvous): Promise<Membership> {
-  const { terms, nodeRank, self } = rendezvous;
-  socket.setTimeout(CONNECT_TIMEOUT_MS, () => socket.destroy(new Error("no answer")));
-  await once(socket, "connect");
-  const connection = openConnection(socket.setTimeout(0));
-  await connection.send({ type: "join", version: PROTOCOL_VERSION, terms, nodeRank, node: self });
-  for (;;) {
-    const message = await connection.receive();
-    if (message.type === "roster") return { ...message, connections: new Map([[0, connection]]) };
-    if (message.type === "refused") throw new JoinRefused(`Node 0 refused this node: ${message.reason}.`);
-    if (message.type !== "waiting") throw new Error("something else answered");
-    rendezvous.obstacle = message.obstacle;
+async function askToJoin(
+  options: messages.RendezvousOptions,
+  chosen: string[],
+  signal: AbortSignal,
+): Promise<NodeZero> {
+  const { host, terms, nodeRank, numProcesses, localAddress: address } = options;
+  let { port } = options;
+  let local = "";
+  async function connect(giveUp: AbortSignal) {
+    const socket = await connectTo(host, port, giveUp);
+    ({ local } = addressesOf(socket));
+    return socket;
+  }
+  const link = await dialLink({
+    token: messages.PUBLIC_TOKEN,
+    peerTimeoutMs: options.hostTimeoutMs,
+    signal,
+    connect,
+  });
+  try {
+    const channel = link.open(messages.NODE_TOPIC) as object as messages.NodeZeroChannel;
+    const { version } = readManifest();
+    await channel.send({ type: "join", version, terms, nodeRank, numProcesses, address, name: hostname() });
+    const answer = await unlessAborted(channel.receive(), signal);
+    if (answer.type === "refused") throw new JoinRefused(`Node 0 refused this node: ${answer.reason}.`);
+    if (answer.type !== "admitted") throw new Error("its job has ended");
+    port = answer.redialPort;
+    const outward = outwardOf([...chosen, local]);
+    const takesReturns = options.minNodes < options.maxNodes || terms["max-restarts"] !== 0;
+    return {
+      name: answer.name,
+      address: host,
+      networkInterface: outward && interfaceWith(outward),
+      takesReturns,
+      link,
+      channel,
+    };
+  } catch (error) {
+    await link.close();
+    throw error;
   }
 }
 
-/** The other nodes' side: connects to node 0, retrying, and waits until all nodes have joined. */
-export async function join(rendezvous: Rendezvous): Promise<Membership> {
-  const { host, port, signal } = rendezvous;
-  for (;;) {
-    signal.throwIfAborted();
-    const socket = connect(port, host).on("error", () => {});
-    using _ = onAbort(signal, () => socket.destroy(new Error("the wait is over")));
-    try {
-      return await askToJoin(socket, rendezvous);
-    } catch (error) {
-      socket.destroy();
-      if (error instanceof JoinRefused) throw error;
-      // Node 0 exits at its own timeout. If it had said which nodes are missing, that stays the better explanation.
-      if (rendezvous.obstacle.startsWith("node 0")) {
+/** Connects to node 0, and tries again until it is there or the time is up. */
+export async function joinNodeZero(
+  options: messages.RendezvousOptions,
+  signal: AbortSignal,
+  notify: (message: string) => void,
+  isReturn: boolean,
+): Promise<NodeZero> {
+  const timeoutMs = isReturn ? options.hostTimeoutMs : options.timeoutMs;
+  const chosen = await chosenAddresses(options.localAddress);
+  const wait = new AbortController();
+  let obstacle = "node 0 is absent";
+  const tell = () =>
+    notify(`Waiting up to ${timeoutMs / 1000} s at ${options.host}:${options.port}: ${obstacle}.`);
+  const timers = [
+    setTimeout(() => wait.abort(messages.timedOut(options, timeoutMs, obstacle)), timeoutMs),
+    setTimeout(tell, messages.QUIET_WAIT_MS),
+  ];
+  using _ = onAnyAbort([signal], (reason) => wait.abort(reason));
+  try {
+    for (;;) {
+      try {
+        return await askToJoin(options, chosen, wait.signal);
+      } catch (error) {
+        wait.signal.throwIfAborted();
+        if (error instanceof JoinRefused) throw error;
         const { message, code } = error as NodeJS.ErrnoException;
-        rendezvous.obstacle = `node 0 is absent (${message || code})`;
+        obstacle = `node 0 is absent (${message || code})`;
       }
+      await sleep(RETRY_MS);
     }
-    await sleep(RETRY_MS, undefined, { signal });
+  } finally {
+    timers.forEach(clearTimeout);
   }
 }

@@ -30,7 +30,8 @@ export class RemoteHost {
     );
   }
 
-  private constructor(link: Link, introduction: Introduction) {
+  /** For a host that has said who it is in another way. */
+  constructor(link: Link, introduction: Introduction) {
     this.link = link;
     this.introduction = introduction;
     this.agent = link.open("agent") as Channel<object, object> as AgentChannel;

@@ -16,7 +16,7 @@ export async function awaitDriver(port: number, token: string, signal: AbortSign
   try {
     const [link] = (await once(server.listen(port, LOOPBACK), "link", { signal })) as [Link];
     clearTimeout(timer);
-    await serveJob(link, { signal });
+    await serveJob(link, { signal, waitsAsLongAsDriver: true });
   } catch (error) {
     throw signal.aborted ? signal.reason : error;
   } finally {

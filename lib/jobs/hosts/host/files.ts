@@ -12,15 +12,26 @@ import {
 import { answerRequests } from "../requests.js";
 import { linkPackages } from "./packages.js";
 
+export interface FileAccess {
+  limits?: TransferLimits;
+  /** For a peer that has no token: the only checkpoint folders that it may read or write, each once. */
+  only?: Set<string>;
+}
+
 /**
  * Answers the driver's requests about a job's files. Returns a function that stops all uploads, so that none writes
  * into a workspace that is being removed.
  */
-export function serveFiles(link: Link, workspace: string, limits?: TransferLimits): () => Promise<void> {
+export function serveFiles(link: Link, workspace: string, { limits, only }: FileAccess): () => Promise<void> {
   const stop = new AbortController();
   const uploads = new Set<Promise<unknown>>();
 
+  function checkIsAllowed(folder = ""): void {
+    if (only && !only.delete(folder)) throw new Error("this host did not ask for that");
+  }
+
   answerRequests(link, "put", async ({ into, checkpoint }, exchange) => {
+    checkIsAllowed(into);
     const parts = untilAborted(exchange.receiveFiles(), stop.signal);
     const upload = receiveFiles(parts, workspace, { ...(!checkpoint && limits), into });
     uploads.add(upload);
@@ -28,11 +39,13 @@ export function serveFiles(link: Link, workspace: string, limits?: TransferLimit
     await exchange.send({});
   });
   answerRequests(link, "get", async ({ path, checkpoint }, exchange) => {
+    checkIsAllowed(path);
     if (checkpoint) return exchange.sendFiles(partsOf(await listFiles(path)));
     checkRelativePath(path);
     await exchange.sendFiles(partsOfOutput(join(workspace, path)));
   });
   answerRequests(link, "packages", async ({ project }, exchange) => {
+    checkIsAllowed();
     stop.signal.throwIfAborted();
     linkPackages(workspace, project);
     await exchange.send({});

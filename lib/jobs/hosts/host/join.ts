@@ -4,7 +4,7 @@ import type { Invitation } from "../invitation.js";
 import { dialLink, type Link } from "../../link/index.js";
 import { connectTo } from "../socket.js";
 
-/** Longer than a driver waits for a host, as a driver is the user's own process, and may be busy or suspended. */
+/** Even if the job's `hostTimeoutMs` is shorter, as a driver is the user's own process, and may be busy or suspended. */
 export const DRIVER_TIMEOUT_MS = 120_000;
 const ROUNDS = 3;
 /** Between trying one of the driver's addresses and the next. */

@@ -14,6 +14,8 @@ export interface ServeOptions {
   limits?: TransferLimits;
   /** Ends the job. The driver is told the message of its reason, such as "its agent got SIGTERM". */
   signal?: AbortSignal;
+  /** The job's `hostTimeoutMs` may lengthen the link's wait for a silent driver. */
+  waitsAsLongAsDriver?: boolean;
   /** Stands between the driver and the agent. */
   wrapAgent?: (agent: AgentChannel) => AgentChannel;
 }
@@ -44,12 +46,17 @@ export async function serveJob(link: Link, options: ServeOptions = {}): Promise<
   answerRequests(link, "introduce", introduce);
   answerRequests(link, "listen-for-probes", listenForProbes);
   answerRequests(link, "probe", probe);
-  const stopUploads = serveFiles(link, workspace, options.limits);
+  const stopUploads = serveFiles(link, workspace, { limits: options.limits });
 
   async function relayCommands(): Promise<never> {
     for (;;) {
       const command = await (await driver).receive();
-      if (command.type === "configure") graceMs = command.settings.shutdownTimeoutMs;
+      if (command.type === "configure") {
+        const { shutdownTimeoutMs, hostTimeoutMs = 0 } = command.settings;
+        graceMs = shutdownTimeoutMs;
+        if (options.waitsAsLongAsDriver)
+          link.session.peerTimeoutMs = Math.max(link.session.peerTimeoutMs, hostTimeoutMs);
+      }
       await agent.send(command);
     }
   }

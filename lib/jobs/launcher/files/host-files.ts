@@ -13,6 +13,8 @@ export interface HostFiles {
   isOutdated(): Promise<boolean>;
   /** Gives a configured host what its ranks need, and resolves to `info` with where the project now is. */
   deliver(info: HostInfo): Promise<HostInfo>;
+  /** Where the driver owns the storage, and not the first host's agent: opens it to a new attempt. */
+  beginAttempt?(id: string): Promise<void>;
   /** Resolves to a path at which the driver can read a file at the top of the workspace. */
   fetch(file: string): Promise<string>;
   /** Brings back what outlasts the job, such as log files. Called however the job ended, and never rejects. */

@@ -4,7 +4,9 @@ import { join } from "node:path";
 import { removeFolderOrWarn } from "../../../support/system/folders.js";
 import { warn } from "../../../support/validation/warnings.js";
 import { invalidArgument } from "../../../support/validation/arguments.js";
-import { type CheckpointStore, openCheckpoints } from "../../checkpoints/store.js";
+import { LocalCopies } from "../../checkpoints/copies.js";
+import type { WaitOptions } from "../../checkpoints/lock.js";
+import { CheckpointStore, TEMPORARY_CHECKPOINTS } from "../../checkpoints/store.js";
 import type { FileEntry } from "../../link/transfer/index.js";
 import type { JobPlan } from "../plan.js";
 import { TrainingError } from "../training-error.js";
@@ -31,9 +33,15 @@ export class JobFiles {
   /** The payload and the framework wrapper's files, by their paths in a workspace. */
   readonly generated: Map<string, Uint8Array[]>;
   readonly notify: (message: string) => void;
+  /** Of the agent on this host, which then owns the storage. */
+  localWorkspace?: string;
+
   readonly #closing = new AbortController();
   #project?: Promise<FileEntry[]>;
-  #checkpoints?: CheckpointStore;
+  readonly #copies = new LocalCopies(() => this.temporaryPath(""));
+  #checkpoints?: Promise<CheckpointStore>;
+  /** Set where the driver owns the storage. */
+  #attemptId?: string;
   #temporaryFolder?: string;
 
   constructor(plan: JobPlan, notify: (message: string) => void) {
@@ -42,22 +50,26 @@ export class JobFiles {
     this.generated = generateFiles(plan);
   }
 
-  /** The store for linked hosts. A local agent opens its own. */
-  get checkpoints(): CheckpointStore {
-    const temporary = () => this.temporaryPath("checkpoints");
-    return (this.#checkpoints ??= openCheckpoints(this.plan.host.storagePath, temporary));
+  /** The store, for hosts that do not reach the storage themselves. */
+  get checkpoints(): Promise<CheckpointStore> {
+    return (this.#checkpoints ??= this.#openCheckpoints());
   }
 
-  /** Refuses a `storagePath` that another job is writing to. */
-  async claimStorage(): Promise<void> {
-    if (!this.plan.host.storagePath) return;
-    const { signal } = this.#closing;
-    signal.throwIfAborted();
+  /** Refuses a `storagePath` that another job is writing to. A temporary store is made only when it is needed. */
+  async beginAttempt(id: string): Promise<void> {
+    this.#closing.signal.throwIfAborted();
+    this.#attemptId = id;
     try {
-      await this.checkpoints.claim({ signal, notify: this.notify });
+      if (this.#checkpoints) await (await this.#checkpoints).beginAttempt(id, this.#lockOptions);
+      else if (this.plan.host.storagePath) await this.checkpoints;
     } catch (cause) {
       throw new TrainingError("failed", `The job could not run: ${(cause as Error).message}`);
     }
+  }
+
+  /** A folder on the driver with that checkpoint's files. */
+  async openCheckpoint(name: string): Promise<string> {
+    return this.#copies.open(await this.checkpoints, name);
   }
 
   listProject(): Promise<FileEntry[]> {
@@ -74,8 +86,23 @@ export class JobFiles {
   async close(): Promise<void> {
     this.#closing.abort();
     await this.#checkpoints
-      ?.close()
+      ?.then(
+        (store) => store.close(),
+        () => {},
+      )
       .catch(({ message }: Error) => warn(`The storage folder was not tidied: ${message}`));
     if (this.#temporaryFolder) await removeFolderOrWarn(this.#temporaryFolder);
+  }
+
+  get #lockOptions(): WaitOptions | undefined {
+    return this.plan.host.storagePath ? { signal: this.#closing.signal, notify: this.notify } : undefined;
+  }
+
+  async #openCheckpoints(): Promise<CheckpointStore> {
+    const store = await CheckpointStore.open(this.plan.host, () =>
+      join(this.localWorkspace ?? this.temporaryPath(""), TEMPORARY_CHECKPOINTS),
+    );
+    if (this.#attemptId) await store.beginAttempt(this.#attemptId, this.#lockOptions);
+    return store;
   }
 }

@@ -1,14 +1,14 @@
 import { realpathSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { AgentChannel, HostInfo } from "../../../protocol/messages.js";
-import { serveCheckpoints } from "../../checkpoints/server.js";
 import type { Host } from "../../clusters/cluster.js";
 import type { RemoteHost } from "../../hosts/driver/remote-host.js";
 import { LINKED_PACKAGES } from "../../hosts/host/packages.js";
-import { contentEntry, type FileEntry, listFiles } from "../../link/transfer/index.js";
+import { contentEntry, type FileEntry } from "../../link/transfer/index.js";
 import { hostLost } from "../agent-events.js";
 import type { JobPlan } from "../plan.js";
 import { TrainingError } from "../training-error.js";
+import { serveCheckpoints } from "./checkpoint-server.js";
 import type { HostFiles } from "./host-files.js";
 import type { JobFiles } from "./job-files.js";
 import { LOGS_FOLDER, MIRROR_FOLDER } from "./paths.js";
@@ -17,7 +17,7 @@ import { SentProject } from "./sent-project.js";
 /** For hosts that are kept from one job to the next. */
 const sentProjects = new WeakMap<RemoteHost, SentProject>();
 
-/** For a host whose workspace the driver reaches only over a link. The driver keeps its checkpoints. */
+/** For a host whose workspace the driver reaches only over a link. The driver owns the storage of its checkpoints. */
 export class LinkedFiles implements HostFiles {
   readonly agent: AgentChannel;
   readonly reusable = [MIRROR_FOLDER, LINKED_PACKAGES];
@@ -30,11 +30,7 @@ export class LinkedFiles implements HostFiles {
     this.#host = host;
     this.#remote = remote;
     this.#job = job;
-    this.agent = serveCheckpoints(host.agent, () => job.checkpoints, {
-      fromHost: (hostFolder, folder, signal) => remote.get(hostFolder, folder, { checkpoint: true, signal }),
-      toHost: async (folder, into, signal) =>
-        remote.put(await listFiles(folder), { checkpoint: true, into, signal }),
-    });
+    this.agent = serveCheckpoints(host.agent, remote, job);
   }
 
   get settings(): JobPlan["host"] {
@@ -44,8 +40,7 @@ export class LinkedFiles implements HostFiles {
       ...settings,
       cwd: isMirrored ? join(MIRROR_FOLDER, realpathSync(settings.cwd)) : settings.cwd,
       logFolder: settings.logFolder && LOGS_FOLDER,
-      storagePath: undefined,
-      checkpointsOnDriver: true,
+      sharesStorage: true,
     };
   }
 
@@ -67,7 +62,6 @@ export class LinkedFiles implements HostFiles {
     const { staging, pool, host: settings } = this.#job.plan;
     const { sharesFiles } = this.#host;
     const generated = Array.from(this.#job.generated, ([path, content]) => contentEntry(path, content));
-    await this.#job.claimStorage();
     try {
       if (staging) return await staging.stageIn(this.#remote, info.workspace).then(() => info);
       const needsProject = !sharesFiles && !sentProjects.has(this.#remote);
@@ -82,6 +76,10 @@ export class LinkedFiles implements HostFiles {
     } catch (error) {
       throw this.#transferFailure(error as Error);
     }
+  }
+
+  beginAttempt(id: string): Promise<void> {
+    return this.#job.beginAttempt(id);
   }
 
   async fetch(file: string): Promise<string> {

@@ -14,6 +14,7 @@ export function localFiles({ agent }: Host, job: JobFiles): HostFiles {
     reusable: [],
     isOutdated: async () => false,
     async deliver(info) {
+      job.localWorkspace = info.workspace;
       for (const [path, content] of job.generated) {
         const file = join(info.workspace, path);
         try {

@@ -55,7 +55,8 @@ export function wait() {
 /** Waits in the first attempt, and in the next reports what that one saved. */
 export async function resume() {
   const { rank, restartCount } = getContext();
-  if (restartCount > 0) return report({ resumed: readFileSync(`${getCheckpoint()}/state`, "utf8") });
+  if (restartCount > 0)
+    return report({ resumed: readFileSync(`${getCheckpoint()}/state`, "utf8"), host: hostname() });
   if (rank === 0) await saveCheckpoint("step 7");
   await wait();
 }
@@ -73,4 +74,29 @@ export async function readPackage() {
 
 export function describeRank() {
   return report({ ...getContext(), host: hostname(), gpus: process.env.CUDA_VISIBLE_DEVICES });
+}
+
+/** Saves a shard when it is told to end, and says how many signals it got. */
+export async function saveOnSignal() {
+  const signals = [];
+  for (const name of ["SIGTERM", "SIGUSR1"]) process.on(name, () => signals.push(name));
+  console.log("waiting");
+  while (!signals.includes("SIGTERM")) await sleep(20);
+  await sleep(1500);
+  const folder = `saved-${getContext().rank}`;
+  mkdirSync(folder);
+  writeFileSync(`${folder}/${getContext().rank}`, signals.join());
+  await report({}, { checkpoint: folder, sharded: true });
+}
+
+/** All-reduces until STOP_FILE exists. */
+export async function reduceUntilStopped() {
+  const { initProcessGroup } = await import("torch-distributor/distributed");
+  const group = await initProcessGroup();
+  console.log("waiting");
+  for (const stops = Int32Array.of(0); stops[0] === 0; await sleep(100)) {
+    stops[0] = Number(existsSync(process.env.STOP_FILE));
+    await group.allReduce(stops);
+  }
+  return group.worldSize;
 }

@@ -6,7 +6,7 @@ import { expectFourPlaces, expectTokenHidden, placesIn, PRINT_PLACE, SUM_SCRIPT 
 import { hasMpiOverSsh, useSshd } from "./helpers/sshd.js";
 
 requires(hasMpiOverSsh, "Open MPI, sshd, Python with PyTorch, and root")("Open MPI over sshd", () => {
-  const network = useNetwork(2);
+  const network = useNetwork(3);
   const { driver, hosts } = network;
   useSshd(network);
   const start = useProject(network, () => ({ cluster: { kind: "mpi", hosts: ["host0", "host1"] } }));
@@ -35,6 +35,24 @@ requires(hasMpiOverSsh, "Open MPI, sshd, Python with PyTorch, and root")("Open M
     expect(error).toBeUndefined();
     expect(restart).toEqual([expect.stringMatching(/^The job lost the host host1: /)]);
     expect(report.map(({ metrics }) => metrics.resumed)).toEqual([undefined, "step 7", "step 7"]);
+  });
+
+  test("after a host's cable is pulled, a restart takes a spare, or else waits for that host", async () => {
+    for (const names of [
+      ["host0", "host1", "host2"],
+      ["host0", "host1"],
+    ]) {
+      const job = start("resume", { maxRestarts: 1, hostTimeoutMs: 3000, cluster: { hosts: names } });
+      await job.saw("] waiting", 2);
+      hosts[1].plug("down");
+      hosts[1].kill("main.js agent");
+      await (names.length === 3 ? job.done : job.saw("No hosts for the restart yet")).finally(() =>
+        hosts[1].plug("up"),
+      );
+      const { error, report } = await job.outcome();
+      expect(error).toBeUndefined();
+      expect(report.flatMap(({ metrics }) => metrics.host ?? []).sort()).toEqual(["host0", names.at(-1)]);
+    }
   });
 
   test("a driver that is killed takes its job with it", async () => {

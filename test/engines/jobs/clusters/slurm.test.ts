@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { findProgram } from "#lib/support/system/programs.js";
 import { afterEach, beforeAll, expect, test } from "vitest";
 import { until } from "../../../helpers/sandbox.js";
@@ -29,6 +30,9 @@ ReturnToService=2
 MessageTimeout=60
 SchedulerParameters=sched_interval=1
 ${hosts.map(({ name, address }, index) => `NodeName=n${index} NodeHostname=${name} NodeAddr=${address} CPUs=2`).join("\n")}
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
+PartitionName=urgent Nodes=n0,n1 PriorityTier=2 State=UP
 PartitionName=main Nodes=n0,n1 Default=YES State=UP
 PartitionName=spare Nodes=ALL State=UP
 `;
@@ -70,7 +74,7 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
   testScenarios(network, start);
 
   test("says that a job waits in the queue, and takes it out on a cancel or when its driver is killed", async () => {
-    const running = start("wait", { processesPerNode: 2, numProcesses: 4 });
+    const running = start("wait", { processesPerNode: 2, numProcesses: 4, maxRestarts: 3 });
     await running.saw("] waiting", 4);
     expectTokenHidden(network, running.output);
 
@@ -88,10 +92,54 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
     await until(() => expect(queue()).toBe("torch-distributor RUNNING"));
 
     driver.run("scancel", "--name=torch-distributor");
-    expect((await running.outcome()).error).toMatchObject({
-      reason: "host-lost",
-      message: expect.stringMatching(/host n[01]: its agent/),
+    expect(await running.outcome()).toMatchObject({
+      error: { reason: "aborted", message: expect.stringMatching(/^Slurm job \d+ was cancelled\.$/) },
+      restart: [],
     });
+  });
+
+  test("a job that is preempted is submitted again, and one that reaches its time limit says so", async () => {
+    const job = start("wait", { maxRestarts: 1, numProcesses: 4, processesPerNode: 2 });
+    await job.saw("] waiting", 4);
+    await driver.spawn(["srun", "--partition=urgent", "--nodes=2", "true"]).done;
+    await job.saw("] waiting", 8);
+    const id = driver
+      .run("squeue", "--noheader", "--name=torch-distributor", "--states=R", "--format=%i")
+      .trim();
+    driver.run("scontrol", "update", `JobId=${id}`, "EndTime=now+1");
+    expect(await job.outcome()).toMatchObject({
+      restart: [expect.stringMatching(/^Slurm ended job \d+ due to preemption\.$/)],
+      error: { reason: "timeout", message: `Slurm ended job ${id} due to time limit.` },
+    });
+  });
+
+  test("under sbatch, ranks get each signal once, and their last checkpoint outlasts the driver", async () => {
+    const [log, storagePath] = ["batch.log", "kept"].map((name) => join(network.shared, name));
+    cpSync(driver.path("project"), join(network.shared, "project"), {
+      recursive: true,
+      verbatimSymlinks: true,
+    });
+    const options = JSON.stringify({ localMode: false, numProcesses: 2, storagePath });
+    const script = `cd ${network.shared}/project; sleep 1000 | ${process.execPath} drive.js saveOnSignal '${options}'`;
+    const id = driver.run("sbatch", "--parsable", "--nodes=2", `--output=${log}`, `--wrap=${script}`).trim();
+    await until(() => expect(readFileSync(log, "utf8").match(/waiting/g)).toHaveLength(2));
+    driver.run("scancel", "--signal=USR1", id);
+    await sleep(500);
+    driver.run("scancel", id);
+    await until(() => expect(queue()).toBe(""));
+    expect(
+      [0, 1].map((rank) => readFileSync(join(storagePath, `checkpoint_000000/${rank}`), "utf8")),
+    ).toEqual(["SIGUSR1,SIGTERM", "SIGUSR1,SIGTERM"]);
+  });
+
+  test("inside an allocation, a restart leaves out the node that was lost", async () => {
+    const under = ["salloc", "--partition=spare", "--nodes=3", "--exclusive"];
+    const job = start("resume", { cluster: null, localMode: false, maxRestarts: 1 }, { under });
+    await job.saw("] waiting", 2);
+    hosts[0].kill("main.js agent");
+    const { error, report } = await job.outcome();
+    expect(error).toBeUndefined();
+    expect(report.flatMap(({ metrics }) => metrics.host ?? []).sort()).toEqual(["host1", "host2"]);
   });
 
   test("names a node whose agent is killed, and resumes in a new allocation", async () => {
@@ -153,7 +201,7 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
   });
 
   test("gives back the allocation of a node whose cable is pulled, and resumes on the spare", async () => {
-    const job = start("resume", { cluster: { partition: "spare" }, maxRestarts: 1 });
+    const job = start("resume", { cluster: { partition: "spare" }, maxRestarts: 1, hostTimeoutMs: 5000 });
     await job.saw("] waiting", 2);
     hosts[1].plug("down");
     // Left alone, it would wait two minutes for the driver. With the cable out, the driver cannot tell.
@@ -162,7 +210,7 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
     // Slurm would get round to this after five minutes.
     driver.run("scontrol", "update", "NodeName=n1", "State=DOWN", "Reason=unplugged");
     expect(error).toBeUndefined();
-    expect(restart).toEqual(["The job lost the host n1: nothing came from it for 20 s."]);
+    expect(restart).toEqual(["The job lost the host n1: nothing came from it for 5 s."]);
     expect(report.map(({ metrics }) => metrics.resumed)).toEqual([undefined, "step 7", "step 7"]);
   });
 });

@@ -105,6 +105,7 @@ requires(hasPython && canMakeHosts, "Python with PyTorch, and root for network n
       const args = [
         "--rdzv-backend=c10d",
         "--rdzv-endpoint=host0",
+        "--rdzv-conf=keep_alive_interval=1,keep_alive_max_attempt=3",
         "--no-python",
         "sh",
         "-c",
@@ -118,7 +119,9 @@ requires(hasPython && canMakeHosts, "Python with PyTorch, and root for network n
       expect(ended).toMatchObject(
         ["host1", "host0"].map((other) => ({
           code: 1,
-          stderr: expect.stringContaining(`lost the host ${other}`),
+          stderr: expect.stringContaining(
+            `lost the host ${other} (node ${other.at(-1)}): nothing came from it for 3 s`,
+          ),
         })),
       );
     });

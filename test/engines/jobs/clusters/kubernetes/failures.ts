@@ -55,6 +55,17 @@ export function testFailures({ network, kubectl, list, leftovers }, start) {
     },
   );
 
+  test("a job whose object a person deletes is not submitted again", async () => {
+    const job = start("wait", { maxRestarts: 3 });
+    await job.saw("] waiting", 2);
+    const { kind, metadata } = (await list("jobs")).find(({ metadata }) => !metadata.ownerReferences);
+    await kubectl(["delete", "job", metadata.name, "--wait=false"]);
+    expect(await job.outcome()).toMatchObject({
+      restart: [],
+      error: { reason: "aborted", message: `The ${kind ?? "Job"} ${metadata.name} was deleted.` },
+    });
+  });
+
   test("a pod whose agent is killed is named, with how it ended", async () => {
     const job = start("wait");
     await job.saw("] waiting", 2);

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { locateAddon } from "#lib/addon/layout.js";
 import { packageRoot } from "#lib/support/system/package.js";
 import { expect, test } from "vitest";
-import { expectedReport, load, probePackage, setUp } from "./helpers/probe.js";
-import { newFolder, runNode, writeFiles } from "./helpers/sandbox.js";
+import { expectedReport, load, probePackage, setUp } from "../../addon/helpers/probe.js";
+import { newFolder, runNode, writeFiles } from "../../addon/helpers/sandbox.js";
 
 test("set-up builds with plain make, and then does only what is left to do", async () => {
   const root = probePackage();

@@ -6,11 +6,11 @@ import { promisify } from "node:util";
 import { getContext, TorchDistributor } from "torch-distributor";
 import { optim } from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
-import { temporaryFolder } from "../helpers/folders.js";
-import { readCorpus } from "../../examples/char-transformer/text.js";
-import { train } from "../../examples/char-transformer/train.js";
+import { temporaryFolder } from "../../helpers/folders.js";
+import { readCorpus } from "../../../examples/char-transformer/text.js";
+import { train } from "../../../examples/char-transformer/train.js";
 
-const root = fileURLToPath(new URL("../..", import.meta.url));
+const root = fileURLToPath(new URL("../../..", import.meta.url));
 const folder = temporaryFolder();
 
 async function runExample(file, ...args) {

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ELSEWHERE, Project, TSX, VITEST, VITEST_CONFIG } from "./helpers/project.js";
+import { ELSEWHERE, Project, TSX, VITEST, VITEST_CONFIG } from "../../payload/helpers/project.js";
 
 const PACKAGES = {
   "node_modules/modern/package.json":

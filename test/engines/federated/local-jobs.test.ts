@@ -2,9 +2,9 @@
 import { initProcessGroup } from "torch-distributor/distributed";
 import { runFederated } from "torch-distributor/federated";
 import { expect, test } from "vitest";
-import { cli, failureOf, quiet, useSandbox } from "../helpers/sandbox.js";
-import line from "./helpers/line.js";
-import { alone, CONFIG, EVERYTHING, expectSameHistory } from "./helpers/runs.js";
+import { cli, failureOf, quiet, useSandbox } from "../../helpers/sandbox.js";
+import line from "../../federated/helpers/line.js";
+import { alone, CONFIG, EVERYTHING, expectSameHistory } from "../../federated/helpers/runs.js";
 
 const sandbox = useSandbox();
 

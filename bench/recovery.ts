@@ -1,0 +1,70 @@
+// From the death of one node of three to the next training step on the other two, beside torchrun.
+
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { canMakeHosts, Network } from "../test/engines/helpers/namespaces.js";
+import { peerPython } from "./support/python.js";
+import { median } from "./support/statistics.js";
+
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
+const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
+
+const SHORTEST_TIMERS = ["keep_alive_interval=1", "keep_alive_max_attempt=2", "last_call_timeout=1"];
+
+interface Launcher {
+  command: string[];
+  timers?: string[];
+}
+
+async function secondsToRecover({ command, timers = [] }: Launcher): Promise<number> {
+  const network = new Network(3);
+  await network.start();
+  try {
+    const flags = [
+      "--nnodes=2:3",
+      "--max-restarts=3",
+      "--rdzv-backend=c10d",
+      `--rdzv-endpoint=${network.hosts[0]!.address}:29400`,
+    ];
+    const env = { PYTHON_EXEC: peerPython(), GLOO_SOCKET_IFNAME: "wire", OMP_NUM_THREADS: "1" };
+    const nodes = network.hosts.map((host, index) => {
+      const own = [
+        `--local-addr=${host.address}`,
+        `--rdzv-conf=${[`is_host=${Number(index === 0)}`, ...timers].join()}`,
+      ];
+      return host.spawn([...command, ...flags, ...own, here("recovery/train.py")], { env });
+    });
+    await Promise.any(nodes.map((node) => node.saw("step on 3 ranks")));
+    const printed = () => nodes.map(({ output }) => output.stdout.split("step on 2 ranks").length);
+    const before = printed();
+    const diedAt = Date.now();
+    await network.hosts[2]!.shutDown();
+    await Promise.any(nodes.map((node, index) => node.saw("step on 2 ranks", before[index])));
+    const times = nodes.flatMap(({ output }) =>
+      Array.from(output.stdout.matchAll(/on 2 ranks at (\d+)/g), ([, ms]) => Number(ms)),
+    );
+    return (Math.max(...times) - diedAt) / 1000;
+  } finally {
+    await network.stop();
+  }
+}
+
+export default async function benchRecovery(): Promise<void> {
+  if (!canMakeHosts) throw new Error("This benchmark needs root, for network namespaces.");
+  const torchrun = join(dirname(peerPython()), "torchrun");
+  const launchers: Record<string, Launcher> = {
+    ours: { command: [process.execPath, here("../dist/cli/main.js"), "run"] },
+    "torchrun, with its shortest timers": { command: [torchrun], timers: SHORTEST_TIMERS },
+    "torchrun, with its defaults": { command: [torchrun] },
+  };
+  const times = Object.keys(launchers).map((): number[] => []);
+  for (let round = 0; round < ROUNDS; round++)
+    for (const [index, launcher] of Object.values(launchers).entries())
+      times[index]!.push(await secondsToRecover(launcher));
+  console.log(`From a node's death to the next step: medians of ${ROUNDS}`);
+  const row = (all: number[]) => ({
+    seconds: +median(all).toFixed(2),
+    "against ours": +(median(all) / median(times[0]!)).toFixed(2),
+  });
+  console.table(Object.fromEntries(Object.keys(launchers).map((name, index) => [name, row(times[index]!)])));
+}
