@@ -8,6 +8,8 @@ import { warn } from "../../support/validation/warnings.js";
 import { refuse } from "../values.js";
 import type { RunFlags } from "./flags.js";
 
+type ClusterFlags = Partial<Omit<RunFlags, "nnodes">>;
+
 type Settings = Record<string, unknown>;
 
 /** The engine decides where the ranks run and how they meet. */
@@ -60,16 +62,14 @@ function withOption(kind: ClusterKind, settings: Settings, option: string): Sett
   return { ...settings, [name]: value };
 }
 
-export async function readCluster(
-  flags: Partial<Omit<RunFlags, "nnodes">>,
-): Promise<ClusterOptions | undefined> {
+export async function readCluster(flags: ClusterFlags): Promise<ClusterOptions | undefined> {
   const { cluster: kind, clusterConfig, clusterOption = [] } = flags;
   if (!kind) {
     if (clusterConfig || clusterOption.length > 0) refuse("The cluster's options need --cluster KIND.");
     return undefined;
   }
   for (const [name, spelling] of Object.entries(NOT_ON_A_CLUSTER))
-    if (flags[name as keyof RunFlags]) refuse(`${spelling} cannot be used with --cluster.`);
+    if (flags[name as keyof ClusterFlags]) refuse(`${spelling} cannot be used with --cluster.`);
 
   let settings = clusterConfig ? await readConfig(clusterConfig) : {};
   for (const option of clusterOption) settings = withOption(kind, settings, option);
