@@ -16,6 +16,7 @@ const benchmarks = [
   "matmul",
   "operator",
   "recovery",
+  "sharding",
   "table",
   "training",
   "transfer",

@@ -6,7 +6,7 @@ import { canMakeHosts, Network } from "../test/engines/helpers/namespaces.js";
 import { peerPython } from "./support/python.js";
 import { median } from "./support/statistics.js";
 
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 1);
 const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 
 const SHORTEST_TIMERS = ["keep_alive_interval=1", "keep_alive_max_attempt=2", "last_call_timeout=1"];
@@ -14,9 +14,10 @@ const SHORTEST_TIMERS = ["keep_alive_interval=1", "keep_alive_max_attempt=2", "l
 interface Launcher {
   command: string[];
   timers?: string[];
+  env?: Record<string, string>;
 }
 
-async function secondsToRecover({ command, timers = [] }: Launcher): Promise<number> {
+async function secondsToRecover({ command, timers = [], env: own }: Launcher): Promise<number> {
   const network = new Network(3);
   await network.start();
   try {
@@ -26,13 +27,13 @@ async function secondsToRecover({ command, timers = [] }: Launcher): Promise<num
       "--rdzv-backend=c10d",
       `--rdzv-endpoint=${network.hosts[0]!.address}:29400`,
     ];
-    const env = { PYTHON_EXEC: peerPython(), GLOO_SOCKET_IFNAME: "wire", OMP_NUM_THREADS: "1" };
+    const env = { PYTHON_EXEC: peerPython(), GLOO_SOCKET_IFNAME: "wire", OMP_NUM_THREADS: "1", ...own };
     const nodes = network.hosts.map((host, index) => {
-      const own = [
+      const place = [
         `--local-addr=${host.address}`,
         `--rdzv-conf=${[`is_host=${Number(index === 0)}`, ...timers].join()}`,
       ];
-      return host.spawn([...command, ...flags, ...own, here("recovery/train.py")], { env });
+      return host.spawn([...command, ...flags, ...place, here("recovery/train.py")], { env });
     });
     await Promise.any(nodes.map((node) => node.saw("step on 3 ranks")));
     const printed = () => nodes.map(({ output }) => output.stdout.split("step on 2 ranks").length);
@@ -52,10 +53,12 @@ async function secondsToRecover({ command, timers = [] }: Launcher): Promise<num
 export default async function benchRecovery(): Promise<void> {
   if (!canMakeHosts) throw new Error("This benchmark needs root, for network namespaces.");
   const torchrun = join(dirname(peerPython()), "torchrun");
+  // With its shared store, a restarted rank reads a dead peer's address, and torchrun does not recover.
+  const env = { TORCH_DISABLE_SHARE_RDZV_TCP_STORE: "1" };
   const launchers: Record<string, Launcher> = {
     ours: { command: [process.execPath, here("../dist/cli/main.js"), "run"] },
-    "torchrun, with its shortest timers": { command: [torchrun], timers: SHORTEST_TIMERS },
-    "torchrun, with its defaults": { command: [torchrun] },
+    "torchrun, with its shortest timers": { command: [torchrun], timers: SHORTEST_TIMERS, env },
+    "torchrun, with its defaults": { command: [torchrun], env },
   };
   const times = Object.keys(launchers).map((): number[] => []);
   for (let round = 0; round < ROUNDS; round++)

@@ -19,11 +19,11 @@ export interface Turn {
 /** Runs a job to its end. Its ranks connect to the socket at `address`, and run as many steps as they are told to. */
 export type Launch = (address: string) => Promise<unknown>;
 
-async function startRanks(launch: Launch, address: string) {
+async function startRanks(launch: Launch, address: string, numRanks: number) {
   const ranks: { socket: Socket; answers: AsyncIterator<string> }[] = [];
   const server = createServer((socket) => {
     const count = ranks.push({ socket, answers: createInterface(socket)[Symbol.asyncIterator]() });
-    if (count === numProcesses) server.emit("ready");
+    if (count === numRanks) server.emit("ready");
   });
   server.listen(address).unref();
   const job = launch(address);
@@ -51,13 +51,18 @@ async function startRanks(launch: Launch, address: string) {
 export const typicalMs = (turns: Turn[]) => median(turns.slice(1).map(({ stepMs }) => stepMs));
 
 /** Each job's turns of `steps` steps. All must reach the same loss. */
-export async function takeTurns(model: string, steps: number, launches: Launch[]): Promise<Turn[][]> {
+export async function takeTurns(
+  model: string,
+  steps: number,
+  launches: Launch[],
+  { rounds: numRounds = rounds, ranks = numProcesses } = {},
+): Promise<Turn[][]> {
   using scratch = scratchFolder();
   const jobs = await Promise.all(
-    launches.map((launch, index) => startRanks(launch, join(scratch.path, `${index}`))),
+    launches.map((launch, index) => startRanks(launch, join(scratch.path, `${index}`), ranks)),
   );
   const turns = jobs.map((): Turn[] => []);
-  for (let round = 0; round < rounds; round++) {
+  for (let round = 0; round < numRounds; round++) {
     for (const [index, job] of jobs.entries()) turns[index]!.push(await job.turn(steps));
   }
   await Promise.all(jobs.map((job) => job.stop()));

@@ -9,14 +9,14 @@ const width = 64;
 export class CharTransformer extends nn.Module {
   characters: nn.Embedding;
   positions = new nn.Parameter(torch.zeros([context, width]));
-  blocks = [0, 1].map(
-    () => new nn.TransformerEncoderLayer(width, 4, 4 * width, { batchFirst: true, normFirst: true }),
-  );
+  blocks: nn.TransformerEncoderLayer[];
   norm = new nn.LayerNorm(width);
   head: nn.Linear;
 
-  constructor(alphabetSize: number) {
+  constructor(alphabetSize: number, dropout = 0.1) {
     super();
+    const options = { dropout, batchFirst: true, normFirst: true };
+    this.blocks = [0, 1].map(() => new nn.TransformerEncoderLayer(width, 4, 4 * width, options));
     this.characters = new nn.Embedding(alphabetSize, width);
     this.head = new nn.Linear(width, alphabetSize, { bias: false });
     this.head.weight = nn.init.normal_(this.characters.weight, { std: 0.1 });

@@ -21,6 +21,7 @@ export type NativeStore = Opaque<"store">;
 export type NativeTransport = Opaque<"transport">;
 export type NativeHandshake = Opaque<"handshake">;
 export type NativeGroup = Opaque<"group">;
+export type QueuedCollective = Opaque<"collective">;
 export type NativeAverager = Opaque<"averager">;
 
 /** The last argument of what runs on a thread of the addon. `inBackground` turns it into a promise. */
@@ -142,6 +143,9 @@ export interface DistributedApi {
   runCollective(...args: CollectiveArguments): void;
   /** Gives false, and never calls back, if the collective is already done. */
   startCollective(...args: [...CollectiveArguments, callback: Callback<void>]): boolean;
+  /** Starts a collective of tensors, for a caller that cannot let the event loop turn. */
+  queueCollective(...args: CollectiveArguments): QueuedCollective;
+  waitForCollective(queued: QueuedCollective): void;
   /** Gives the bytes of `root`, or with no root of every rank. */
   runBlobExchange(group: NativeGroup, bytes: Uint8Array, root: number | null): Buffer[];
   startBlobExchange(
@@ -159,6 +163,7 @@ export interface DistributedApi {
   ): NativeAverager;
   stopAverager(averager: NativeAverager): void;
   beginForward(averager: NativeAverager, willAverage: boolean): void;
+  shadowBackward(averager: NativeAverager): void;
   /** Gives the tensors to use in place of `outputs`, or none. */
   endForward(averager: NativeAverager, outputs: Handle[], willAverage: boolean): Handle[];
   /**

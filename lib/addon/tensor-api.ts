@@ -66,6 +66,14 @@ export interface ScriptModuleDescription {
   methods: { name: string; parameters: string[] }[];
 }
 
+export interface RecordedPass {
+  outputs: Handle[];
+  saved: (Handle | null)[];
+  dirty: Handle[];
+  nonDifferentiable: Handle[];
+  materializesGrads: boolean;
+}
+
 /** native/napi/tensor/ */
 export interface TensorApi {
   tensorFromBytes(bytes: Uint8Array, dtype: number, shape: readonly number[]): Handle;
@@ -98,9 +106,28 @@ export interface TensorApi {
     allowUnused: boolean,
   ): (Handle | null)[];
   gradFnName(tensor: Handle): string | null;
+  /** Counts the changes in place. */
+  versionOf(tensor: Handle): number;
+
+  /** The function through which autograd calls all others, each known by a number. */
+  setCallbackDispatcher(dispatch: (callback: number, tensors: (Handle | null)[]) => void): void;
+  /** The result of the callback that is running. One that gives none has failed. */
+  answerCallback(tensors: (Handle | null)[], number?: number): void;
+  /** The callbacks that no graph can call any more. */
+  takeReleasedCallbacks(): number[];
+  /** Gives the outputs, whose gradients `backward` will get, with the saved tensors after them. */
+  recordFunction(backward: number, name: string, inputs: Handle[], pass: RecordedPass): Handle[];
+  addGradientHook(callback: number, tensor: Handle): number;
+  removeGradientHook(tensor: Handle, index: number): void;
+  /** `callback` gets each tensor that autograd saves, and may answer with the number of one that makes it again. */
+  setSavedTensorPacker(callback: number | null): void;
 
   /** Ties the tensor's life to `owner`'s, and returns the bytes that libtorch now holds. */
   watchTensor(tensor: Handle, owner: object): number;
+  /** Another handle of the very same tensor. */
+  copyHandle(tensor: Handle): Handle;
+  /** Makes `handle` one of `tensor`. */
+  repointHandle(handle: Handle, tensor: Handle): void;
   releaseTensor(tensor: Handle): void;
   /** The bytes that libtorch holds, with an estimate for each `Opaque`. */
   heldBytes(): number;

@@ -2,15 +2,17 @@ import { addon } from "../addon/addon.js";
 import { type Copy, copyHiddenState } from "../torch/nn/utils/deep-copy.js";
 import { isGradEnabled } from "../torch/grad-mode.js";
 import { checkModule, Module } from "../torch/nn/module.js";
+import { shards } from "../torch/nn/shards.js";
 import { callSynchronous } from "../torch/synchronous.js";
 import { handleOf, type Tensor } from "../torch/tensor.js";
-import { invalidArgument } from "../support/validation/arguments.js";
+import { checkType, invalidArgument } from "../support/validation/arguments.js";
 import { type Check, checkBoolean } from "../support/validation/checks.js";
 import { readOptions } from "../support/validation/options.js";
 import { GradientAverager } from "./gradient-averager.js";
-import { getDefaultGroup } from "./init.js";
+import { checkGroup, groupOrDefault } from "./group-option.js";
+import { UnevenInputs } from "./join.js";
 import { checkSameModel } from "./model-check.js";
-import { nativeGroupOf, ProcessGroup } from "./process-group.js";
+import { nativeGroupOf, type ProcessGroup } from "./process-group.js";
 
 export interface DistributedDataParallelOptions {
   /** The default is the group that `initProcessGroup()` made. */
@@ -26,9 +28,7 @@ export interface DistributedDataParallelOptions {
 }
 
 const WRAPPER_CHECKS: Record<keyof DistributedDataParallelOptions, Check> = {
-  processGroup(name, value) {
-    if (!(value instanceof ProcessGroup)) throw invalidArgument(name, "a process group", value);
-  },
+  processGroup: checkGroup,
   broadcastBuffers: checkBoolean,
   bucketCapMb(name, value) {
     if (!(Number.isFinite(value) && (value as number) > 0))
@@ -40,11 +40,9 @@ const WRAPPER_CHECKS: Record<keyof DistributedDataParallelOptions, Check> = {
 
 function settingsFrom(given: DistributedDataParallelOptions) {
   const options = readOptions("DistributedDataParallel", given, WRAPPER_CHECKS);
-  const { processGroup = getDefaultGroup(), bucketCapMb = 25 } = options;
+  const processGroup = groupOrDefault("DistributedDataParallel", options.processGroup);
+  const { bucketCapMb = 25 } = options;
   const { broadcastBuffers = true, findUnusedParameters = false, gradientAsBucketView = false } = options;
-  if (processGroup === undefined) {
-    throw new Error("DistributedDataParallel needs a process group. Await initProcessGroup() first.");
-  }
   const flags = { broadcastBuffers, findUnusedParameters, gradientAsBucketView };
   return { processGroup, bucketCapMb, ...flags };
 }
@@ -69,6 +67,7 @@ export class DistributedDataParallel<Wrapped extends Module = Module> extends Mo
   #syncsGradients = true;
   #lastPassSynced = true;
   #isDisposed = false;
+  #join?: UnevenInputs;
 
   constructor(module: Wrapped, options: DistributedDataParallelOptions = {}) {
     super();
@@ -81,6 +80,10 @@ export class DistributedDataParallel<Wrapped extends Module = Module> extends Mo
     this.#options = settings;
 
     const parameters = module.namedParameters();
+    if (parameters.some(([, parameter]) => shards.has(parameter)))
+      throw new TypeError(
+        "A sharded model averages its own gradients. Use it without DistributedDataParallel.",
+      );
     const buffers = broadcastBuffers ? module.namedBuffers() : [];
     this.#sharesBuffers = buffers.length > 0;
     this.#averager = new GradientAverager(processGroup, {
@@ -89,7 +92,7 @@ export class DistributedDataParallel<Wrapped extends Module = Module> extends Mo
     });
     if (copying.has(options)) return;
 
-    checkSameModel(processGroup, [...parameters, ...buffers]);
+    checkSameModel("DistributedDataParallel", processGroup, [...parameters, ...buffers]);
     if (!this.#averager.start(module)) {
       throw new TypeError(
         "DistributedDataParallel needs a module with a parameter that requires a gradient.",
@@ -105,8 +108,11 @@ export class DistributedDataParallel<Wrapped extends Module = Module> extends Mo
     // A copy starts here, so that one used only for inference, such as a moving average, has no buckets.
     const records = isGradEnabled() && this.#averager.start(this.module);
     const willSync = isGradEnabled() && this.#syncsGradients;
+    const sharesBuffers = this.#sharesBuffers && this.#lastPassSynced;
+    this.#join?.announce({ records, willSync, sharesBuffers });
     if (records) this.#averager.beginForward(willSync);
-    if (this.#sharesBuffers && this.#lastPassSynced) this.#broadcast(this.module.buffers());
+    if (sharesBuffers && this.#join) this.#join.shareBuffers();
+    else if (sharesBuffers) this.#broadcast(this.module.buffers());
     const output = this.module.forward(...inputs) as ReturnType<Wrapped["forward"]>;
     this.#lastPassSynced = willSync;
     return records ? this.#averager.endForward(output, willSync) : output;
@@ -120,6 +126,29 @@ export class DistributedDataParallel<Wrapped extends Module = Module> extends Mo
       return callSynchronous("noSync()", fn);
     } finally {
       this.#syncsGradients = previous;
+    }
+  }
+
+  /**
+   * Runs a training loop whose length differs by rank. A rank that has finished goes on adding zeros to the others'
+   * averages. At the end, every rank gets the weights of one that trained the longest.
+   *
+   * @example
+   * await ddp.join(async () => {
+   *   for await (const batch of loader) trainOn(batch);
+   * });
+   */
+  async join<Result>(loop: () => Result): Promise<Awaited<Result>> {
+    checkType("the argument of join()", loop, "function");
+    if (this.#join) throw new Error("This DistributedDataParallel is inside join() already.");
+    this.#join = new UnevenInputs(this.processGroup, this.module, this.#averager);
+    try {
+      const result = await loop();
+      await this.#join.followOthers();
+      this.#lastPassSynced = true;
+      return result;
+    } finally {
+      this.#join = undefined;
     }
   }
 

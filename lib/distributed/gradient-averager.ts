@@ -6,30 +6,12 @@ import type { AveragerOptions, NativeAverager } from "../addon/distributed-api.j
 import type { Handle } from "../addon/tensor-api.js";
 import { warnOnce } from "../support/validation/warnings.js";
 import { collectAll, makeRoomForObject } from "../torch/memory.js";
-import { Module } from "../torch/nn/module.js";
-import { handleOf, internal, isDisposed, isTensor, setBeforeBackward, Tensor } from "../torch/tensor.js";
+import { mapTensors } from "../torch/map-tensors.js";
+import type { Module } from "../torch/nn/module.js";
+import { handleOf, internal, isDisposed, setBeforeBackward, Tensor } from "../torch/tensor.js";
 import { nativeGroupOf, type ProcessGroup } from "./process-group.js";
 
 const mostNamesListed = 20;
-
-/** `value` with each tensor replaced, in arrays, Maps and objects at any depth. What holds none stays as it is. */
-function mapTensors(
-  value: unknown,
-  replace: (tensor: Tensor) => Tensor,
-  done = new Map<object, unknown>(),
-): unknown {
-  if (isTensor(value)) return replace(value);
-  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value) || value instanceof Module)
-    return value;
-  if (done.has(value)) return done.get(value);
-  done.set(value, value);
-  const before: [unknown, unknown][] = value instanceof Map ? [...value] : Object.entries(value);
-  const after = before.map(([key, item]) => [key, mapTensors(item, replace, done)] as const);
-  if (after.every(([, item], index) => Object.is(item, before[index]![1]))) return value;
-  const empty: object = Array.isArray(value) ? [] : Object.create(Object.getPrototypeOf(value));
-  done.set(value, value instanceof Map ? new Map(after) : Object.assign(empty, Object.fromEntries(after)));
-  return done.get(value);
-}
 
 /** A wrapper that has been dropped must not average the bare model's gradients, however long ago V8 last collected. */
 function stopDroppedAveragers(root: Handle): void {
@@ -79,6 +61,10 @@ export class GradientAverager {
     } catch (error) {
       throw this.#unusedParametersError((error as Error).message) ?? error;
     }
+  }
+
+  shadowBackward(): void {
+    addon.shadowBackward(this.#native!);
   }
 
   /** Gives what the wrapper must return in place of `output`. */

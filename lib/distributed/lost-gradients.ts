@@ -8,7 +8,7 @@ import { isDisposed, isTensor, type Tensor } from "../torch/tensor.js";
 const warning =
   "A tensor that requires a gradient was passed to a collective, send or recv. Autograd does not record these, so no " +
   "gradient will flow between the ranks. If none should, as for a loss that is only logged, pass " +
-  "tensor.detach().clone() or make the call inside torch.noGrad(). If one should, see Gradients in docs/distributed.md.";
+  "tensor.detach().clone() or make the call inside torch.noGrad(). If one should, use functional.allReduce, allGather or reduceScatter.";
 
 export function warnOfLostGradient(tensor: Tensor): void {
   if (tensor.requiresGrad && isGradEnabled()) warnOnce(warning);

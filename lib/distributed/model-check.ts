@@ -3,7 +3,11 @@ import type { ProcessGroup } from "./process-group.js";
 import { codedError } from "./waiting.js";
 
 /** Throws on every rank, naming the first difference, unless all have the same parameters and buffers. */
-export function checkSameModel(group: ProcessGroup, tensors: [name: string, tensor: Tensor][]): void {
+export function checkSameModel(
+  owner: string,
+  group: ProcessGroup,
+  tensors: [name: string, tensor: Tensor][],
+): void {
   const ours = tensors.map(([name, { dtype, shape, requiresGrad }]) => {
     return `"${name}" (${dtype} [${shape.join(", ")}]${requiresGrad ? "" : ", not learnt"})`;
   });
@@ -13,7 +17,7 @@ export function checkSameModel(group: ProcessGroup, tensors: [name: string, tens
       if (first[at] === theirs[at]) continue;
       throw codedError(
         "ERR_COLLECTIVE_MISMATCH",
-        `DistributedDataParallel needs the same model on every rank, but where rank ${group.ranks[0]} has ` +
+        `${owner} needs the same model on every rank, but where rank ${group.ranks[0]} has ` +
           `${first[at] ?? "nothing more"}, rank ${group.ranks[index + 1]} has ${theirs[at] ?? "nothing more"}.`,
       );
     }

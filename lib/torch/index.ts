@@ -1,9 +1,11 @@
 import "./methods.js";
 import "./travel.js";
 
+export * as amp from "./amp/index.js";
 export { ops } from "./aten.js";
 export { autocast, type AutocastOptions, isAutocastEnabled } from "./autocast.js";
-export * as autograd from "./autograd.js";
+export { checkpoint } from "./autograd/checkpoint.js";
+export * as autograd from "./autograd/index.js";
 export * as backends from "./backends/index.js";
 export * as cuda from "./cuda.js";
 export * as export from "./export/index.js";
@@ -15,6 +17,7 @@ export * as fft from "./generated/fft.js";
 export * from "./generated/functions.js";
 export * as linalg from "./generated/linalg.js";
 export * as special from "./generated/special.js";
+export type { HookHandle } from "./autograd/tensor-hooks.js";
 export type { Index } from "./indexing.js";
 export * as jit from "./jit/index.js";
 export { finfo, iinfo } from "./limits.js";

@@ -12,6 +12,7 @@ import { afterEachRun } from "../support/system/run-state.js";
 
 const MiB = 2 ** 20;
 const largestBudget = 128 * MiB;
+const worthMajorBytes = 16 * MiB;
 /** So many tensors that hold so little are freed early, while they are still in the processor's cache. */
 const [smallBatch, smallBatchBytes] = [512, MiB];
 
@@ -54,6 +55,15 @@ function collectYoung(): void {
   // Temporaries that outlive two minor collections need a major one. If many did, the budget is less than one step allocates.
   const outlived = heldBytes - collectAll();
   if (outlived > budget) budget = Math.min(2 * budget, largestBudget);
+}
+
+/** Runs `fn`, whose temporaries are meant to go with it, and collects if it has left enough to be worth the time. */
+export function collectingAfter<Result>(fn: () => Result): Result {
+  const before = addon.heldBytes();
+  const result = fn();
+  if (addon.heldBytes() - before > smallBatchBytes) collectYoung();
+  if (heldBytes - before > worthMajorBytes) collectAll();
+  return result;
 }
 
 /** Call before making a tensor, and before reading the handles that go into it. */

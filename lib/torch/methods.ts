@@ -4,6 +4,7 @@ import { inspect } from "node:util";
 import { checkInteger, checkType } from "../support/validation/arguments.js";
 import { allCheckedLater } from "../support/validation/checks.js";
 import { readOptions } from "../support/validation/options.js";
+import { type HookHandle, registerHook } from "./autograd/tensor-hooks.js";
 import { operator, publicOperator } from "./dispatch/operator.js";
 import { camelCase } from "./dispatch/signature.js";
 import { checkDType, dtypes, isDevice, type TypedArray } from "./dtype.js";
@@ -46,6 +47,11 @@ abstract class WrittenMethods {
   /** The only element: a number, or a boolean for bool. Throws beyond the safe integers. */
   item<Value extends number | boolean = number>(this: Tensor): NoInfer<Value> {
     return item(this) as Value;
+  }
+
+  /** Calls `hook` with this tensor's gradient in each backward pass. A tensor that it returns takes the gradient's place. */
+  registerHook(this: Tensor, hook: (grad: Tensor) => unknown): HookHandle {
+    return registerHook(this, hook);
   }
 
   /** Nested arrays of numbers, or of booleans for bool. Name the nesting if you know it: `<number[][]>`. */

@@ -3,7 +3,7 @@ import type { Handle } from "../addon/tensor-api.js";
 import { checkType, invalidArgument } from "../support/validation/arguments.js";
 import { checkBoolean } from "../support/validation/checks.js";
 import { readOptions } from "../support/validation/options.js";
-import { withOurAdvice } from "./autograd-errors.js";
+import { runBackward } from "./autograd/backward.js";
 import { type Device, type DType, dtypeOfCode } from "./dtype.js";
 import { makeRoom, watch } from "./memory.js";
 
@@ -107,11 +107,9 @@ export class Tensor {
       BACKWARD_CHECKS,
     );
     beforeBackward?.(this.#handle);
-    try {
-      addon.backward(this.#handle, optionalHandle("gradient", gradient), retainGraph, createGraph);
-    } catch (error) {
-      throw withOurAdvice(error);
-    }
+    runBackward(() =>
+      addon.backward(this.#handle, optionalHandle("gradient", gradient), retainGraph, createGraph),
+    );
   }
 
   /** Lets go of the memory now. Views and autograd graphs that share it keep it. */
@@ -128,6 +126,11 @@ export class Tensor {
 
 export function isDisposed(tensor: Tensor): boolean {
   return handleOf(tensor) === disposed;
+}
+
+/** The very same tensor to autograd, but with a life of its own: disposing of one leaves the other. */
+export function secondHandle(tensor: Tensor): Tensor {
+  return new Tensor(internal, addon.copyHandle(handleOf(tensor)));
 }
 
 export function checkTensor(parameter: string, value: unknown): asserts value is Tensor {

@@ -70,8 +70,8 @@ class GradientAverager::Reducer final : public c10d::Reducer {
 
 GradientAverager::GradientAverager(GroupPtr group, const Tensors& parameters,
                                    const std::vector<std::string>& names, Options options)
-    : findsUnused_(options.findUnusedParameters) {
-  const ProcessGroupPtr processGroup = asProcessGroup(std::move(group));
+    : group_(std::move(group)), findsUnused_(options.findUnusedParameters) {
+  const ProcessGroupPtr processGroup = asProcessGroup(group_);
   const int64_t firstBucketBytes = std::min<int64_t>(options.bucketBytes, c10d::kDefaultFirstBucketBytes);
 
   // Gradients tend to come in the reverse of the parameters' order. After the first step, the Reducer
@@ -122,6 +122,15 @@ Tensors GradientAverager::endForward(const Tensors& outputs, bool willAverage) {
     }
   }
   return joined;
+}
+
+void GradientAverager::shadowBackward() {
+  const ProcessGroupPtr processGroup = asProcessGroup(group_);
+  const auto allReduce = [&](Tensors zeros) { processGroup->allreduce(zeros)->wait(); };
+  for (const auto& bucket : running().get_grad_buckets(/*return_zero_tensors=*/true))
+    allReduce({bucket.getBuffer()});
+  if (findsUnused_) allReduce({running().get_local_used_map_on_device().clone().zero_()});
+  running().push_rebuilt_params_for_all_indices();
 }
 
 bool GradientAverager::isFromForward(uint64_t sequenceNumber) const {

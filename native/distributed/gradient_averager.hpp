@@ -40,6 +40,9 @@ class GradientAverager : public std::enable_shared_from_this<GradientAverager> {
   void beginForward(bool willAverage);
   Tensors endForward(const Tensors& outputs, bool willAverage);
 
+  // For a rank that has no batch: makes the collectives of one backward pass, and adds zeros to the average.
+  void shadowBackward();
+
   // Whether a backward pass from `root` would be averaged though it goes through none of our forward passes.
   bool wouldCapture(const at::Tensor& root) const;
 
@@ -58,6 +61,7 @@ class GradientAverager : public std::enable_shared_from_this<GradientAverager> {
   Reducer& running() const;
   bool isFromForward(uint64_t sequenceNumber) const;
 
+  const GroupPtr group_;
   std::unique_ptr<Reducer> reducer_;
   const bool findsUnused_;
   std::deque<Pass> passes_;  // the most recent ones, oldest first

@@ -19,6 +19,8 @@ Napi::Object initialize(Napi::Env, Napi::Object exports) {
   exportBackground(exports);
   exportTensors(exports);
   exportAutograd(exports);
+  exportCallbacks(exports);
+  exportGraphHooks(exports);
   exportIndexing(exports);
   exportScript(exports);
   exportOperators(exports);

@@ -34,6 +34,8 @@ void exportFunction(Napi::Object exports, const char* name) {
 void exportBackground(Napi::Object exports);
 void exportTensors(Napi::Object exports);
 void exportAutograd(Napi::Object exports);
+void exportCallbacks(Napi::Object exports);
+void exportGraphHooks(Napi::Object exports);
 void exportIndexing(Napi::Object exports);
 void exportScript(Napi::Object exports);
 void exportOperators(Napi::Object exports);

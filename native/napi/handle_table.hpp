@@ -75,6 +75,11 @@ class HandleTable {
 // By value, since adding a tensor may move the others.
 at::Tensor toTensor(Napi::Value handle);
 
+// An undefined tensor for null.
+inline at::Tensor toOptionalTensor(Napi::Value handle) {
+  return handle.IsNull() ? at::Tensor() : toTensor(handle);
+}
+
 // A new handle, or null for an undefined tensor.
 Napi::Value fromTensor(Napi::Env env, at::Tensor tensor);
 

@@ -40,8 +40,34 @@ function free({ slots }: Frame, slot: number): void {
   if (isTensor(value)) value.dispose();
 }
 
+const isWithin = ({ module }: Step, path: string) => module === path || module.startsWith(`${path}.`);
+
+/** Runs the steps of one call of a wrapped submodule, if one begins at `first`, and gives how many. */
+function runWrapped(steps: Step[], first: number, frame: Frame): number {
+  // The map has each module before those inside it.
+  const [path, wrapper] = [...frame.wrappers].find(([path]) => isWithin(steps[first]!, path)) ?? [];
+  if (path === undefined) return 0;
+  let end = first + 1;
+  // Steps that the export added, such as those that read sizes, belong to no module.
+  for (
+    let next = end;
+    next < steps.length && (steps[next]!.module === "" || isWithin(steps[next]!, path));
+    next++
+  )
+    if (steps[next]!.module !== "") end = next + 1;
+  const wrappers = new Map([...frame.wrappers].filter(([other]) => other !== path));
+  wrapper!(() => runSteps(steps.slice(first, end), { ...frame, wrappers }));
+  return end - first;
+}
+
 function runSteps(steps: Step[], frame: Frame): void {
-  for (const step of steps) {
+  for (let index = 0; index < steps.length; index++) {
+    const wrapped = frame.wrappers.size > 0 ? runWrapped(steps, index, frame) : 0;
+    if (wrapped > 0) {
+      index += wrapped - 1;
+      continue;
+    }
+    const step = steps[index]!;
     try {
       step.run(frame);
     } catch (error) {
@@ -95,10 +121,10 @@ export class CompiledGraph {
     return this.mode && this.#signsOf[this.mode];
   }
 
-  run(inputs: unknown[], device: Device): unknown[] {
+  run(inputs: unknown[], device: Device, wrappers: Frame["wrappers"]): unknown[] {
     makeRoom();
     const slots = Array.from({ length: this.#slotCount }, (_, slot) => inputs[slot]);
-    const frame = { slots, device, autocast: false };
+    const frame = { slots, device, autocast: false, wrappers };
     frame.autocast = isAutocastEnabled(deviceType(frame));
     try {
       runSteps(this.#steps, frame);

@@ -1,7 +1,9 @@
 // These classes keep their state in ordinary fields, so that they travel and are copied as any module is.
 
 import { warnOnce } from "../../support/validation/warnings.js";
+import type { HookHandle } from "../autograd/tensor-hooks.js";
 import { camelCase } from "../dispatch/signature.js";
+import { forwardWrapperOf, type ForwardWrapper } from "../nn/hooks.js";
 import { Module, type Untyped } from "../nn/module.js";
 import { join } from "../nn/names.js";
 import { Parameter } from "../nn/parameter.js";
@@ -29,6 +31,25 @@ export class ExportedSubmodule extends Module {
     );
   }
 
+  override registerForwardPreHook(hook: (module: this, inputs: Untyped[]) => unknown): HookHandle {
+    this._checkIsCalled();
+    return super.registerForwardPreHook(hook);
+  }
+
+  override registerForwardHook(
+    hook: (module: this, inputs: Untyped[], output: Untyped) => unknown,
+  ): HookHandle {
+    this._checkIsCalled();
+    return super.registerForwardHook(hook);
+  }
+
+  private _checkIsCalled(): void {
+    if (!(this instanceof ExportedModule))
+      throw new TypeError(
+        "A hook here would never run, since an exported model runs as one graph. Put it on the whole model.",
+      );
+  }
+
   protected override keyOf(field: string): string {
     return this._names.get(field) ?? field;
   }
@@ -48,7 +69,14 @@ export class ExportedSubmodule extends Module {
   }
 
   /** A user may have assigned to a field, as in any Module, so this is asked before each call. */
-  protected _gather(path: string, training: boolean, into: Map<string, unknown>): void {
+  protected _gather(
+    path: string,
+    training: boolean,
+    into: Map<string, unknown>,
+    wrappers: Map<string, ForwardWrapper>,
+  ): void {
+    const wrapper = path !== "" && forwardWrapperOf(this);
+    if (wrapper) wrappers.set(path, wrapper);
     if (this.training !== training) {
       throw new Error(
         `${path} is in another mode than the rest of the exported model, but a graph has one mode throughout. ` +
@@ -57,7 +85,7 @@ export class ExportedSubmodule extends Module {
     }
     for (const [field, name] of this._names) {
       const value: unknown = this[field];
-      if (value instanceof ExportedSubmodule) value._gather(join(path, name), training, into);
+      if (value instanceof ExportedSubmodule) value._gather(join(path, name), training, into, wrappers);
       else if (value instanceof Module) {
         throw new TypeError(
           `${join(path, name)} was replaced by a ${value.constructor.name}, which the exported graph would not ` +
@@ -103,8 +131,8 @@ export class ExportedModule extends ExportedSubmodule {
   /** Takes the export's arguments by position, or in a last object under Python's own names. */
   override forward(...inputs: Untyped[]): Untyped {
     const { program, constants } = this._graphFor(this.training);
-    const fields = new Map<string, unknown>();
-    this._gather("", this.training, fields);
+    const [fields, wrappers] = [new Map<string, unknown>(), new Map<string, ForwardWrapper>()];
+    this._gather("", this.training, fields, wrappers);
     const held = program.state.map(({ kind, key }) => {
       if (kind === "constant") return undefined;
       const tensor = fields.get(key);
@@ -122,7 +150,7 @@ export class ExportedModule extends ExportedSubmodule {
         )
         .get(key)!;
     });
-    return program.call(state, inputs, device);
+    return program.call(state, inputs, device, wrappers);
   }
 
   override train(mode = true): this {

@@ -1,5 +1,6 @@
 // A node's arguments. Each named value of a graph has a numbered slot, which holds it while the graph runs.
 
+import type { ForwardWrapper } from "../nn/hooks.js";
 import { describe } from "../../support/validation/arguments.js";
 import type { Device } from "../dtype.js";
 import { FormatError } from "../files/input.js";
@@ -22,6 +23,8 @@ export interface Frame {
   device: Device;
   /** Whether the caller has autocast on. */
   autocast: boolean;
+  /** By a submodule's path, what is to run around its steps. A sharded one has that. */
+  wrappers: ReadonlyMap<string, ForwardWrapper>;
 }
 
 export interface Operand {

@@ -8,6 +8,7 @@ import { isRecord } from "../../support/validation/records.js";
 import type { Device } from "../dtype.js";
 import { FormatError } from "../files/input.js";
 import { noGrad } from "../grad-mode.js";
+import type { ForwardWrapper } from "../nn/hooks.js";
 import { isTensor, type Tensor } from "../tensor.js";
 import { CompiledGraph } from "./graph.js";
 import { inputCheck } from "./input-check.js";
@@ -141,7 +142,12 @@ export class Program {
   }
 
   /** `state` has a tensor for each of `this.state`. Without a `device`, it runs where its first tensor argument is. */
-  call(state: Tensor[], args: unknown[], device: Device | undefined): unknown {
+  call(
+    state: Tensor[],
+    args: unknown[],
+    device: Device | undefined,
+    wrappers: ReadonlyMap<string, ForwardWrapper>,
+  ): unknown {
     const named = this.#byName(args);
     const leaves: unknown[] = [];
     this.argumentNames.forEach((name, i) => flatten(this.#arguments[i]!, named[name], name, leaves));
@@ -152,7 +158,7 @@ export class Program {
     const read = [...inputs];
     for (const index of this.#mutated)
       if (index !== undefined) read[index] = (inputs[index] as Tensor).clone();
-    const outputs = this.graph.run(read, device ?? leaves.find(isTensor)?.device ?? "cpu");
+    const outputs = this.graph.run(read, device ?? leaves.find(isTensor)?.device ?? "cpu", wrappers);
     const results = outputs.filter((output, i) => {
       const index = this.#mutated[i];
       if (index !== undefined) noGrad(() => (inputs[index] as Tensor).copy_(output as Tensor));

@@ -2,7 +2,7 @@ export * as functional from "./functional/index.js";
 export * as init from "./init.js";
 export * from "./layers/activations.js";
 export { MultiheadAttention } from "./layers/attention.js";
-export * from "./layers/batch-norm.js";
+export { BatchNorm1d, BatchNorm2d, BatchNorm3d } from "./layers/batch-norm.js";
 export { ModuleList, ParameterList, Sequential } from "./layers/containers.js";
 export * from "./layers/convolution.js";
 export * from "./layers/dropout.js";

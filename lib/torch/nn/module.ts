@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { checkType, invalidArgument } from "../../support/validation/arguments.js";
 import { warnOnce } from "../../support/validation/warnings.js";
+import type { HookHandle } from "../autograd/tensor-hooks.js";
 import type { Device, DType } from "../dtype.js";
 import { empty } from "../generated/functions.js";
 import type { ToOptions } from "../methods.js";
@@ -9,10 +10,18 @@ import { flag, type Options, readSettings } from "../settings.js";
 import { checkTensor, isTensor, type Tensor } from "../tensor.js";
 import { warnIfGiven } from "../unsupported.js";
 import { clearGradients, type ZeroGradArguments } from "./gradients.js";
+import { addHook } from "./hooks.js";
 import { distinct, join, type Named, snakeCase, valuesOf } from "./names.js";
 import { Parameter, setData } from "./parameter.js";
 import { printModule } from "./print.js";
-import { type IncompatibleKeys, loadState, releaseReplaced, type StateDict } from "./state.js";
+import { isSurprisingShard, NOT_WHOLE, shards, withShards } from "./shards.js";
+import {
+  checkStateDict,
+  type IncompatibleKeys,
+  loadState,
+  releaseReplaced,
+  type StateDict,
+} from "./state.js";
 import { findInCollections } from "./unregistered.js";
 
 /** The keys of the fields that are buffers, and whether each is saved. */
@@ -23,10 +32,13 @@ type Buffers = Record<string, boolean>;
 export type Untyped = any;
 
 const NO_OPTIONS = "recurse, prefix or any other option";
-const RESERVED_FIELDS = ["training", "_buffers", "_keyOrder"];
+const RESERVED_FIELDS = ["training", "_buffers", "_hooks", "_keyOrder"];
 
 const bufferSettings = { persistent: flag(true) };
 const loadSettings = { strict: flag(true), assign: flag(false) };
+
+/** Each path to a parameter. Unlike in `namedParameters()`, a tied one is there under all its names. */
+export let parametersByKey: (module: Module) => Named<Parameter>[];
 
 /**
  * A layer or a model. The parameters and modules that it holds in fields, alone or in arrays, are its own.
@@ -35,6 +47,10 @@ const loadSettings = { strict: flag(true), assign: flag(false) };
 export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Untyped> {
   training = true;
   private readonly _buffers: Buffers = {};
+
+  static {
+    parametersByKey = (module) => module._collect(parametersAmong);
+  }
 
   abstract forward(...inputs: Inputs): Output;
 
@@ -63,6 +79,16 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
     checkModule(`"${name}"`, module);
     this._putField(name, module);
     return module;
+  }
+
+  /** Calls `hook` before each `forward()`. It may return new inputs: an array of all, or a value for the first. */
+  registerForwardPreHook(hook: (module: this, inputs: Inputs) => unknown): HookHandle {
+    return addHook(this, "pre", hook);
+  }
+
+  /** Calls `hook` after each `forward()`. It may return a new output. */
+  registerForwardHook(hook: (module: this, inputs: Inputs, output: Output) => unknown): HookHandle {
+    return addHook(this, "post", hook);
   }
 
   namedChildren(): Named<Module>[] {
@@ -111,6 +137,8 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
       ...parametersAmong(fields),
       ...buffersAmong(fields, buffers).filter(([key]) => buffers[key]),
     ]);
+    if (saved.some(([, tensor]) => isSurprisingShard(tensor)))
+      warnOnce(`The stateDict() of a sharded model ${NOT_WHOLE}.`);
     return Object.fromEntries(saved.map(([key, tensor]) => [key, tensor.detach()]));
   }
 
@@ -118,7 +146,13 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
   loadStateDict(state: StateDict, options?: Options<typeof loadSettings>): IncompatibleKeys {
     const { strict, assign } = readSettings("loadStateDict()", loadSettings, [options]);
     const holders = assign ? [...this.parameters(), ...this.buffers()] : undefined;
-    const keys = loadState(this.constructor.name, this.stateDict(), state, strict, holders);
+    const keys = loadState(
+      this.constructor.name,
+      withShards(() => this.stateDict()),
+      this._ownRows(state),
+      strict,
+      holders,
+    );
     if (!assign) return keys;
     for (const module of this.modules()) module._moved();
     releaseReplaced();
@@ -178,6 +212,16 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
 
   /** Called when `to()` has moved the tensors. */
   protected _moved(): void {}
+
+  /** Cuts the whole tensors in `state` down to the rows that this rank's sharded parameters hold. */
+  private _ownRows(state: StateDict): StateDict {
+    checkStateDict(state);
+    const cuts = this._collect(parametersAmong).flatMap(([key, tensor]): Named<Tensor>[] => {
+      const [shard, whole] = [shards.get(tensor), state[key]];
+      return shard && whole?.shape.join() === shard.shape.join() ? [[key, shard.rowsOf(whole)]] : [];
+    });
+    return cuts.length > 0 ? { ...state, ...Object.fromEntries(cuts) } : state;
+  }
 
   private _fields(): Named<unknown>[] {
     return Object.entries(this).flatMap(([field, value]) => withListExpanded(this.keyOf(field), value));

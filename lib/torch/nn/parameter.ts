@@ -1,9 +1,10 @@
 import { addon } from "../../addon/addon.js";
-import { registerCodec } from "../../payload/codecs.js";
+import { registerCodec, Untransferable } from "../../payload/codecs.js";
 import { empty } from "../generated/functions.js";
 import { outsideScope } from "../scope.js";
 import { flag, type factorySettings, readSettings, type Trailing, type Values } from "../settings.js";
 import { checkTensor, handleOf, internal, Tensor } from "../tensor.js";
+import { NOT_WHOLE, shards } from "./shards.js";
 
 const settings = { requiresGrad: flag(true) };
 
@@ -36,6 +37,9 @@ export function setData(tensor: Tensor, data: Tensor): void {
 registerCodec<Parameter, { data: Tensor; requiresGrad: boolean }>({
   name: "torch.Parameter",
   matches: (value) => value instanceof Parameter,
-  encode: (parameter) => ({ data: parameter.detach(), requiresGrad: parameter.requiresGrad }),
+  encode(parameter) {
+    if (shards.has(parameter)) throw new Untransferable("a sharded parameter", `It ${NOT_WHOLE}.`);
+    return { data: parameter.detach(), requiresGrad: parameter.requiresGrad };
+  },
   decode: ({ data, requiresGrad }) => new Parameter(data, requiresGrad),
 });

@@ -1,11 +1,13 @@
 import { checkType, invalidArgument } from "../../support/validation/arguments.js";
 import { isRecord } from "../../support/validation/records.js";
+import { warnOnce } from "../../support/validation/warnings.js";
 import { zeros } from "../generated/functions.js";
 import { enableGrad } from "../grad-mode.js";
 import { clearGradients, withGradients, type ZeroGradArguments } from "../nn/gradients.js";
 import type { Untyped } from "../nn/module.js";
 import { snakeCase } from "../nn/names.js";
 import { setData } from "../nn/parameter.js";
+import { shards } from "../nn/shards.js";
 import type { StateDict } from "../nn/state.js";
 import { outsideScope } from "../scope.js";
 import { readSettings, type Settings } from "../settings.js";
@@ -74,6 +76,14 @@ export abstract class Optimizer<Options extends { lr: number } = { lr: number }>
       if (seen.has(param)) throw new TypeError("A parameter was given to the optimizer twice.");
       seen.add(param);
     }
+    const kinds = new Set(
+      [...seen].filter(({ requiresGrad }) => requiresGrad).map((param) => shards.has(param)),
+    );
+    if (kinds.size > 1)
+      warnOnce(
+        "Only some of the optimizer's parameters are sharded, and fullyShard() averages the gradients of only those. " +
+          "Call it on the whole model too, before you make the optimizer.",
+      );
     this.paramGroups.push({ ...(options as Options), params, ...(name === undefined ? {} : { name }) });
   }
 

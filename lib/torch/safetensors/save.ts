@@ -50,7 +50,11 @@ function checkMetadata(name: string, value: unknown): void {
   for (const text of Object.entries(value).flat()) checkText(name, text);
 }
 
-function save(path: string | URL, tensors: Record<string, Tensor>, options: SaveOptions): void {
+export function writeSafetensors(
+  path: string | URL,
+  tensors: Record<string, Tensor>,
+  options: SaveOptions,
+): void {
   const destination = toPath("path", path);
   const { metadata = {} } = readOptions("saveSafetensors()", options, { metadata: checkMetadata });
   const entries = assignOffsets(tensors);
@@ -73,5 +77,5 @@ export function saveSafetensors(
   tensors: Record<string, Tensor>,
   options: SaveOptions = {},
 ): Promise<void> {
-  return saveNow("saveSafetensors()", () => save(path, tensors, options));
+  return saveNow("saveSafetensors()", () => writeSafetensors(path, tensors, options));
 }

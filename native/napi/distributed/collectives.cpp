@@ -1,4 +1,5 @@
 #include <array>
+#include <future>
 
 #include "distributed/objects.hpp"
 #include "napi/background.hpp"
@@ -76,6 +77,29 @@ bool startCollective(Arguments info) {
   return true;
 }
 
+using Queued = Opaque<std::shared_future<void>>;
+
+// For tensors, which the request keeps alive. It is waited for with `waitForCollective`, or not at all.
+Napi::Value queueCollective(Arguments info) {
+  TORCH_CHECK_TYPE(info[3].IsNumber() && info[4].IsNumber(), "Only a collective of tensors can be queued.");
+  const GroupPtr& group = Opaque<GroupPtr>::unwrap(info[0]);
+  Request request = toRequest(info, *group);
+  SerialQueue& queue = group->queueFor(request.operation());
+  const auto done = std::make_shared<std::promise<void>>();
+  const std::shared_future<void> future = done->get_future();
+  queue.post([group, request = std::move(request), done]() -> SerialQueue::Afterwards {
+    try {
+      group->execute(request);
+      return [done] { done->set_value(); };
+    } catch (...) {
+      return [done, error = std::current_exception()] { done->set_exception(error); };
+    }
+  });
+  return Queued::wrap(info.Env(), future, 256);
+}
+
+void waitForCollective(Arguments info) { Queued::unwrap(info[0]).get(); }
+
 // (group, bytes, root or null for every rank): gives the bytes of the root, or of every rank, in an array.
 std::function<Result()> toBlobExchange(Arguments info) {
   const auto bytes = toBytes(info[1]);
@@ -111,6 +135,8 @@ void startBlobExchange(Arguments info) { inBackground(info, collectiveQueue(info
 void exportCollectives(Napi::Object exports) {
   exportFunction<runCollective>(exports, "runCollective");
   exportFunction<startCollective>(exports, "startCollective");
+  exportFunction<queueCollective>(exports, "queueCollective");
+  exportFunction<waitForCollective>(exports, "waitForCollective");
   exportFunction<runBlobExchange>(exports, "runBlobExchange");
   exportFunction<startBlobExchange>(exports, "startBlobExchange");
 }

@@ -44,6 +44,8 @@ Napi::Value createAverager(Arguments info) {
 void stopAverager(Arguments info) { toAverager(info[0]).stop(); }
 void beginForward(Arguments info) { toAverager(info[0]).beginForward(toBool(info[1])); }
 
+void shadowBackward(Arguments info) { toAverager(info[0]).shadowBackward(); }
+
 Napi::Value endForward(Arguments info) {
   const Tensors joined = toAverager(info[0]).endForward(toVector(info[1], toTensor), toBool(info[2]));
   return toArray(info.Env(), joined,
@@ -77,6 +79,7 @@ void exportDataParallel(Napi::Object exports) {
   exportFunction<createAverager>(exports, "createAverager");
   exportFunction<stopAverager>(exports, "stopAverager");
   exportFunction<beginForward>(exports, "beginForward");
+  exportFunction<shadowBackward>(exports, "shadowBackward");
   exportFunction<endForward>(exports, "endForward");
   exportFunction<stopDroppedAveragers>(exports, "stopDroppedAveragers");
   exportFunction<broadcastTensors>(exports, "broadcastTensors");

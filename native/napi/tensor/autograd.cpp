@@ -5,18 +5,18 @@
 
 #include "napi/exports.hpp"
 #include "napi/handle_table.hpp"
+#include "napi/tensor/callbacks.hpp"
 #include "napi/values.hpp"
 
 namespace td {
 namespace {
-
-at::Tensor toOptionalTensor(Napi::Value handle) { return handle.IsNull() ? at::Tensor() : toTensor(handle); }
 
 bool requiresGrad(Arguments info) { return toTensor(info[0]).requires_grad(); }
 bool isLeaf(Arguments info) { return toTensor(info[0]).is_leaf(); }
 void setRequiresGrad(Arguments info) { toTensor(info[0]).requires_grad_(toBool(info[1])); }
 Napi::Value detach(Arguments info) { return fromTensor(info.Env(), toTensor(info[0]).detach()); }
 void setData(Arguments info) { toTensor(info[0]).set_data(toTensor(info[1])); }
+int64_t versionOf(Arguments info) { return toTensor(info[0])._version(); }
 Napi::Value gradOf(Arguments info) { return fromTensor(info.Env(), toTensor(info[0]).grad()); }
 
 void setGrad(Arguments info) {
@@ -32,11 +32,13 @@ void setGrad(Arguments info) {
 }
 
 void backward(Arguments info) {
+  const CallbackGuard guard;
   const at::Tensor gradient = toOptionalTensor(info[1]);
   toTensor(info[0]).backward(gradient, /*retain_graph=*/toBool(info[2]), /*create_graph=*/toBool(info[3]));
 }
 
 Napi::Value gradients(Arguments info) {
+  const CallbackGuard guard;
   const auto found =
       torch::autograd::grad(toVector(info[0], toTensor), toVector(info[1], toTensor),
                             toVector(info[2], toOptionalTensor), /*retain_graph=*/toBool(info[3]),
@@ -45,8 +47,10 @@ Napi::Value gradients(Arguments info) {
 }
 
 Napi::Value gradFnName(Arguments info) {
-  const auto node = toTensor(info[0]).grad_fn();
-  return node ? Napi::String::New(info.Env(), node->name()) : info.Env().Null();
+  const at::Tensor tensor = toTensor(info[0]);
+  const auto node = tensor.grad_fn();
+  if (!node) return info.Env().Null();
+  return Napi::String::New(info.Env(), customFunctionName(tensor).value_or(node->name()));
 }
 
 }  // namespace
@@ -57,6 +61,7 @@ void exportAutograd(Napi::Object exports) {
   exportFunction<setRequiresGrad>(exports, "setRequiresGrad");
   exportFunction<detach>(exports, "detach");
   exportFunction<setData>(exports, "setData");
+  exportFunction<versionOf>(exports, "versionOf");
   exportFunction<gradOf>(exports, "gradOf");
   exportFunction<setGrad>(exports, "setGrad");
   exportFunction<backward>(exports, "backward");

@@ -85,6 +85,10 @@ int64_t watchTensor(Arguments info) {
   return table.heldBytes();
 }
 
+Napi::Value copyHandle(Arguments info) { return fromTensor(info.Env(), toTensor(info[0])); }
+
+void repointHandle(Arguments info) { HandleTable::of(info.Env()).replace(toInt(info[0]), toTensor(info[1])); }
+
 void releaseTensor(Arguments info) { HandleTable::of(info.Env()).release(toInt(info[0])); }
 
 int64_t heldBytes(Arguments info) { return HandleTable::of(info.Env()).heldBytes(); }
@@ -109,6 +113,8 @@ void exportTensors(Napi::Object exports) {
   exportFunction<dtypeOf>(exports, "dtypeOf");
   exportFunction<deviceOf>(exports, "deviceOf");
   exportFunction<watchTensor>(exports, "watchTensor");
+  exportFunction<copyHandle>(exports, "copyHandle");
+  exportFunction<repointHandle>(exports, "repointHandle");
   exportFunction<releaseTensor>(exports, "releaseTensor");
   exportFunction<heldBytes>(exports, "heldBytes");
   exportFunction<sweep>(exports, "sweep");

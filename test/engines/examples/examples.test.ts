@@ -8,6 +8,7 @@ import { optim } from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
 import { temporaryFolder } from "../../helpers/folders.js";
 import { readCorpus } from "../../../examples/char-transformer/text.js";
+import { trainSharded } from "../../../examples/char-transformer/train-sharded.js";
 import { train } from "../../../examples/char-transformer/train.js";
 
 const root = fileURLToPath(new URL("../../..", import.meta.url));
@@ -74,6 +75,26 @@ describe("the character-level transformer", () => {
     expect(events).toEqual([10, "SIGKILL", 20, 30]);
     expect(lastWeights(storagePath).equals(lastWeights(unbroken))).toBe(true);
     expect(output).toContain(sample);
+  });
+
+  test("sharded, it is killed on 3 ranks, and resumes on 2 with the losses of an unbroken run", async () => {
+    const text = saved("sharded.txt", "the quick brown fox jumps over the lazy dog. ".repeat(20));
+    const lossesIn = (output) => Array.from(output.matchAll(/loss ([\d.]+)/g), ([, loss]) => Number(loss));
+    const run = (...flags) =>
+      runExample("char-transformer/main.ts", text, "--sharded", "--steps=20", "--save-every=4", ...flags);
+    const unbroken = lossesIn(await run("--ranks=1"));
+
+    const [storagePath, losses] = [join(folder, "resharded"), []];
+    const job = new TorchDistributor({ numProcesses: 3, storagePath, stdio: "silent" }).start(trainSharded, {
+      args: [readCorpus(text), 20, 4],
+      onReport({ rank, metrics }) {
+        if (rank === 0 && losses.push(metrics.loss) === 2) job.cancel("SIGKILL");
+      },
+    });
+    await expect(job.result).rejects.toMatchObject({ reason: "aborted" });
+    losses.push(...lossesIn(await run("--ranks=2", `--storage=${storagePath}`)));
+    expect(losses).toEqual(unbroken.map((loss) => expect.closeTo(loss, 3)));
+    expect(unbroken.at(-1)).toBeLessThan(unbroken[0] / 1.5);
   });
 
   test("reads a text alike however it was saved, and refuses what is not text", () => {

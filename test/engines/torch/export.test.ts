@@ -40,7 +40,7 @@ requires(hasPython && libraries.every(Boolean), "transformers, peft, timm and to
     });
 
     test.each(["llama", "lora", "gpt2", "resnet", "vit"])(
-      "%s gives Python's losses over 10 steps on 2 ranks, and loads back in Python",
+      "%s gives Python's losses over 10 steps on 2 ranks, sharded too, and loads back in Python",
       { timeout: 300_000 },
       async (name) => {
         const expected = await ask(`train ${name}`);
@@ -58,6 +58,19 @@ requires(hasPython && libraries.every(Boolean), "transformers, peft, timm and to
         }).run(train, model, join(folder, name));
         expect(losses).toEqual(expected.losses.map((ofRank) => near(ofRank, 4)));
         expect([evalLoss, await ask(`load ${name}`)]).toEqual(
+          near([expected.evalLoss, expected.evalLoss], 4),
+        );
+        if (name === "resnet") return; // whose BatchNorm's statistics only DistributedDataParallel shares
+
+        const sharded = await quiet({ env: { TORCH_DISTRIBUTOR_MATMUL: "pytorch" } }).run(
+          train,
+          model,
+          join(folder, name),
+          true,
+        );
+        expect(sharded.numBlocks).toBeGreaterThan(0);
+        expect(sharded.losses).toEqual(expected.losses.map((ofRank) => near(ofRank, 4)));
+        expect([sharded.evalLoss, await ask(`load ${name}`)]).toEqual(
           near([expected.evalLoss, expected.evalLoss], 4),
         );
       },

@@ -4,6 +4,7 @@ import { outsideScope } from "../../scope.js";
 import { isTensor, type Tensor } from "../../tensor.js";
 import { checkModule, Module } from "../module.js";
 import { Parameter } from "../parameter.js";
+import { NOT_WHOLE, shards } from "../shards.js";
 
 export type Copy = <Value>(value: Value) => Value;
 
@@ -18,6 +19,7 @@ interface HasHiddenState {
 }
 
 function copyTensor(tensor: Tensor): Tensor {
+  if (shards.has(tensor)) throw new TypeError(`deepCopy() cannot copy a sharded model, which ${NOT_WHOLE}.`);
   const data = tensor.detach().clone();
   if (tensor instanceof Parameter) return new Parameter(data, tensor.requiresGrad);
   data.requiresGrad = tensor.isLeaf && tensor.requiresGrad;

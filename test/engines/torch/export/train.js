@@ -1,8 +1,13 @@
-import { DistributedDataParallel, initProcessGroup } from "torch-distributor/distributed";
+import {
+  DistributedDataParallel,
+  fullStateDict,
+  fullyShard,
+  initProcessGroup,
+} from "torch-distributor/distributed";
 import * as torch from "torch-distributor/torch";
 
 /** One rank of what peer.py's train() does. The model has travelled here from the test. */
-export async function train(model, prefix) {
+export async function train(model, prefix, sharded = false) {
   torch.setNumThreads(1);
   const group = await initProcessGroup();
   const tensors = Object.entries(await torch.loadSafetensors(`${prefix}-batches.safetensors`));
@@ -15,7 +20,9 @@ export async function train(model, prefix) {
       ? module.forward(batch).loss
       : torch.nn.functional.crossEntropy(module.forward(batch.x), batch.y);
 
-  const ddp = new DistributedDataParallel(model);
+  const blocks = model.namedModules().filter(([path]) => /(^|\.)(layers|h|blocks)\.\d+$|wte$/.test(path));
+  if (sharded) for (const [, block] of blocks) fullyShard(block);
+  const ddp = sharded ? fullyShard(model) : new DistributedDataParallel(model);
   const optimizer = batchAt("0/0/").labels
     ? new torch.optim.AdamW(model.parameters(), { lr: 1e-2 })
     : new torch.optim.SGD(model.parameters(), { lr: 1e-3, momentum: 0.9 });
@@ -28,8 +35,10 @@ export async function train(model, prefix) {
     optimizer.step();
     losses.push(loss.item());
   }
-  if (group.rank === 0) await torch.saveSafetensors(`${prefix}-trained.safetensors`, model.stateDict());
+  const state = await fullStateDict(model);
+  if (group.rank === 0) await torch.saveSafetensors(`${prefix}-trained.safetensors`, state);
   const result = {
+    numBlocks: blocks.length,
     losses: await group.allGatherObject(losses),
     evalLoss: lossOf(model.eval(), batchAt("eval/0/")).item(),
   };

@@ -1,5 +1,6 @@
-// libtorch's advice after a failed backward pass is for Python. This puts it in terms that work here.
+// What surrounds each backward pass: its errors, and what is to happen when it ends.
 
+/** libtorch's advice after a failed pass is for Python. These put it in terms that work here. */
 const REWORDINGS: [python: RegExp, ours: string][] = [
   [
     /Hint: enable anomaly detection[^]*/,
@@ -17,8 +18,36 @@ const REWORDINGS: [python: RegExp, ours: string][] = [
   ],
 ];
 
-export function withOurAdvice(error: unknown): unknown {
+function withOurAdvice(error: unknown): unknown {
   const { message, stack } = error as Error;
   const reworded = REWORDINGS.reduce((text, [python, ours]) => text.replace(python, ours), message);
   return Object.assign(error as Error, { message: reworded, stack: stack?.replace(message, () => reworded) });
+}
+
+/** What a callback threw. It cannot pass through libtorch, which throws an error of its own in its place. */
+let thrown: { error: unknown } | undefined;
+let depth = 0;
+const endListeners = new Set<() => void>();
+
+export function keepCallbackError(error: unknown): void {
+  thrown ??= { error };
+}
+
+/** Calls `listener` once, when the backward pass that is running has ended. */
+export function afterBackward(listener: () => void): void {
+  endListeners.add(listener);
+}
+
+export function runBackward<Result>(pass: () => Result): Result {
+  thrown = undefined;
+  depth++;
+  try {
+    return pass();
+  } catch (error) {
+    const kept = thrown as { error: unknown } | undefined;
+    throw kept ? kept.error : withOurAdvice(error);
+  } finally {
+    thrown = undefined;
+    if (--depth === 0) for (const listener of endListeners) if (endListeners.delete(listener)) listener();
+  }
 }

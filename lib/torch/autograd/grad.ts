@@ -1,9 +1,9 @@
-import { addon } from "../addon/addon.js";
-import { invalidArgument } from "../support/validation/arguments.js";
-import { checkBoolean, checkedLater } from "../support/validation/checks.js";
-import { readOptions } from "../support/validation/options.js";
-import { withOurAdvice } from "./autograd-errors.js";
-import { makeRoom } from "./memory.js";
+import { addon } from "../../addon/addon.js";
+import { invalidArgument } from "../../support/validation/arguments.js";
+import { checkBoolean, checkedLater } from "../../support/validation/checks.js";
+import { readOptions } from "../../support/validation/options.js";
+import { runBackward } from "./backward.js";
+import { makeRoom } from "../memory.js";
 import {
   BACKWARD_CHECKS,
   type BackwardOptions,
@@ -12,7 +12,7 @@ import {
   isTensor,
   optionalHandle,
   Tensor,
-} from "./tensor.js";
+} from "../tensor.js";
 
 type Tensors = Tensor | Iterable<Tensor>;
 
@@ -50,11 +50,7 @@ export function grad(outputs: Tensors, inputs: Tensors, options: GradOptions = {
   const [from, to] = [listOf("outputs", outputs), listOf("inputs", inputs)];
   makeRoom();
   const seeds = [gradOutputs].flat().map((seed) => optionalHandle("each of gradOutputs", seed));
-  try {
-    return addon
-      .gradients(from.map(handleOf), to.map(handleOf), seeds, retainGraph, createGraph, allowUnused)
-      .map((handle) => (handle === null ? null : new Tensor(internal, handle)));
-  } catch (error) {
-    throw withOurAdvice(error);
-  }
+  return runBackward(() =>
+    addon.gradients(from.map(handleOf), to.map(handleOf), seeds, retainGraph, createGraph, allowUnused),
+  ).map((handle) => (handle === null ? null : new Tensor(internal, handle)));
 }

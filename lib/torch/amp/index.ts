@@ -1,0 +1,2 @@
+export { autocast } from "../autocast.js";
+export { GradScaler } from "./grad-scaler.js";
