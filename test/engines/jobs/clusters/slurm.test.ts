@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { findProgram } from "#lib/support/system/programs.js";
 import { afterEach, beforeAll, expect, test } from "vitest";
 import { until } from "../../../helpers/sandbox.js";
+import { testTutorialsOnSlurm } from "../../docs/cluster-steps.js";
 import { canMakeHosts, useNetwork } from "../../helpers/network.js";
 import { hasPython, requires } from "../../helpers/python.js";
 import { testScenarios, useProject } from "../../helpers/scenarios.js";
@@ -72,6 +73,7 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
 
   const start = useProject(network, () => ({ cluster: { kind: "slurm", partition: "main" } }));
   testScenarios(network, start);
+  testTutorialsOnSlurm(network);
 
   test("says that a job waits in the queue, and takes it out on a cancel or when its driver is killed", async () => {
     const running = start("wait", { processesPerNode: 2, numProcesses: 4, maxRestarts: 3 });
