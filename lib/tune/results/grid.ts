@@ -35,9 +35,17 @@ export interface DataframeOptions {
 
 const MAX_PRINTED_TRIALS = 100;
 
-/** The trials of a sweep, of every status, in the order in which they were made. */
+/**
+ * The trials of a sweep, of every status, in the order in which they were made. `Tuner.fit()` and `ResultGrid.load()`
+ * each give one.
+ *
+ * @example
+ * console.log(grid.getBestResult().config);
+ * for (const { config, metrics } of grid) console.log(config, metrics.loss);
+ */
 export class ResultGrid<Config = AnyConfig> implements Iterable<Result<Config>> {
   readonly [index: number]: Result<Config>;
+  /** The sweep's folder. */
   readonly experimentPath: string;
   readonly #results: Result<Config>[];
   readonly #goal: Goal;
@@ -52,7 +60,15 @@ export class ResultGrid<Config = AnyConfig> implements Iterable<Result<Config>> 
     Object.assign(this, sweep.results);
   }
 
-  /** Opens a sweep's folder or S3 URL, ours or Ray Tune's, finished or not. `options` become the grid's defaults. */
+  /**
+   * Opens a sweep, ours or Ray Tune's, finished or not.
+   *
+   * @param path The sweep's folder or S3 URL.
+   * @param options The `metric` and `mode` that the grid's methods use by default.
+   *
+   * @example
+   * const grid = await ResultGrid.load("runs/first", { metric: "loss", mode: "min" });
+   */
   static async load<Config = AnyConfig>(path: string | URL, options: Goal = {}): Promise<ResultGrid<Config>> {
     readOptions("ResultGrid.load()", options, GOAL_CHECKS);
     return new ResultGrid(await loadSweep(toLocation("path", path), options));
@@ -62,15 +78,17 @@ export class ResultGrid<Config = AnyConfig> implements Iterable<Result<Config>> 
     return this.#results.length;
   }
 
+  /** The error of each trial that failed. */
   get errors(): Error[] {
     return this.#results.flatMap(({ error }) => error ?? []);
   }
 
+  /** How many trials failed. */
   get numErrors(): number {
     return this.#results.filter(({ status }) => status === "ERROR").length;
   }
 
-  /** Those that returned, and those that were stopped early. */
+  /** How many trials returned, or were stopped early. */
   get numTerminated(): number {
     return this.#results.filter(({ status }) => status === "TERMINATED").length;
   }
@@ -83,7 +101,15 @@ export class ResultGrid<Config = AnyConfig> implements Iterable<Result<Config>> 
     return this.#results.values();
   }
 
-  /** As in Ray, the earliest trial wins a tie, a failed trial can win, and a single trial wins unexamined. */
+  /**
+   * The trial with the best score. As in Ray, the earliest trial wins a tie, a failed trial can win, and a sweep's
+   * only trial wins whatever the options.
+   *
+   * @param options The score. `metric` and `mode` default to the Tuner's.
+   *
+   * @example
+   * const { config, checkpoint } = grid.getBestResult({ metric: "loss", mode: "min", scope: "all" });
+   */
   getBestResult(options: BestResultOptions = {}): Result<Config> {
     const checks = { ...GOAL_CHECKS, scope: choiceOf(SCOPES), filterNanAndInf: checkBoolean };
     const unexamined = Object.fromEntries(
@@ -120,7 +146,14 @@ export class ResultGrid<Config = AnyConfig> implements Iterable<Result<Config>> 
     throw new Error(`No trial reported a number for "${metric}". ${advice}${failures}`, cause && { cause });
   }
 
-  /** A flat row for each trial that has reported, with keys such as "eval/loss" and "config/lr". */
+  /**
+   * A flat row for each trial that has reported, with keys such as "eval/loss" and "config/lr".
+   *
+   * @param options Which of a trial's reports makes its row. The default is its last.
+   *
+   * @example
+   * console.table(grid.getDataframe(), ["config/lr", "loss"]);
+   */
   getDataframe(options: DataframeOptions = {}): Record<string, unknown>[] {
     const { filterMetric, filterMode } = readOptions("getDataframe()", options, {
       filterMetric: checkString,

@@ -11,7 +11,12 @@ type Facts<Config> = Pick<Result<Config>, "trialId" | "status" | "config" | "his
   checkpoints: string[];
 };
 
-/** One trial. */
+/**
+ * One trial of a sweep: its config, its reports and its checkpoints.
+ *
+ * @example
+ * const { config, metrics, history } = grid.getBestResult();
+ */
 export class Result<Config = AnyConfig> {
   readonly trialId: string;
   /** A trial that was stopped early is `"TERMINATED"`, like one that returned. */
@@ -48,7 +53,15 @@ export class Result<Config = AnyConfig> {
     this.#goal = goal;
   }
 
-  /** The folder of the kept checkpoint whose report is the best. The defaults are the Tuner's. */
+  /**
+   * The folder of the kept checkpoint whose report has the best score.
+   *
+   * @param options The score. `metric` and `mode` default to the Tuner's.
+   *
+   * @example
+   * const best = result.getBestCheckpoint({ metric: "loss", mode: "min" });
+   * model.loadStateDict(await torch.load(`${best}/model.pt`));
+   */
   getBestCheckpoint(options: Goal = {}): string {
     readOptions("getBestCheckpoint()", options, GOAL_CHECKS);
     const { metric, mode } = requireGoal("getBestCheckpoint()", options, this.#goal);
