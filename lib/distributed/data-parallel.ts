@@ -51,13 +51,24 @@ function settingsFrom(given: DistributedDataParallelOptions) {
 const copying = new WeakSet<DistributedDataParallelOptions>();
 
 /**
- * Trains one model on all ranks of a group. It starts them from the first rank's weights, and each `backward()`
+ * Trains one model on all ranks of a group. All ranks start from the first rank's weights, and each `backward()`
  * leaves every rank with the average of their gradients.
+ *
+ * @param module The model. Every rank must pass one with the same parameters and buffers.
+ * @param options The group, and how gradients and buffers are exchanged.
+ *
+ * @example
+ * await initProcessGroup();
+ * const ddp = new DistributedDataParallel(new nn.Linear(784, 10));
+ * const optimizer = new optim.SGD(ddp.parameters(), { lr: 0.1 });
+ * nn.functional.crossEntropy(ddp.forward(images), labels).backward();
+ * optimizer.step();
  */
 export class DistributedDataParallel<Wrapped extends Module = Module> extends Module<
   Parameters<Wrapped["forward"]>,
   ReturnType<Wrapped["forward"]>
 > {
+  /** The model that was wrapped. Use it to save or to evaluate on one rank alone. */
   readonly module: Wrapped;
   readonly processGroup: ProcessGroup;
 
@@ -118,7 +129,16 @@ export class DistributedDataParallel<Wrapped extends Module = Module> extends Mo
     return records ? this.#averager.endForward(output, willSync) : output;
   }
 
-  /** Forward and backward passes in `fn` only add to this rank's gradients. The next pass outside averages them. */
+  /**
+   * Accumulates gradients without exchanging them. The next backward pass outside `fn` averages all that has
+   * accumulated.
+   *
+   * @param fn A synchronous function that makes forward and backward passes.
+   *
+   * @example
+   * ddp.noSync(() => ddp.forward(x).sum().backward());
+   * ddp.forward(x).sum().backward();
+   */
   noSync<Result>(fn: () => Result): Result {
     const previous = this.#syncsGradients;
     this.#syncsGradients = false;
@@ -132,6 +152,8 @@ export class DistributedDataParallel<Wrapped extends Module = Module> extends Mo
   /**
    * Runs a training loop whose length differs by rank. A rank that has finished goes on adding zeros to the others'
    * averages. At the end, every rank gets the weights of one that trained the longest.
+   *
+   * @param loop The whole loop. It must make no collective calls of its own.
    *
    * @example
    * await ddp.join(async () => {

@@ -67,14 +67,33 @@ class ReduceScatter extends Function {
   }
 }
 
-/** The sum or the average of every rank's `input`. */
+/**
+ * The sum or the average of every rank's `input`, as a new tensor that gradients flow through. Every rank must also
+ * make the backward pass.
+ *
+ * @param input This rank's tensor. All ranks' must have the same shape.
+ * @param options The group, and `"sum"` or `"avg"`.
+ *
+ * @example
+ * functional.allReduce(lossOf(x), { op: "avg" }).backward();
+ */
 export function allReduce(input: Tensor, options: SumOptions = {}): Tensor {
   checkTensor("the input", input);
   const { group, op = "sum" } = readOptions("functional.allReduce()", options, SUM_CHECKS);
   return AllReduce.apply(input, groupOrDefault("functional.allReduce()", group), op);
 }
 
-/** Every rank's `input`, joined along the first dimension in rank order. All must have the same shape. */
+/**
+ * Every rank's `input`, joined along the first dimension in rank order, as a new tensor that gradients flow through.
+ * Every rank must also make the backward pass.
+ *
+ * @param input This rank's tensor. All ranks' must have the same shape.
+ * @param options The group.
+ *
+ * @example
+ * const embeddings = model.forward(x);
+ * const similarities = embeddings.matmul(functional.allGather(embeddings).T);
+ */
 export function allGather(input: Tensor, options: GroupOptions = {}): Tensor {
   checkTensor("the input", input);
   const { group } = readOptions("functional.allGather()", options, { group: checkGroup });
@@ -84,7 +103,17 @@ export function allGather(input: Tensor, options: GroupOptions = {}): Tensor {
   );
 }
 
-/** This rank's share, along the first dimension, of the sum or the average of every rank's `input`. */
+/**
+ * This rank's share of the sum or the average of every rank's `input`, as a new tensor that gradients flow through.
+ * Every rank must also make the backward pass.
+ *
+ * @param input This rank's tensor. It is shared out along its first dimension, whose size must be a multiple of the
+ *   number of ranks.
+ * @param options The group, and `"sum"` or `"avg"`.
+ *
+ * @example
+ * const ownRows = functional.reduceScatter(model.forward(x));
+ */
 export function reduceScatter(input: Tensor, options: SumOptions = {}): Tensor {
   checkTensor("the input", input);
   const { group: given, op = "sum" } = readOptions("functional.reduceScatter()", options, SUM_CHECKS);

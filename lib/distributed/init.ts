@@ -22,13 +22,15 @@ import { checkStore, stateOf, type Store } from "./stores/store.js";
 import { TIMEOUT_CHECKS } from "./waiting.js";
 
 export interface ProcessGroupOptions {
-  /** The default is "auto". */
+  /** What carries the tensors. The default, "auto", chooses by where the ranks are and whether they have GPUs. */
   backend?: Backend | "auto";
   /** How long to wait for a peer, in joining and in each collective. The default is 30 minutes. */
   timeoutMs?: number;
   /** Where the ranks meet. The default is a TCPStore at MASTER_ADDR and MASTER_PORT. */
   store?: Store;
+  /** This process's rank. The default is what the launcher says. */
   rank?: number;
+  /** The number of ranks. The default is what the launcher says. */
   worldSize?: number;
   /**
    * Whether Gloo and NCCL first compare what each rank passed. All ranks must be Node processes. The default is
@@ -146,8 +148,17 @@ async function createDefaultGroup(options: ProcessGroupOptions): Promise<Process
 }
 
 /**
- * Joins the other ranks, which it finds through the launcher's variables, and resolves once all have come. Without a
- * launcher, the group has one rank.
+ * Connects this rank to the others in its job, so that they can exchange tensors. Every rank must call it, and it
+ * resolves once all have. The ranks find each other through the launcher's environment variables. Without a launcher,
+ * the group has one rank.
+ *
+ * @param options The backend and the timeout, or a store of your own to meet through. Most jobs need none.
+ * @returns The default group, which `DistributedDataParallel`, `fullyShard` and `DistributedSampler` then use.
+ *
+ * @example
+ * const group = await initProcessGroup();
+ * const sum = torch.tensor([group.rank]);
+ * await group.allReduce(sum);
  */
 export async function initProcessGroup(options: ProcessGroupOptions = {}): Promise<ProcessGroup> {
   const checked = readOptions("initProcessGroup()", options, GROUP_CHECKS);

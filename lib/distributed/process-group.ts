@@ -24,13 +24,26 @@ export interface NewGroupOptions {
 
 export let nativeGroupOf: (group: ProcessGroup) => NativeGroup;
 
-/** Ranks that communicate. `initProcessGroup()` makes the first, and `newGroup()` the others. */
+/**
+ * Ranks that are connected to each other. `initProcessGroup()` makes the first group, and `newGroup()` the others.
+ *
+ * Every rank of a group must make the same collective calls, in the same order. Each call has a blocking form that
+ * ends in `Sync`. Leave a tensor alone until its call has finished. `src` and `dst` are global ranks, in subgroups
+ * too.
+ *
+ * @example
+ * const group = await initProcessGroup();
+ * const loss = torch.tensor([0.25]);
+ * await group.allReduce(loss, { op: "avg" });
+ */
 export class ProcessGroup extends Collectives {
   /** This process's rank within the group, from 0. */
   readonly rank: number;
+  /** The number of ranks in the group. */
   readonly worldSize: number;
   /** The members' global ranks, in order. */
   readonly ranks: readonly number[];
+  /** What carries the group's tensors: the backend that "auto" chose, or that was asked for. */
   readonly backend: Backend;
 
   readonly #state: GroupState;
@@ -57,8 +70,16 @@ export class ProcessGroup extends Collectives {
   }
 
   /**
-   * A group of some of this one's global `ranks`, or undefined on the others. Every rank of this group must call it,
-   * member or not, and in the same order.
+   * Makes a group of some of this one's ranks. Every rank of this group must call it, member or not, and in the same
+   * order.
+   *
+   * @param ranks The members' global ranks.
+   * @param options The new group's timeout.
+   * @returns The new group, or `undefined` on a rank that is not a member.
+   *
+   * @example
+   * const pair = await group.newGroup([0, 1]);
+   * await pair?.allReduce(x);
    */
   async newGroup(ranks: readonly number[], options: NewGroupOptions = {}): Promise<ProcessGroup | undefined> {
     const { timeoutMs = this.#state.plan.timeoutMs } = readOptions("newGroup()", options, TIMEOUT_CHECKS);

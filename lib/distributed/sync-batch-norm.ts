@@ -90,7 +90,16 @@ export class SyncBatchNorm extends BatchNorm {
   /** Left out, it is the group that `initProcessGroup()` made. */
   processGroup: ProcessGroup | undefined;
 
-  /** Makes each batch norm in `module` a SyncBatchNorm, with the same parameters and buffers, and returns `module`. */
+  /**
+   * Makes each batch norm in a model a SyncBatchNorm, with the same parameters and buffers. Call it before you wrap
+   * the model.
+   *
+   * @param module The model, which is changed in place and returned.
+   * @param processGroup The ranks that share statistics. The default is the group that `initProcessGroup()` made.
+   *
+   * @example
+   * const ddp = new DistributedDataParallel(SyncBatchNorm.convertSyncBatchnorm(model));
+   */
   static convertSyncBatchnorm<Root extends Module>(module: Root, processGroup?: ProcessGroup): Root {
     checkModule("the module", module);
     if (processGroup !== undefined) checkGroup("processGroup", processGroup);

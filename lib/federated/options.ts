@@ -27,11 +27,13 @@ export interface FederatedOptions {
   dataPath?: string | URL;
   /** Where the models, metrics and checkpoints go. Without it, nothing is kept. */
   outputPath?: string | URL;
-  /** The default is `"auto"`. */
+  /** What carries the ranks' tensors. The default is `"auto"`. */
   backend?: Backend;
   /** How many processes, and where. */
   distributor?: Omit<DistributorOptions, "storagePath" | "checkpointConfig" | "cwd">;
-  /** The next round waits for what it returns. If it throws, the run ends with that error. */
+  /**
+   * Gets each round's metrics. The next round waits for what it returns. If it throws, the run ends with that error.
+   */
   onRound?: (metrics: RoundMetrics) => unknown;
   /** Gets each warning about the config. By default they go to stderr. */
   onWarning?: (message: string) => void;

@@ -93,8 +93,22 @@ function runInJob({ spec, experiment, output, distributor, onRound }: Run): Prom
 }
 
 /**
- * Trains a task's model on simulated clients, as a FLUTE config describes. It starts a job, unless it is called in
- * one, such as a tuning trial: then it trains on that job's ranks, which must all call it.
+ * Simulates federated learning, as a FLUTE config describes it. In each round, some clients train a copy of the model
+ * on their own data, and a server combines their updates.
+ *
+ * It starts a job of its own. Inside a job, such as a sweep's trial, it trains on that job's ranks instead, and all
+ * of them must call it.
+ *
+ * @param given The config, the task, where the output goes, and how many processes to use.
+ * @returns The metrics of each round, the best validation, and the paths of the saved models.
+ *
+ * @example
+ * const { history, models } = await runFederated({
+ *   config: "config.yaml",
+ *   task: "ecg_cnn",
+ *   outputPath: "out",
+ *   distributor: { numProcesses: 2 },
+ * });
  */
 export async function runFederated(given: FederatedOptions): Promise<FederatedResult> {
   const options = readFederatedOptions(given);

@@ -13,8 +13,19 @@ export interface UserDataset<Batch extends Tensor[] = Tensor[]> {
   getBatch(indices: readonly number[]): Batch;
 }
 
-/** What is trained, and on what. Draw random numbers from torch, which is seeded for each client and round. */
+/**
+ * What a federated run trains, and on what. Draw random numbers from torch, which is seeded for each client and
+ * round.
+ *
+ * @example
+ * const task: FederatedTask<nn.Linear, [Tensor, Tensor]> = {
+ *   model: () => new nn.Linear(784, 10),
+ *   loss: (model, [x, y]) => nn.functional.crossEntropy(model.forward(x), y),
+ * };
+ * await runFederated({ config: "config.yaml", task });
+ */
 export interface FederatedTask<Model extends nn.Module = nn.Module, Batch extends Tensor[] = Tensor[]> {
+  /** Builds the model. Its floating-point tensors must share one dtype. */
   model(): Model | Promise<Model>;
   /** The mean loss of a batch. */
   loss(model: Model, batch: Batch): Tensor;

@@ -5,7 +5,15 @@ import { CONFIG_FILE, type Context, Variable } from "../protocol/rank.js";
 import { usesRunState } from "../support/system/run-state.js";
 import { integerVariable, LAUNCHERS, placeInJob, statedPlace } from "./launchers.js";
 
-/** This process's place in its job, whether we, torchrun, srun or mpirun started it. Otherwise it is a world of one. */
+/**
+ * This process's place in its job: its rank, the number of ranks, its device and so on. It works under our launcher,
+ * torchrun, srun and mpirun. A process that none of them started is rank 0 of 1.
+ *
+ * @example
+ * const { rank, worldSize, device } = getContext();
+ * model.to(device);
+ * if (rank === 0) console.log(`Training on ${worldSize} ranks`);
+ */
 export function getContext(): Context {
   const workspace = process.env[Variable.workspace];
   const file = workspace && join(workspace, CONFIG_FILE);

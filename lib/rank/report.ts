@@ -32,8 +32,21 @@ function sendReport(metrics: Metrics, options: ReportOptions): void {
 }
 
 /**
- * Sends metrics to the driver, as a `"report"` event. The work is done by the time that the call returns, so it
- * need not be awaited, and the checkpoint's folder may be reused at once. Outside a job it does nothing.
+ * Sends metrics from a rank to the driver, which gets them as a `"report"` event. It can also store a checkpoint.
+ *
+ * The work is done by the time that the call returns. So you need not await it, and may reuse the checkpoint's folder
+ * at once. Outside a job it does nothing.
+ *
+ * @param metrics Numbers, bigints, strings, booleans and one-element tensors, also in arrays and objects.
+ * @param options The checkpoint to store with this report, if any.
+ *
+ * @example
+ * await report({ step, loss: 0.25 });
+ *
+ * if (getContext().rank === 0) {
+ *   await torch.save(model.stateDict(), `${folder}/model.pt`);
+ *   await report({ step }, { checkpoint: folder });
+ * }
  */
 export async function report(metrics: Metrics, options: ReportOptions = {}): Promise<void> {
   try {
@@ -45,7 +58,16 @@ export async function report(metrics: Metrics, options: ReportOptions = {}): Pro
   }
 }
 
-/** The folder of the latest checkpoint, to read from, or `undefined` if there is none. */
+/**
+ * Finds the latest checkpoint that was passed to `report()`, in this job or in an earlier one with the same
+ * `storagePath`. Any rank may call it, on any host.
+ *
+ * @returns A folder to read from, or `undefined` if there is no checkpoint yet.
+ *
+ * @example
+ * const latest = getCheckpoint();
+ * if (latest) model.loadStateDict(await torch.load(`${latest}/model.pt`));
+ */
 export function getCheckpoint(): string | undefined {
   usesRunState("getCheckpoint()");
   return hasAgent() ? askAgent({ type: "get-checkpoint" }).checkpoint : undefined;

@@ -26,6 +26,7 @@ export interface LogLine {
 export interface CommandOptions {
   /** Added to the environment that the command finds there. `undefined` removes a variable. */
   env?: Record<string, string | undefined>;
+  /** Stops the command. */
   signal?: AbortSignal;
   /** A deadline for the upload and the command. */
   timeoutMs?: number;
@@ -33,6 +34,7 @@ export interface CommandOptions {
   shutdownTimeoutMs?: number;
   /** `"inherit"`, the default, prints each line as it comes. */
   stdio?: "inherit" | "silent";
+  /** Gets each line that the command prints. */
   onLog?: (line: LogLine) => void;
 }
 

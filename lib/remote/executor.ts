@@ -90,7 +90,16 @@ function lostOutput({ exitCode }: CommandExit, { reason, message, cause }: Train
   return Object.assign(new TrainingError(reason, text, { cause }), { exitCode });
 }
 
-/** Runs commands on a machine that runs `torch-distributor serve`. Each has a connection and a workspace of its own. */
+/**
+ * Runs commands on a machine that runs `torch-distributor serve`. Each command has a connection and a folder of its
+ * own.
+ *
+ * @param options The server's address, its token and its certificate.
+ *
+ * @example
+ * const executor = new RemoteExecutor({ address: "gpu-box", tokenFile: "token", ca: "cert.pem" });
+ * await executor.execute({ command: ["nvidia-smi"], outputDir: "results" });
+ */
 export class RemoteExecutor {
   readonly #access: ServerAccess;
 
@@ -100,8 +109,21 @@ export class RemoteExecutor {
   }
 
   /**
-   * Sends `inputDir`, runs `command` in the copy, and brings back the output folder and the log, whatever the exit
-   * code. Rejects if the server refuses or is lost, a transfer fails, time runs out, or `signal` aborts.
+   * Sends `inputDir` to the server, runs `command` in the copy, and brings back the log and what the command wrote to
+   * `OUTPUT_WORKSPACE`.
+   *
+   * An exit code other than 0 is a result like any other. It rejects only if the server refuses or is lost, a
+   * transfer fails, time runs out, or `signal` aborts.
+   *
+   * @param given The command, its folders and its limits.
+   * @returns The exit code, the files that came back, and the log's path.
+   *
+   * @example
+   * const { exitCode, files } = await executor.execute({
+   *   inputDir: "experiment",
+   *   command: ["python3", "train.py", "--epochs", "3"],
+   *   outputDir: "results",
+   * });
    */
   async execute(given: ExecuteOptions): Promise<ExecuteResult> {
     const options = readExecuteOptions(given);

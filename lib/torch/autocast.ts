@@ -15,8 +15,26 @@ export interface AutocastOptions {
   enabled?: boolean;
 }
 
-/** Runs `fn` in mixed precision, and returns its result. Call `backward()` outside it. */
+/**
+ * Runs `fn` in mixed precision, and returns its result. Call `backward()` outside it.
+ *
+ * @param deviceType `"cpu"`, which computes in bfloat16, or `"cuda"`, which computes in float16.
+ * @param fn A synchronous function.
+ *
+ * @example
+ * torch.autocast("cpu", () => lossOf(x)).backward();
+ */
 export function autocast<Result>(deviceType: DeviceType, fn: () => Result): Result;
+/**
+ * Runs `fn` in mixed precision, and returns its result. Call `backward()` outside it.
+ *
+ * @param deviceType `"cpu"` or `"cuda"`.
+ * @param options The dtype to compute in, or `enabled: false` for full precision.
+ * @param fn A synchronous function.
+ *
+ * @example
+ * torch.autocast("cuda", { dtype: "bfloat16" }, () => lossOf(x)).backward();
+ */
 export function autocast<Result>(deviceType: DeviceType, options: AutocastOptions, fn: () => Result): Result;
 export function autocast<Result>(
   deviceType: DeviceType,

@@ -127,7 +127,18 @@ const TENSOR_CHECKS = {
   requiresGrad: checkBoolean,
 };
 
-/** Copies a scalar, nested arrays or a typed array into a new tensor. */
+/**
+ * Copies JavaScript's values into a new tensor. Numbers give float32, bigints int64 and booleans bool. A typed array
+ * keeps its own type.
+ *
+ * @param data A single value, nested arrays, or a typed array.
+ * @param options Another shape, dtype or device, and whether the tensor needs a gradient.
+ *
+ * @example
+ * torch.tensor([[1, 2], [3, 4]], { requiresGrad: true });
+ * torch.tensor([0n, 1n]);
+ * torch.tensor(new Uint8Array(784), { shape: [28, 28] });
+ */
 export function tensor(data: TensorData, options: TensorOptions = {}): Tensor {
   const { device, requiresGrad = false } = readOptions("tensor()", options, TENSOR_CHECKS);
 

@@ -84,7 +84,16 @@ abstract class WrittenMethods {
     return dim === undefined ? this.shape.map((_, each) => stride(this, each)) : stride(this, dim);
   }
 
-  /** Python's `x[0, 1:, ..., None]` is `x.get(0, "1:", "...", null)`. */
+  /**
+   * Python's `x[…]`.
+   *
+   * @param indices One for each dimension: a number, a slice as a string, `"..."`, `null` for a new dimension, or a
+   *   mask or list of indices.
+   *
+   * @example
+   * x.get(0, "1:", "...", null); // x[0, 1:, ..., None]
+   * x.get(x.gt(0)); // x[x > 0]
+   */
   get(this: Tensor, ...indices: Index[]): Tensor {
     return getItem(this, indices);
   }

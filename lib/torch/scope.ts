@@ -12,7 +12,15 @@ export function reachableFrom(root: unknown): Set<unknown> {
   return reached;
 }
 
-/** Runs `fn`, then disposes the tensors that it made, except those in its result (at any depth). */
+/**
+ * Frees temporary tensors at once, without waiting for the garbage collector. It runs `fn`, and then disposes every
+ * tensor that `fn` made, except those in its result, at any depth.
+ *
+ * @param fn A synchronous function, which returns whatever it means to keep.
+ *
+ * @example
+ * const predictions = torch.scope(() => model.forward(x).softmax(1).argmax(1));
+ */
 export function scope<Result>(fn: () => Result): Result {
   const made: Tensor[] = [];
   const enclosing = recordNewTensors(made);

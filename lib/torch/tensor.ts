@@ -40,7 +40,15 @@ export interface BackwardOptions {
   createGraph?: boolean;
 }
 
-/** A libtorch tensor. Its memory is freed by itself; `dispose()` frees it sooner. */
+/**
+ * A libtorch tensor. Its methods are PyTorch's, in camelCase, and take keyword arguments in one last object. Its
+ * memory is freed by itself; `dispose()` frees it sooner.
+ *
+ * @example
+ * const a = torch.randn([2, 3], { requiresGrad: true });
+ * a.matmul(a.T).sum(1, { keepdim: true }).mean().backward();
+ * console.log(a.grad?.toArray());
+ */
 export class Tensor {
   #handle: Handle;
 

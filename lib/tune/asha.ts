@@ -25,7 +25,21 @@ export interface ASHAOptions {
 
 const MAX_RUNGS = 1000;
 
-/** Stops trials that are behind the others at times that grow by `reductionFactor`. */
+/**
+ * Stops a sweep's worse trials early. It compares the trials at fixed times, called rungs, and lets only the better
+ * ones go on. By default the rungs are at 1, 4, 16 and 64 reports.
+ *
+ * @param options When the rungs are, and how many trials go on from each.
+ *
+ * @example
+ * new Tuner(trainable, {
+ *   paramSpace: { lr: loguniform(1e-4, 1e-1) },
+ *   numSamples: 32,
+ *   metric: "loss",
+ *   mode: "min",
+ *   scheduler: new ASHAScheduler({ maxT: 20, gracePeriod: 2 }),
+ * });
+ */
 export class ASHAScheduler {
   readonly timeAttr: string;
   readonly metric: string | undefined;

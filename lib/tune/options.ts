@@ -28,13 +28,15 @@ export interface TunerOptions<Space = Config> extends Goal {
   numSamples?: number;
   /** The same seed gives the same configs. The default is random. */
   seed?: number;
+  /** Stops the worse trials early. */
   scheduler?: ASHAScheduler;
   /** Ends a trial when any of these metrics reaches its value, or when the function returns true. */
   stop?: Record<string, number | boolean> | ((trialId: string, report: Report) => boolean | Promise<boolean>);
   /** How often a trial that fails is tried again, from its latest checkpoint. The default is 0, and -1 is no limit. */
   maxFailures?: number;
-  /** The default is as many as fit on this host's GPUs or cores, and 1 on a cluster. */
+  /** How many trials run at once. The default is as many as fit on this host's GPUs or cores, and 1 on a cluster. */
   maxConcurrentTrials?: number;
+  /** Which of each trial's checkpoints are kept. The default is all. */
   checkpointConfig?: CheckpointConfig;
   /** The sweep's folder is `name` inside `storagePath`, which defaults to "runs" and may be `s3://bucket/prefix`. */
   storagePath?: string | URL;

@@ -69,7 +69,22 @@ function hasStateInS3(url: string): boolean {
   return found;
 }
 
-/** Tries a trainable with many configs. Each trial is a `TorchDistributor` job. */
+/**
+ * Runs a sweep: tries a training function with many configs. Each try, or trial, is a `TorchDistributor` job.
+ *
+ * @param trainable A function that gets a trial's config and calls `report()`. It may also be `{ module, export }`,
+ *   or the path of a Node or Python file.
+ * @param options The configs to try, the metric that scores them, and how each trial runs.
+ *
+ * @example
+ * const grid = await new Tuner(async ({ lr }) => report({ loss: (lr - 0.01) ** 2 }), {
+ *   paramSpace: { lr: loguniform(1e-4, 1e-1) },
+ *   numSamples: 8,
+ *   metric: "loss",
+ *   mode: "min",
+ * }).fit();
+ * console.log(grid.getBestResult().config);
+ */
 export class Tuner<Space extends object = Config> {
   readonly #trainable: Trainable;
   #options: RestoreOptions;
@@ -81,13 +96,26 @@ export class Tuner<Space extends object = Config> {
     this.#trainable = trainable as Trainable;
   }
 
-  /** Whether a folder holds a sweep of ours, finished or not. */
+  /**
+   * Whether a folder holds a sweep of ours, finished or not.
+   *
+   * @param path The sweep's folder or S3 URL: `name` inside `storagePath`.
+   */
   static canRestore(path: string | URL): boolean {
     const location = toLocation("path", path);
     return isS3Url(location) ? hasStateInS3(location) : hasState(location);
   }
 
-  /** A Tuner whose `fit()` goes on with the sweep in `path`. `options` replace the stored ones. */
+  /**
+   * Makes a Tuner whose `fit()` goes on with a sweep that was interrupted. Finished trials are not run again.
+   *
+   * @param path The sweep's folder or S3 URL.
+   * @param trainable The same as before, since a sweep stores no code.
+   * @param options Replace the stored ones, and say what to do with unfinished and failed trials.
+   *
+   * @example
+   * if (Tuner.canRestore("runs/first")) await Tuner.restore("runs/first", trainable).fit();
+   */
   static restore<TrialConfig extends object = Config>(
     path: string | URL,
     trainable: Trainable<TrialConfig>,
@@ -102,7 +130,11 @@ export class Tuner<Space extends object = Config> {
     return tuner;
   }
 
-  /** Runs the trials. One that fails becomes a result with an `error`, and the others go on. */
+  /**
+   * Runs the trials. One that fails becomes a result with an `error`, and the others go on.
+   *
+   * @returns The result of every trial.
+   */
   async fit(): Promise<ResultGrid<Sampled<Space>>> {
     const [trainable, options, path] = [this.#trainable, this.#options, this.#restorePath];
     checkTrainable(trainable, options.distributor?.cwd);

@@ -82,8 +82,11 @@ function save(given: string | URL, parts: Parts): void {
 }
 
 /**
- * Writes this rank's share of each part into `folder`. It needs no other rank. To make one checkpoint of all ranks'
- * folders, pass each to `report()` with `sharded`.
+ * Writes this rank's share of a sharded model, and of its optimizer. It waits for no other rank. To make one
+ * checkpoint of all ranks' folders, pass each to `report()` with `sharded`.
+ *
+ * @param folder Where to write. It is made if it is missing.
+ * @param parts Anything with a `stateDict()`, under names of your choice.
  *
  * @example
  * await saveSharded(folder, { model, optimizer });
@@ -149,7 +152,16 @@ class SavedShards {
   }
 }
 
-/** Loads what `saveSharded` wrote on any number of ranks, into parts that are sharded over any other number, or not at all. */
+/**
+ * Loads what `saveSharded()` wrote. The number of ranks may have changed, and the model need not be sharded at all.
+ *
+ * @param folder A folder with the files of all the ranks that saved, such as a checkpoint.
+ * @param parts What to load into, under the names that they were saved with.
+ *
+ * @example
+ * const latest = getCheckpoint();
+ * if (latest) await loadSharded(latest, { model, optimizer });
+ */
 export async function loadSharded(folder: string | URL, parts: Parts): Promise<void> {
   const path = toPath("folder", folder);
   const saved = new SavedShards(path, await readIndex(path));

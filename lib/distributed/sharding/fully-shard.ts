@@ -24,9 +24,14 @@ export const shardOf = (tensor: Tensor): ShardedParameter | undefined =>
   shards.get(tensor) as ShardedParameter | undefined;
 
 /**
- * Shares `module`'s parameters out over the ranks, and with them their gradients and the optimizer's state. They are
- * whole only while its `forward()` runs, and each backward pass leaves every rank its share of the average gradient.
- * Shard the blocks first, then the whole model, and then make the optimizer. Every rank must make the same calls.
+ * Shares a module's parameters out over the ranks, and with them their gradients and the optimizer's state. Use it in
+ * place of `DistributedDataParallel` for a model that is too large for one rank.
+ *
+ * The parameters are whole only while the module's `forward()` runs. Shard the blocks first, then the whole model,
+ * and then make the optimizer. Every rank must make the same calls.
+ *
+ * @param module A block, or the whole model. It is changed in place and returned.
+ * @param options The group to share it over.
  *
  * @example
  * for (const block of model.blocks) fullyShard(block);
@@ -69,7 +74,16 @@ export function fullyShard<Sharded extends Module>(
   return module;
 }
 
-/** The whole state of a sharded model, on every rank, with the plain model's keys. Every rank must call it. */
+/**
+ * Gives every rank the whole state of a sharded model, with the plain model's keys. Every rank must call it, and must
+ * have room for the whole model.
+ *
+ * @param model A model that was passed to `fullyShard()`.
+ *
+ * @example
+ * const state = await fullStateDict(model);
+ * if (getContext().rank === 0) await torch.saveSafetensors("model.safetensors", state);
+ */
 export async function fullStateDict(model: Module): Promise<StateDict> {
   checkModule("the model", model);
   const state = withShards(() => model.stateDict());

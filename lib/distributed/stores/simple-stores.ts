@@ -25,7 +25,17 @@ async function openFile(path: string, users: number): Promise<OpenStore> {
   return { native: await inBackground((callback) => addon.openFileStore(path, users, callback)) };
 }
 
-/** A store in a file that all ranks can reach. Given `worldSize`, the last of that many to close it deletes it. */
+/**
+ * A store in a file that all ranks can reach.
+ *
+ * @param path The file. Its folder must exist. Do not reuse a file that a crashed run left.
+ * @param worldSize How many processes use it. The last of them to close it deletes the file. By default none does.
+ * @param options How long to wait for a key.
+ *
+ * @example
+ * const store = new FileStore("/shared/meeting", 2);
+ * await initProcessGroup({ store, rank: Number(process.argv[2]), worldSize: 2 });
+ */
 export class FileStore extends Store {
   constructor(path: string, worldSize = -1, options: StoreOptions = {}) {
     checkType("path", path, "string");
@@ -36,7 +46,14 @@ export class FileStore extends Store {
   }
 }
 
-/** A store in this process's memory. */
+/**
+ * A store in this thread's memory, as for a test.
+ *
+ * @param options How long to wait for a key.
+ *
+ * @example
+ * await initProcessGroup({ store: new HashStore(), rank: 0, worldSize: 1 });
+ */
 export class HashStore extends Store {
   constructor(options: StoreOptions = {}) {
     const timeoutMs = timeoutOf("HashStore", options);
@@ -46,7 +63,15 @@ export class HashStore extends Store {
   }
 }
 
-/** A view of `store` in which each key stands for `prefix/key`. Closing it closes `store`. */
+/**
+ * A view of another store, whose keys cannot clash with that store's other keys.
+ *
+ * @param prefix A key of this view is `prefix/key` in `store`.
+ * @param store The store that holds the keys. Closing the view closes it.
+ *
+ * @example
+ * await new PrefixStore("scores", store).set("best", "0.97");
+ */
 export class PrefixStore extends Store {
   constructor(prefix: string, store: Store) {
     checkType("prefix", prefix, "string");

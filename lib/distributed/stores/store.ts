@@ -36,7 +36,14 @@ function toBytes(parameter: string, value: unknown): Uint8Array {
   return bytes;
 }
 
-/** Keys and values that processes share, which is how ranks find each other. It is c10d's own store. */
+/**
+ * Keys and values that processes share, which is how ranks find each other. It is PyTorch's own store, so Python can
+ * use it too. `initProcessGroup()` makes one for itself, so most programs need none.
+ *
+ * @example
+ * await store.set("greeting", "hello");
+ * const greeting = String(await store.get("greeting"));
+ */
 export abstract class Store {
   readonly #state: StoreState;
 
@@ -48,11 +55,12 @@ export abstract class Store {
     this.#state = state;
   }
 
+  /** Sets a key, which must be under 8 KiB, to a string or bytes of at most 8 MiB. */
   set(key: string, value: StoreValue): Promise<void> {
     return this.#request(addon.storeSet, () => [this.#fullKey(key), toBytes("value", value)]);
   }
 
-  /** Waits until the key is set. */
+  /** Gives a key's value. If the key is not set yet, it waits for up to the store's `timeoutMs`. */
   async get(key: string): Promise<Buffer> {
     await this.wait([key]);
     return this.#request(addon.storeGet, () => [this.#fullKey(key)]);
@@ -95,6 +103,7 @@ export abstract class Store {
     return this.#request(addon.storeDeleteKey, () => [this.#fullKey(key)]);
   }
 
+  /** The number of keys that are set. */
   numKeys(): Promise<number> {
     return this.#request(addon.storeNumKeys, () => []);
   }

@@ -80,9 +80,18 @@ function closeAfterRun(connection: WeakRef<Connection>): void {
 }
 
 /**
- * A store that one process serves and the others connect to, in the background. The server listens on loopback
- * only if `host` is loopback, and otherwise on every interface. Port 0 takes a free one. On a job's MASTER_PORT the
- * launcher serves already, so there every process connects to that.
+ * A store that one process serves and the others connect to. It has no authentication. On a job's MASTER_PORT the
+ * launcher is the server already, so there every process only connects.
+ *
+ * @param host The server's address. The server listens on loopback if this is loopback, and otherwise on every
+ *   interface.
+ * @param port The server's port. With 0 the server takes a free one, which `.port` gives.
+ * @param options Whether this process is the server, and how long to wait.
+ *
+ * @example
+ * const rank = Number(process.argv[2]);
+ * const store = new TCPStore("127.0.0.1", 29500, { isMaster: rank === 0 });
+ * await initProcessGroup({ store, rank, worldSize: 2 });
  */
 export class TCPStore extends Store {
   readonly host: string;

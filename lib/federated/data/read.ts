@@ -67,7 +67,14 @@ function filesAt(path: string): string[] {
   return names.sort().map((name) => join(path, name));
 }
 
-/** Reads and checks a users file of FLUTE's or LEAF's, as JSON or HDF5, or a folder of them. */
+/**
+ * Reads and checks the users, or clients, in one of FLUTE's or LEAF's data files.
+ *
+ * @param path A JSON or HDF5 file, or a folder of them. HDF5 needs `npm install h5wasm`.
+ *
+ * @example
+ * for (const user of await readUsers("data/train.json")) console.log(user.id, user.numSamples);
+ */
 export async function readUsers(path: string): Promise<User[]> {
   checkType("path", path, "string");
   const users = new Map<string, User>();

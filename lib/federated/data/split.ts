@@ -30,7 +30,16 @@ function toUsers({ x, y }: UserData, shares: Tensor[]): User[] {
   });
 }
 
-/** Gives each client an equal share of the samples, at random. */
+/**
+ * Gives each client an equal share of a data set's samples, at random.
+ *
+ * @param data The samples `x`, and their labels `y`.
+ * @param options `numClients`, and a `seed`, which is 0 by default. The same seed gives the same clients on every
+ *   rank.
+ *
+ * @example
+ * const users = { train: () => splitIid({ x: images, y: labels }, { numClients: 100 }) };
+ */
 export function splitIid(data: UserData, options: { numClients: number; seed?: number }): User[] {
   const rows = countRows(data);
   const { numClients, seed = 0 } = readOptions("splitIid()", options, {
@@ -40,7 +49,16 @@ export function splitIid(data: UserData, options: { numClients: number; seed?: n
   return toUsers(data, shuffled(rows, seed).tensorSplit(numClients));
 }
 
-/** Sorts the samples by label, cuts them into shards, and gives each client a few: 2 unless told otherwise. */
+/**
+ * Gives each client samples of only a few labels. It sorts the samples by label, cuts them into shards, and deals
+ * those out at random.
+ *
+ * @param data The samples `x`, and their labels `y`.
+ * @param options `numClients`; `shardsPerClient`, which is 2 by default; and a `seed`, which is 0 by default.
+ *
+ * @example
+ * const users = { train: () => splitByLabel({ x: images, y: labels }, { numClients: 100 }) };
+ */
 export function splitByLabel(
   data: Required<UserData>,
   options: { numClients: number; shardsPerClient?: number; seed?: number },

@@ -159,8 +159,18 @@ export async function decomposeAs(
 }
 
 /**
- * Splits a GraphNet sample into smaller samples. It resolves, and they appear, only once they have been run together
- * and have given the whole model's output.
+ * Splits a GraphNet sample into smaller samples. It writes them only after checking that, run in turn, they give the
+ * whole model's output. A sample is Python code that gets run, so split only one that you trust.
+ *
+ * @param options The sample, where to cut it, and where the pieces go.
+ *
+ * @example
+ * const { pieces } = await decomposeGraph({
+ *   modelPath: "samples/resnet18",
+ *   splitPositions: [8, 16],
+ *   groupHeadAndTail: true,
+ *   outputDir: "out",
+ * });
  */
 export function decomposeGraph(options: DecomposeOptions): Promise<{ pieces: GraphPiece[] }> {
   return decomposeAs({}, options);

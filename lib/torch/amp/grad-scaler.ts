@@ -49,10 +49,12 @@ function unscale(optimizer: Optimizer, scale: number): boolean {
 }
 
 /**
- * Scales the loss up, so that small gradients do not round to zero in float16, and skips a step whose gradients overflow.
+ * Scales the loss up, so that small gradients do not round to zero in float16, and skips a step whose gradients
+ * overflow.
  *
  * @example
- * scaler.scale(loss).backward();
+ * const scaler = new torch.amp.GradScaler();
+ * scaler.scale(torch.autocast("cuda", () => lossOf(x))).backward();
  * scaler.step(optimizer);
  * scaler.update();
  */

@@ -134,11 +134,16 @@ class Recomputation {
 }
 
 /**
- * Calls `fn(...inputs)`, but keeps none of the values in between for the backward pass. That calls `fn` again, with
- * the same random numbers and autocast, which trades about a third more time for most of the activations' memory.
+ * Saves memory by computing twice. It calls `fn(...inputs)`, but keeps none of the values in between. The backward
+ * pass calls `fn` again, with the same random numbers and autocast. That trades about a third more time for most of
+ * the activations' memory.
+ *
+ * @param fn A synchronous function, which must do the same both times.
+ * @param inputs Its arguments. Pass here any variable that will have changed by the backward pass.
  *
  * @example
- * for (const block of this.blocks) hidden = torch.checkpoint((x) => block.forward(x), hidden);
+ * let hidden = x;
+ * for (const block of model.blocks) hidden = torch.checkpoint((input) => block.forward(input), hidden);
  */
 export function checkpoint<Inputs extends unknown[], Result>(
   fn: (...inputs: Inputs) => Result,

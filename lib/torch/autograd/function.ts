@@ -123,11 +123,11 @@ function refuseHiddenTensors(owner: string, values: unknown[]): void {
  *
  * @example
  * class Cube extends torch.autograd.Function {
- *   static forward(ctx: FunctionCtx, x: Tensor) {
+ *   static forward(ctx: torch.autograd.FunctionCtx, x: Tensor) {
  *     ctx.saveForBackward(x);
  *     return x.pow(3);
  *   }
- *   static backward(ctx: FunctionCtx, grad: Tensor) {
+ *   static backward(ctx: torch.autograd.FunctionCtx, grad: Tensor) {
  *     return grad.mul(ctx.savedTensors[0].square().mul(3));
  *   }
  * }

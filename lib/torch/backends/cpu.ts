@@ -7,8 +7,13 @@ addon.installKernels();
 const initialSetting = process.env.TORCH_DISTRIBUTOR_MATMUL || "fastest";
 
 /**
- * Chooses the kernels behind float32 matrix products, for the whole process. `"fastest"`, the default, may round
- * differently from Python, and `"pytorch"` gives Python's own bits.
+ * Chooses the kernels behind float32 matrix products, for the whole process.
+ *
+ * @param setting `"fastest"`, the default, may round differently from Python. `"pytorch"` gives exactly Python's
+ *   results.
+ *
+ * @example
+ * torch.backends.cpu.setMatmul("pytorch");
  */
 export function setMatmul(setting: "fastest" | "pytorch"): void {
   checkOneOf("the matmul setting", setting, ["fastest", "pytorch"]);

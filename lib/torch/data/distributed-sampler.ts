@@ -33,9 +33,22 @@ const settings = {
 };
 
 /**
- * One rank's share of a data set's indices: the same as PyTorch's. Shares are equal, so the first few indices
- * are repeated to fill them, unless `dropLast` cuts the last few instead. With `pad: false` each index comes
- * exactly once, and some ranks have one fewer.
+ * Gives each rank its own share of a data set, the same share as PyTorch's sampler does.
+ *
+ * To make the shares equal, it repeats the first few samples, or with `dropLast` leaves out the last few. With `pad:
+ * false` each sample comes exactly once, so some ranks have one fewer. That suits evaluation.
+ *
+ * @param dataset Anything with a `length`.
+ * @param options `shuffle` (true), `seed` (0), `dropLast` and `pad`. `rank` and `numReplicas` default to those of the
+ *   process group, or else of the launcher.
+ *
+ * @example
+ * const sampler = new DistributedSampler(dataset);
+ * const loader = new data.DataLoader(dataset, { batchSize: 64, sampler });
+ * for (let epoch = 0; epoch < 10; epoch++) {
+ *   sampler.setEpoch(epoch);
+ *   for (const [images] of loader) trainOn(images);
+ * }
  */
 export class DistributedSampler implements Sampler {
   readonly numReplicas: number;

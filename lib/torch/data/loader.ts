@@ -51,7 +51,17 @@ function warnIfUsedUp(dataset: object): void {
   begun.add(dataset);
 }
 
-/** Goes through a data set in batches. With the same seed, it shuffles as PyTorch's does. */
+/**
+ * Goes through a data set in batches. With the same seed, it shuffles as PyTorch's does. Use `for await` if the data
+ * set is async, or with `numWorkers`, whose workers are threads.
+ *
+ * @param dataset Anything with `length` and `at(index)`, such as an array, or any iterable or async iterable.
+ * @param options `batchSize`, `shuffle` or `sampler`, `dropLast`, `collateFn`, `numWorkers` and more, as in PyTorch.
+ *
+ * @example
+ * const loader = new data.DataLoader(dataset, { batchSize: 64, shuffle: true });
+ * for (const [images, labels] of loader) nn.functional.crossEntropy(model.forward(images), labels).backward();
+ */
 export class DataLoader<Sample, Batch = Collated<Sample>, Source = Dataset<Sample>>
   implements Iterable<Batch>, AsyncIterable<Awaited<Batch>>
 {

@@ -31,8 +31,15 @@ function checkPair(main: Program, evaluation: Program, [mainFile, evalFile]: [st
 }
 
 /**
- * Opens what Python's `torch.export.save` wrote, as a module on the CPU. `eval` is the same model exported in
- * evaluation mode, whose graph `eval()` switches to. Such a file is a program: load only one that you trust.
+ * Opens a model that Python's `torch.export.save` wrote, as a module on the CPU that you can train. Such a file is a
+ * program: load only one that you trust.
+ *
+ * @param path The .pt2 file.
+ * @param options `eval` is the same model exported in evaluation mode, whose graph `eval()` switches to.
+ *
+ * @example
+ * const model = await torch.export.load("model.pt2", { eval: "model-eval.pt2" });
+ * nn.functional.crossEntropy(model.forward(images), labels).backward();
  */
 export async function load(
   path: string | URL,

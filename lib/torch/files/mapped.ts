@@ -32,7 +32,16 @@ const settings = {
   dtype: { fallback: "float32", check: checkDType } as Setting<DType>,
 };
 
-/** Maps a file of bare elements as a tensor of one dimension. Writes to it reach the file only if `shared`. */
+/**
+ * Maps a file of bare elements into memory, as a tensor of one dimension.
+ *
+ * @param path The file.
+ * @param args `dtype` defaults to float32, and `size` to the whole file. Writes to the tensor reach the file only if
+ *   `shared` is true.
+ *
+ * @example
+ * const tokens = torch.fromFile("tokens.bin", { dtype: "uint16" });
+ */
 export function fromFile(path: string | URL, ...args: Trailing<typeof settings, ["shared", "size"]>): Tensor {
   const file = toPath("path", path);
   const { shared, size, dtype } = readSettings("fromFile()", settings, args);

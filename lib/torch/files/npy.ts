@@ -50,7 +50,15 @@ async function readHeader(file: InputFile) {
   return { ...type, shape, isFortran, position: 8 + width + length };
 }
 
-/** Reads what `numpy.save` wrote. With `mmap`, each page is read only when it is used. */
+/**
+ * Reads an array that `numpy.save` wrote, as a tensor.
+ *
+ * @param path The .npy file.
+ * @param options With `mmap`, each page is read only when it is used, so the file may be larger than memory.
+ *
+ * @example
+ * const tokens = await torch.loadNpy("tokens.npy", { mmap: true });
+ */
 export async function loadNpy(path: string | URL, options: { mmap?: boolean } = {}): Promise<Tensor> {
   const { mmap = false } = readOptions("loadNpy()", options, { mmap: checkBoolean });
   return withFile(toPath("path", path), LOADER, async (file) => {

@@ -10,7 +10,16 @@ import { moduleFrom, type ScriptModule } from "./module.js";
 
 export type { ScriptModule };
 
-/** Opens what Python's `torch.jit.save` wrote. Such a file is a program: load only one that you trust. */
+/**
+ * Opens a model that Python's `torch.jit.save` wrote, as a module that you can train. Such a file is a program: load
+ * only one that you trust.
+ *
+ * @param path The TorchScript file.
+ * @param options `mapLocation` is the device for its tensors, in place of the one that they were saved from.
+ *
+ * @example
+ * const logits = torch.jit.load("model.pt", { mapLocation: "cpu" }).forward(images);
+ */
 export function load(path: string | URL, options: { mapLocation?: Device } = {}): ScriptModule {
   const file = toPath("path", path);
   const { mapLocation = null } = readOptions("jit.load()", options, { mapLocation: orNull(checkDevice) });

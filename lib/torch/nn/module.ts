@@ -41,8 +41,18 @@ const loadSettings = { strict: flag(true), assign: flag(false) };
 export let parametersByKey: (module: Module) => Named<Parameter>[];
 
 /**
- * A layer or a model. The parameters and modules that it holds in fields, alone or in arrays, are its own.
- * A field `posEmbedding` has the key `pos_embedding`, as it would in Python.
+ * A layer or a model. The parameters and modules that it holds in fields, alone or in arrays, are its own. A field
+ * `posEmbedding` has the key `pos_embedding`, as it would in Python. Call a module through `forward()`.
+ *
+ * @example
+ * class Net extends nn.Module {
+ *   hidden = new nn.Linear(784, 256);
+ *   head = new nn.Linear(256, 10);
+ *
+ *   forward(x: Tensor): Tensor {
+ *     return this.head.forward(this.hidden.forward(x).relu());
+ *   }
+ * }
  */
 export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Untyped> {
   training = true;
@@ -59,7 +69,19 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
     return snakeCase(field);
   }
 
-  /** Sets the field `name` to state that is saved and moved with the module, but not learnt. Returns it. */
+  /**
+   * Sets a field to state that is saved and moved with the module, but not learnt.
+   *
+   * @param name The field's name, or its key in `stateDict()`.
+   * @param tensor Its value.
+   * @param options With `persistent: false`, it is moved but not saved.
+   * @returns The buffer, so that a class can declare the field with it.
+   *
+   * @example
+   * class Masked extends Block {
+   *   mask = this.registerBuffer("mask", torch.ones([8, 8]).tril());
+   * }
+   */
   registerBuffer(name: string, tensor: Tensor, options?: Options<typeof bufferSettings>): Tensor {
     checkTensor("the buffer", tensor);
     const { persistent } = readSettings("registerBuffer()", bufferSettings, [options]);
@@ -81,12 +103,31 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
     return module;
   }
 
-  /** Calls `hook` before each `forward()`. It may return new inputs: an array of all, or a value for the first. */
+  /**
+   * Calls `hook` before each `forward()`.
+   *
+   * @param hook Gets the module and its inputs. It may return new inputs: an array of all, or a value for the first.
+   * @returns A handle, whose `remove()` takes the hook away.
+   *
+   * @example
+   * model.registerForwardPreHook((module, [input]) => input.clamp(-3, 3));
+   */
   registerForwardPreHook(hook: (module: this, inputs: Inputs) => unknown): HookHandle {
     return addHook(this, "pre", hook);
   }
 
-  /** Calls `hook` after each `forward()`. It may return a new output. */
+  /**
+   * Calls `hook` after each `forward()`.
+   *
+   * @param hook Gets the module, its inputs and its output. It may return a new output.
+   * @returns A handle, whose `remove()` takes the hook away.
+   *
+   * @example
+   * const handle = model.registerForwardHook((module, inputs, output) => {
+   *   console.log(output.std().item());
+   * });
+   * handle.remove();
+   */
   registerForwardHook(hook: (module: this, inputs: Inputs, output: Output) => unknown): HookHandle {
     return addHook(this, "post", hook);
   }
@@ -142,7 +183,16 @@ export abstract class Module<Inputs extends unknown[] = Untyped[], Output = Unty
     return Object.fromEntries(saved.map(([key, tensor]) => [key, tensor.detach()]));
   }
 
-  /** Copies `state` into the module, or throws and changes nothing. With `assign`, takes its memory instead. */
+  /**
+   * Copies a saved state into the module. If the state does not fit, it throws and changes nothing.
+   *
+   * @param state Tensors under PyTorch's keys, as `stateDict()` gives them.
+   * @param options `strict: false` allows missing and unexpected keys. With `assign`, the module takes the state's
+   *   memory in place of a copy.
+   *
+   * @example
+   * model.loadStateDict(await torch.loadSafetensors("llama/", { mmap: true }), { assign: true });
+   */
   loadStateDict(state: StateDict, options?: Options<typeof loadSettings>): IncompatibleKeys {
     const { strict, assign } = readSettings("loadStateDict()", loadSettings, [options]);
     const holders = assign ? [...this.parameters(), ...this.buffers()] : undefined;

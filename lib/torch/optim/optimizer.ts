@@ -29,7 +29,20 @@ export type Params<Options> = Iterable<Tensor> | Iterable<GroupSpec<Options>>;
 /** `initialLr` is the rate before any scheduler changed it. */
 export type ParamGroup<Options> = Options & { params: Tensor[]; name?: string; initialLr?: number } & Extras;
 
-/** To write your own, pass its defaults to this constructor, and define `update`. */
+/**
+ * The base of all optimizers. To write your own, define `update`.
+ *
+ * @param params The parameters to train, or groups of them with options of their own.
+ * @param defaults The options of a group that has none of its own.
+ *
+ * @example
+ * class SignSGD extends optim.Optimizer {
+ *   protected update(params: Tensor[], grads: Tensor[], { lr }: { lr: number }): void {
+ *     params.forEach((param, i) => param.sub_(grads[i]!.sign(), { alpha: lr }));
+ *   }
+ * }
+ * new SignSGD(model.parameters(), { lr: 0.01 });
+ */
 export abstract class Optimizer<Options extends { lr: number } = { lr: number }> {
   readonly defaults: Options;
   readonly paramGroups: ParamGroup<Options>[] = [];

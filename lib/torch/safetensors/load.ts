@@ -36,8 +36,14 @@ async function readTensors(file: InputFile, device: Device, mmap: boolean): Prom
 }
 
 /**
- * Reads every tensor in a file, or in a model's folder or index. With `mmap`, their bytes stay in the files, to be
- * read as they are used. A header is checked against its file's size before anything is allocated.
+ * Reads every tensor in a safetensors file, by name.
+ *
+ * @param path A file, a Hugging Face model's folder, or the index of its shards.
+ * @param options `device` is where the tensors go; the default is the CPU. With `mmap` their bytes stay in the file,
+ *   and are read as they are used.
+ *
+ * @example
+ * model.loadStateDict(await torch.loadSafetensors("model.safetensors"));
  */
 export async function loadSafetensors(
   path: string | URL,
@@ -49,7 +55,14 @@ export async function loadSafetensors(
   return readShards(toPath("path", path), LOADER, read);
 }
 
-/** Reads only the strings that were saved as `metadata`. */
+/**
+ * Reads only the strings that were saved as a safetensors file's `metadata`.
+ *
+ * @param path A file, a Hugging Face model's folder, or the index of its shards.
+ *
+ * @example
+ * const { epoch } = await torch.loadSafetensorsMetadata("model.safetensors");
+ */
 export async function loadSafetensorsMetadata(path: string | URL): Promise<Metadata> {
   const found = await findShards(toPath("path", path), LOADER);
   let metadata: Metadata = {};

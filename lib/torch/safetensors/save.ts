@@ -69,8 +69,15 @@ export function writeSafetensors(
 }
 
 /**
- * The file is on the disk by the time that the call returns, awaited or not. Whatever happens, `path` holds either
- * the whole of the old file or the whole of the new one, and keeps its mode.
+ * Saves tensors as a safetensors file, which Python can read. The file is on the disk by the time that the call
+ * returns, awaited or not.
+ *
+ * @param path The file. An old one is replaced only when the new one is whole, and its mode is kept.
+ * @param tensors Tensors by name, as `stateDict()` gives them.
+ * @param options `metadata` has strings to store with them.
+ *
+ * @example
+ * await torch.saveSafetensors("model.safetensors", model.stateDict(), { metadata: { epoch: "3" } });
  */
 export function saveSafetensors(
   path: string | URL,

@@ -142,7 +142,14 @@ async function loadFile(file: InputFile, { mapLocation, mmap = false }: LoadOpti
 
 /**
  * Reads what `torch.save()` wrote, here or in Python: tensors and plain data, nested in any way. It runs no code.
- * `path` may also be a Hugging Face folder of .bin shards, or their index.
+ *
+ * @param path A file, a Hugging Face folder of .bin shards, or their index.
+ * @param options `mapLocation` is the device for all tensors. With `mmap` their bytes stay in the file, and are read
+ *   as they are used.
+ *
+ * @example
+ * const state = await torch.load("state.pt", { mapLocation: "cpu" });
+ * model.loadStateDict(state.model);
  */
 export async function load<Value = Untyped>(path: string | URL, options: LoadOptions = {}): Promise<Value> {
   const checks = { mapLocation: orNull(checkDevice), mmap: checkBoolean, weightsOnly: checkBoolean };

@@ -21,8 +21,14 @@ function write(value: unknown, path: string): void {
 }
 
 /**
- * Saves tensors and plain data, nested in any way, as Python's `torch.save` does. The file is on the disk by the
- * time that the call returns, awaited or not, and replaces the old one only when it is whole.
+ * Saves a value as Python's `torch.save` does. The file is on the disk by the time that the call returns, awaited or
+ * not.
+ *
+ * @param value Tensors and plain data, nested in any way. For a model, pass its `stateDict()`.
+ * @param path The file. An old one is replaced only when the new one is whole.
+ *
+ * @example
+ * await torch.save({ model: model.stateDict(), optimizer: optimizer.stateDict(), step }, "state.pt");
  */
 export function save(value: unknown, path: string | URL): Promise<void> {
   return saveNow("torch.save()", () => scope(() => write(value, toPath("path (the second argument)", path))));

@@ -81,29 +81,69 @@ function quantizedInteger(make: typeof randint, lower: number, upper: number, q:
   return first === last ? choice([first]) : quantized(make(first, last), q);
 }
 
-/** Tries each value. Several grids give every combination, and `numSamples` repeats them all. */
+/**
+ * Tries each value. Several grids give every combination, and `numSamples` repeats them all.
+ *
+ * @param values The values, of which there must be at least one.
+ *
+ * @example
+ * const paramSpace = { width: gridSearch([64, 256]), depth: gridSearch([2, 3, 4]) }; // 6 trials
+ */
 export function gridSearch<Value>(values: readonly Value[]): Grid<Value> {
   return new Grid(listOf(values));
 }
 
-/** One of the values, each as likely as the next. */
+/**
+ * Draws one of the values for each trial.
+ *
+ * @param values The values, each as likely as the next.
+ *
+ * @example
+ * const paramSpace = { activation: choice(["relu", "gelu"]) };
+ */
 export function choice<Value>(values: readonly Value[]): Domain<Value> {
   const list = listOf(values);
   return new Domain((random) => list[Math.floor(random() * list.length)]!);
 }
 
+/**
+ * Draws a number between two bounds for each trial.
+ *
+ * @param lower The smallest value.
+ * @param upper The largest value.
+ *
+ * @example
+ * const paramSpace = { dropout: uniform(0, 0.5) };
+ */
 export function uniform(lower: number, upper: number): Domain<number> {
   checkBounds(lower, upper);
   return new Domain((random) => lower + random() * (upper - lower));
 }
 
-/** Each order of magnitude is as likely as the next. */
+/**
+ * Draws a number between two bounds for each trial, with each order of magnitude as likely as the next.
+ *
+ * @param lower The smallest value, above 0.
+ * @param upper The largest value.
+ *
+ * @example
+ * const paramSpace = { lr: loguniform(1e-4, 1e-1) };
+ */
 export function loguniform(lower: number, upper: number): Domain<number> {
   checkBounds(lower, upper, 0);
   const { sample } = uniform(Math.log(lower), Math.log(upper));
   return new Domain((...args) => clamp(Math.exp(sample(...args)), lower, upper));
 }
 
+/**
+ * Draws a number from a normal distribution for each trial.
+ *
+ * @param mean Its mean.
+ * @param sd Its standard deviation.
+ *
+ * @example
+ * const paramSpace = { bias: randn(0, 0.1) };
+ */
 export function randn(mean = 0, sd = 1): Domain<number> {
   checkFinite("mean", mean);
   checkFinite("sd", sd, 0);
@@ -112,42 +152,93 @@ export function randn(mean = 0, sd = 1): Domain<number> {
   );
 }
 
-/** An integer from `lower` up to, but not including, `upper`. */
+/**
+ * Draws an integer for each trial.
+ *
+ * @param lower The smallest value.
+ * @param upper One more than the largest value.
+ *
+ * @example
+ * const paramSpace = { depth: randint(2, 5) }; // 2, 3 or 4
+ */
 export function randint(lower: number, upper: number): Domain<number> {
   checkIntegerBounds(lower, upper);
   return new Domain((random) => lower + Math.floor(random() * (upper - lower)));
 }
 
-/** As `loguniform`, rounded down. `upper` is excluded. */
+/**
+ * As {@link loguniform}, rounded down to an integer. `upper` never occurs.
+ *
+ * @example
+ * const paramSpace = { width: lograndint(16, 1024) };
+ */
 export function lograndint(lower: number, upper: number): Domain<number> {
   checkIntegerBounds(lower, upper, 1);
   const { sample } = loguniform(lower, upper);
   return new Domain((...args) => Math.min(Math.floor(sample(...args)), upper - 1));
 }
 
-/** As `uniform`, rounded to a multiple of `q`. Both bounds must be multiples, and both can occur. */
+/**
+ * As {@link uniform}, rounded to a multiple of `q`. Both bounds must be multiples, and both can occur.
+ *
+ * @example
+ * const paramSpace = { dropout: quniform(0, 0.5, 0.1) };
+ */
 export function quniform(lower: number, upper: number, q: number): Domain<number> {
   return quantizedFloat(uniform, lower, upper, q);
 }
 
+/**
+ * As {@link loguniform}, rounded to a multiple of `q`. Both bounds must be multiples, and both can occur.
+ *
+ * @example
+ * const paramSpace = { lr: qloguniform(1e-4, 1e-1, 1e-4) };
+ */
 export function qloguniform(lower: number, upper: number, q: number): Domain<number> {
   return quantizedFloat(loguniform, lower, upper, q);
 }
 
+/**
+ * As {@link randn}, rounded to a multiple of `q`.
+ *
+ * @example
+ * const paramSpace = { bias: qrandn(0, 1, 0.25) };
+ */
 export function qrandn(mean: number, sd: number, q: number): Domain<number> {
   return quantized(randn(mean, sd), q);
 }
 
-/** As `randint`, rounded to a multiple of `q`. Unless `q` is 1, `upper` can occur. */
+/**
+ * As {@link randint}, rounded to a multiple of `q`. Unless `q` is 1, `upper` can occur.
+ *
+ * @example
+ * const paramSpace = { batchSize: qrandint(16, 128, 16) };
+ */
 export function qrandint(lower: number, upper: number, q = 1): Domain<number> {
   return quantizedInteger(randint, lower, upper, q);
 }
 
+/**
+ * As {@link lograndint}, rounded to a multiple of `q`. Unless `q` is 1, `upper` can occur.
+ *
+ * @example
+ * const paramSpace = { width: qlograndint(16, 1024, 8) };
+ */
 export function qlograndint(lower: number, upper: number, q: number): Domain<number> {
   return quantizedInteger(lograndint, lower, upper, q);
 }
 
-/** Calls your function for each trial, with the trial's other parameters and numbers that follow the seed. */
+/**
+ * Computes a parameter with a function of yours, for each trial.
+ *
+ * @param draw Gets the trial's other parameters, and a `random()` that follows the sweep's seed.
+ *
+ * @example
+ * const paramSpace = {
+ *   width: choice([64, 256]),
+ *   heads: sampleFrom(({ width }: { width: number }) => width / 32),
+ * };
+ */
 export function sampleFrom<Value, Others = Config>(
   draw: (config: Others, random: () => number) => Value,
 ): Domain<Value> {

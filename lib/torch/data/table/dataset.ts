@@ -48,8 +48,16 @@ export class TableDataset<Row extends object = Record<string, Tensor>> implement
   }
 
   /**
-   * Opens files, or folders of them, as one table, and reads no rows yet. Give `Row` if some columns are not numeric:
-   * `TableDataset.open<{ text: string; label: Tensor }>("reviews.parquet")`.
+   * Opens files as one table. It reads no rows yet. Parquet needs `npm install hyparquet`, and Arrow `npm install
+   * apache-arrow`.
+   *
+   * @typeParam Row A row's type. State it if some columns are not numeric.
+   * @param paths Parquet, Arrow or Feather files, or folders of them.
+   * @param options The columns to read, what stands for a null, and how much a shuffle mixes.
+   *
+   * @example
+   * const table = await data.TableDataset.open<{ text: string; label: Tensor }>("reviews.parquet");
+   * for await (const { text, label } of new data.DataLoader(table, { batchSize: 256 })) console.log(text, label);
    */
   static async open<Row extends object = Record<string, Tensor>>(
     paths: string | URL | readonly (string | URL)[],

@@ -50,6 +50,11 @@ function emptyCopy(value: object, copy: Copy): object {
 /**
  * Python's `copy.deepcopy(model)`. It copies tensors, modules, arrays, Maps and plain objects, and tied weights stay
  * tied. Functions and other classes' instances are shared.
+ *
+ * @param module The model to copy.
+ *
+ * @example
+ * const teacher = nn.utils.deepCopy(model).requiresGrad_(false);
  */
 export function deepCopy<M extends Module>(module: M): M {
   checkModule("the argument of deepCopy()", module);
