@@ -1,10 +1,11 @@
 import { spawnSync } from "node:child_process";
-import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { packageRoot } from "#lib/support/system/package.js";
 import { useSandbox } from "../helpers/sandbox.js";
-import { givens } from "./givens.js";
+import { givens, givensOfComments } from "./givens.js";
+import { allPages, filesIn, readPage } from "./pages.js";
 
 const sandbox = useSandbox();
 
@@ -15,6 +16,19 @@ function samplesIn(page: string): string[] {
     const linesBefore = page.slice(0, match.index).split("\n").length;
     return "\n".repeat(linesBefore) + code.replaceAll(new RegExp(`^${indent}`, "gm"), "");
   });
+}
+
+/** The `@example`s in a source file's doc comments, each in a block of its own, and on the lines that it has there. */
+function examplesIn(source: string): string {
+  let isInExample = false;
+  const lines = source.split("\n").map((line) => {
+    const closes = isInExample && /^ *\*(?:\/| @)/.test(line);
+    const opens = /^ *\* @example\b/.test(line);
+    const code = isInExample && !closes ? line.replace("*", " ") : "";
+    isInExample = opens || (isInExample && !closes);
+    return (closes ? "}" : "") + (opens ? "{" : "") + code;
+  });
+  return lines.join("\n");
 }
 
 function topLevelNames(code: string): string[] {
@@ -29,7 +43,7 @@ function topLevelNames(code: string): string[] {
 function writeModules(name: string, samples: string[]): void {
   const homes = new Map<string, string>();
   for (const [index, code] of samples.entries()) {
-    const module = `${name.replace("/", "-")}#${index}`;
+    const module = `${name.replaceAll("/", "-")}#${index}`;
     const own = topLevelNames(code);
     const inherited = [...homes].filter(([each]) => !own.includes(each));
     const links = [
@@ -41,11 +55,14 @@ function writeModules(name: string, samples: string[]): void {
   }
 }
 
-function typeCheck(pages: Record<string, string>): string {
-  for (const [name, page] of Object.entries(pages))
-    writeModules(name, [givens[name] ?? "", ...samplesIn(page)]);
-  // The README's example imports this.
-  cpSync(join(packageRoot, "examples/read-mnist.ts"), sandbox.path("read-mnist.ts"));
+/** `files` has the text of pages and of source files, by path. Gives tsc's errors. */
+function typeCheck(files: Record<string, string>): string {
+  for (const [name, text] of Object.entries(files)) {
+    if (name.endsWith(".ts")) writeModules(name, [givensOfComments, examplesIn(text)]);
+    else writeModules(name, [givens[name] ?? "", ...samplesIn(text)]);
+  }
+  // The tutorial's listings import each other.
+  for (const [name, code] of Object.entries(filesIn(readPage("docs/tutorial.md")))) sandbox.write(name, code);
   for (const name of ["@types", "sharp"])
     symlinkSync(join(packageRoot, "node_modules", name), sandbox.path("node_modules", name));
   const compilerOptions = {
@@ -62,13 +79,14 @@ function typeCheck(pages: Record<string, string>): string {
   return status === 0 ? "" : stdout || `tsc ended with ${status}`;
 }
 
-test("the samples in the README and the docs type-check", () => {
-  const paths = ["README.md", ...readdirSync(join(packageRoot, "docs")).map((name) => `docs/${name}`)];
-  const names = paths.filter((name) => name.endsWith(".md") && existsSync(join(packageRoot, name)));
-  const pages = Object.fromEntries(
-    names.map((name) => [name, readFileSync(join(packageRoot, name), "utf8")]),
-  );
-  expect(typeCheck(pages), "A name that a page takes for granted belongs in test/docs/givens.ts").toBe("");
+test("the samples in the manual and in doc comments type-check", () => {
+  const sources = readdirSync(join(packageRoot, "lib"), { recursive: true, encoding: "utf8" })
+    .filter((name) => name.endsWith(".ts"))
+    .map((name) => [`lib/${name}`, readPage(`lib/${name}`)])
+    .filter(([, source]) => source.includes("@example"));
+  expect(sources).not.toEqual([]);
+  const errors = typeCheck({ ...allPages(), ...Object.fromEntries(sources) });
+  expect(errors, "A name that a sample takes for granted belongs in test/docs/givens.ts").toBe("");
 });
 
 test("a mistake in a sample is found, with its line", () => {
@@ -76,5 +94,9 @@ test("a mistake in a sample is found, with its line", () => {
   const page =
     fenced('import { TorchDistributor } from "torch-distributor";') +
     fenced("new TorchDistributor({ ranks: 2 });");
-  expect(typeCheck({ "page.md": page })).toMatch(/^page\.md#2\.ts\(5,\d+\).*'ranks' does not exist.*\n$/);
+  const source = "/**\n * @example\n * await initProcessGroup({ size: 2 });\n */";
+  expect(typeCheck({ "page.md": page, "source.ts": source }).trimEnd().split("\n")).toEqual([
+    expect.stringMatching(/^page\.md#2\.ts\(5,\d+\).*'ranks' does not exist/),
+    expect.stringMatching(/^source\.ts#1\.ts\(3,\d+\).*'size' does not exist/),
+  ]);
 });
