@@ -7,7 +7,9 @@ import type { Network } from "../helpers/namespaces.js";
 import { python } from "../helpers/python.js";
 
 /** The tutorials' steps on Slurm, for a test file that has started it on `network`, with two idle nodes. */
-export function testTutorialsOnSlurm({ driver, disk }: Network): void {
+export function testTutorialsOnSlurm(network: Network): void {
+  const { driver } = network;
+
   async function submit(name: string, text: string) {
     const page = readPage(`docs/${name}.md`);
     for (const [file, code] of Object.entries(filesIn(page))) driver.write(join(name, file), code);
@@ -15,7 +17,7 @@ export function testTutorialsOnSlurm({ driver, disk }: Network): void {
     mkdirSync(driver.path(name, "node_modules"));
     symlinkSync(packageRoot, driver.path(name, "node_modules/torch-distributor"));
     const { args, shown } = commandIn(page, text);
-    const where = { cwd: join(disk, name), env: { PYTHON_EXEC: python } };
+    const where = { cwd: join(network.disk, name), env: { PYTHON_EXEC: python } };
     expectShown(await driver.spawn([process.execPath, ...args], where).done, shown);
   }
 
