@@ -98,7 +98,17 @@ abstract class WrittenMethods {
     return getItem(this, indices);
   }
 
-  /** Python's `x[0, 1:] = value` is `x.set([0, "1:"], value)`. An array is always a list of indices. */
+  /**
+   * Python's `x[…] = value`.
+   *
+   * @param indices One index, or an array with one for each dimension, as for `get`. So wrap a list of rows in a
+   *   second array.
+   * @param value What to write there.
+   *
+   * @example
+   * x.set([0, "1:"], 7); // x[0, 1:] = 7
+   * x.set([[0, 2]], 0); // x[[0, 2]] = 0
+   */
   set<Self extends Tensor>(this: Self, indices: Index | readonly Index[], value: Tensor | TensorData): Self {
     setItem(this, indices, value);
     return this;

@@ -14,8 +14,18 @@ export interface Range {
 }
 
 /**
- * One mapping of the config. A reader gives `undefined` for a key that is absent or null, and throws, with the key
- * and its line, for a bad value. Keys that nobody reads are named in a warning.
+ * One section of a federated config, from which a task reads keys of its own. Each reading method gives `undefined`
+ * for a key that is absent or null. For a bad value it throws, with the key and its line. A key that nobody reads
+ * gets a warning.
+ *
+ * @example
+ * const makeTask: TaskFactory = (config) => {
+ *   const width = config.model.integer("width", { min: 1 }) ?? 784;
+ *   return {
+ *     model: () => new nn.Linear(width, 10),
+ *     loss: (model, [x, y]) => nn.functional.crossEntropy(model.forward(x), y),
+ *   };
+ * };
  */
 export interface ConfigSection {
   number(key: string, range?: Range): number | undefined;
@@ -26,11 +36,13 @@ export interface ConfigSection {
   choice<const Choice extends string>(key: string, choices: readonly Choice[]): Choice | undefined;
   /** A file or folder under `dataPath`. It must exist, and is sent to a cluster unless the path is absolute. */
   path(key: string): string | undefined;
+  /** The section that is nested under `key`. */
   section(key: string): ConfigSection;
   /** Throws. For a key that has no default: `section.integer("width") ?? section.missing("width")`. */
   missing(key: string): never;
   /** Throws `problem`, which follows the key's name in the message. */
   fail(key: string, problem: string): never;
+  /** As `fail`, but gives a warning and goes on. */
   warn(key: string, problem: string): void;
 }
 

@@ -16,6 +16,7 @@ export interface User {
   numSamples: number;
   /** The file that it came from, for error messages. */
   file?: string;
+  /** Gives this client's samples and labels. */
   read(): UserData;
 }
 

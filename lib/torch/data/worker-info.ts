@@ -11,7 +11,14 @@ export interface WorkerInfo {
 let current: WorkerInfo | null = null;
 let wasAsked = false;
 
-/** Which of a loader's workers this is, or null outside one. An iterable data set takes its share by it. */
+/**
+ * Says which of a loader's workers this is, or gives `null` outside a worker. Every worker goes through the whole of
+ * an iterable data set, which must use this to take only its own share.
+ *
+ * @example
+ * const { id, numWorkers } = data.getWorkerInfo() ?? { id: 0, numWorkers: 1 };
+ * const ownFiles = ["a.txt", "b.txt"].filter((_, index) => index % numWorkers === id);
+ */
 export function getWorkerInfo(): WorkerInfo | null {
   wasAsked = true;
   return current;
