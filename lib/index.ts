@@ -10,8 +10,9 @@ export { tensorflow, type TensorflowOptions } from "./jobs/frameworks/tensorflow
 export type { Command, Entry, FrameworkWrapper, Peer, Place, Role } from "./jobs/frameworks/wrapper.js";
 export { TorchDistributor } from "./jobs/launcher/distributor.js";
 export type { LogEvent, NoticeEvent, ReportEvent, RestartEvent } from "./jobs/launcher/events.js";
-export type { Job } from "./jobs/launcher/job.js";
-export type { DistributorOptions, StartOptions } from "./jobs/launcher/options.js";
+export { Job } from "./jobs/launcher/job.js";
+export type { DistributorOptions, StartOptions, SubmitOptions } from "./jobs/launcher/options.js";
+export type { JobState, JobStatus, RankStatus } from "./jobs/launcher/status/status.js";
 export type { ModuleExport } from "./jobs/launcher/target.js";
 export { type FailureReason, type RankFailure, TrainingError } from "./jobs/launcher/training-error.js";
 export type { CheckpointConfig } from "./protocol/messages.js";

@@ -50,6 +50,8 @@ export interface GroupParts {
   nccl: NativeTransport | null;
   checked: boolean;
   timeoutMs: number;
+  /** The group writes what it is doing here, until it is closed. */
+  progress: Int32Array;
 }
 
 export type Operand = Handle | NodeJS.TypedArray | undefined;

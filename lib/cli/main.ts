@@ -14,8 +14,24 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     summary: "start a script on several processes, as torchrun does",
     load: () => import("./run/index.js"),
   },
+  jobs: {
+    summary: "list the background jobs",
+    load: () => import("./jobs/list.js"),
+  },
+  status: {
+    summary: "show what each rank of a background job is doing",
+    load: () => import("./jobs/status.js"),
+  },
+  logs: {
+    summary: "print or follow a background job's output",
+    load: () => import("./jobs/logs.js"),
+  },
+  cancel: {
+    summary: "end a background job",
+    load: () => import("./jobs/cancel.js"),
+  },
   results: {
-    summary: "show the trials of a sweep as a table, CSV, JSON or a page",
+    summary: "show a sweep, or the jobs in a log folder, as a table, CSV, JSON or a page",
     load: () => import("./results.js"),
   },
   federate: {

@@ -9,7 +9,7 @@ import { renderPage } from "../tune/page/page.js";
 import type { Goal } from "../tune/results/goal.js";
 import { ResultGrid } from "../tune/results/grid.js";
 import { type LoadedSweep, loadSweep } from "../tune/results/load.js";
-import { countStatuses, overview } from "../tune/results/overview.js";
+import { overview, summaryOf, viewsOf } from "../tune/results/overview.js";
 import { rank } from "../tune/results/ranking.js";
 import { MODES, type Scope, SCOPES, scoreOf, suggestMetric } from "../tune/results/scores.js";
 import { printable, textTable } from "../tune/results/text.js";
@@ -24,13 +24,14 @@ interface Flags extends Goal {
   html?: string;
 }
 
-function toTable({ goal, results }: LoadedSweep, scope: Scope): string {
+function toTable(sweep: LoadedSweep, scope: Scope): string {
+  const { goal, results } = sweep;
   const { verdict } = rank(results, goal, scope);
   const failures = results.flatMap(({ trialId, error }) =>
     error ? printable(`${trialId} failed: ${error.message.split("\n")[0]}`) : [],
   );
-  const notes = [countStatuses(results), ...failures, ...(verdict ? [verdict] : [])];
-  return [...textTable(overview(results, goal.metric)), "", ...notes].join("\n");
+  const notes = [summaryOf(sweep), ...failures, ...(verdict ? [verdict] : [])];
+  return [...textTable(overview(viewsOf(sweep), goal.metric)), "", ...notes].join("\n");
 }
 
 /** The data frame's rows with each trial's status and error, and a row too for a trial that never reported. */
@@ -83,8 +84,10 @@ async function showResults(folder: string, { metric, mode, scope, csv, json, htm
 
 export default function resultsCommand(): Command {
   return new Command()
-    .description("Show the trials of a sweep, ours or Ray Tune's, finished or not.")
-    .argument("<folder>", "the sweep's folder")
+    .description(
+      "Show the trials of a sweep, ours or Ray Tune's, or the jobs in a log folder, finished or not.",
+    )
+    .argument("<folder>", "the sweep's folder, or a logDir")
     .option("--metric <name>", "the metric that scores a trial (default: the sweep's)")
     .addOption(new Option("--mode <mode>", "which score is the best (default: the sweep's)").choices(MODES))
     .addOption(

@@ -3,6 +3,8 @@
 import { addon } from "../addon/addon.js";
 import { inBackground } from "../addon/background.js";
 import type { Membership, NativeGroup, NativeTransport } from "../addon/distributed-api.js";
+import { type GroupProgress, markJoined, newProgress } from "../rank/progress.js";
+import { showGroup } from "../rank/status.js";
 import { agreeOnNccl, claimGpu } from "./gpus.js";
 import { announceHost, connectHosts, findHosts, type HostParts } from "./hosts.js";
 import { missingRanks, type Rendezvous, join, nameRanks, markDone, waitUntilAllDone } from "./rendezvous.js";
@@ -33,6 +35,8 @@ export interface Plan {
 export interface Connected {
   native: NativeGroup;
   backend: Backend;
+  /** Keeps the group in this rank's status. Dispose of it once the group is closed. */
+  shown: Disposable;
 }
 
 async function connectGloo(plan: Plan, glooStore: Store, rendezvous: Rendezvous): Promise<NativeTransport> {
@@ -93,7 +97,12 @@ async function connectHostMemory(plan: Plan, store: Store, rendezvous: Rendezvou
   }
 }
 
-async function connectMember(plan: Plan, store: Store, rendezvous: Rendezvous): Promise<Connected> {
+async function connectMember(
+  plan: Plan,
+  store: Store,
+  rendezvous: Rendezvous,
+  progress: GroupProgress,
+): Promise<Omit<Connected, "shown">> {
   const { checked, timeoutMs, gpu, namedNccl } = plan;
   if (gpu !== undefined) await claimGpu(rendezvous, gpu);
   // This waits for every member, Python's too, so all claims have been made when it ends.
@@ -102,8 +111,9 @@ async function connectMember(plan: Plan, store: Store, rendezvous: Rendezvous): 
     const usesNccl = await agreeOnNccl(rendezvous, gpu !== undefined, namedNccl);
     const ncclStore = await nativeStore(new PrefixStore("cuda/", store));
     const nccl = usesNccl ? addon.openNccl(rendezvous.members, ...ncclStore, timeoutMs) : null;
+    markJoined(progress);
     return {
-      native: addon.createGroup({ ...parts, nccl, checked, timeoutMs }),
+      native: addon.createGroup({ ...parts, nccl, checked, timeoutMs, progress: progress.counters }),
       backend: namedNccl && usesNccl ? "nccl" : parts.hosts ? "hierarchical" : parts.gloo ? "gloo" : "shm",
     };
   } catch (error) {
@@ -113,8 +123,12 @@ async function connectMember(plan: Plan, store: Store, rendezvous: Rendezvous): 
   }
 }
 
-/** Connects this process to the other members. One that is not a member passes the rank -1, and gets undefined. */
+/**
+ * Connects this process to the other members. One that is not a member passes the rank -1, and gets undefined. `id`
+ * is the same on all members, and tells the group from their others.
+ */
 export async function connect(
+  id: string,
   plan: Plan,
   store: Store,
   members: Membership,
@@ -132,11 +146,14 @@ export async function connect(
     if (isMember) await markDone(rendezvous);
     if (stateOf(store).isServer) await waitUntilAllDone(rendezvous);
   };
+  const progress = newProgress(id, members.ranks);
+  const shown = isMember ? showGroup(progress, members.ranks[members.rank]!) : undefined;
   try {
-    const connected = isMember ? await connectMember(plan, store, rendezvous) : undefined;
+    const connected = shown && { ...(await connectMember(plan, store, rendezvous, progress)), shown };
     await finish();
     return connected;
   } catch (error) {
+    shown?.[Symbol.dispose]();
     // The other ranks learn of this failure from the store, so its server must wait for them. After a timeout or a
     // lost peer it would wait in vain. A failure to wait must not replace the first error.
     const { code } = error as NodeJS.ErrnoException;

@@ -48,6 +48,7 @@ const GROUP_CHECKS: Record<keyof ProcessGroupOptions, Check> = {
   checkCollectives: checkBoolean,
 };
 
+const DEFAULT_GROUP_ID = "0";
 const defaultTimeoutMs = 30 * 60_000;
 
 let defaultGroup: ProcessGroup | "connecting" | undefined;
@@ -133,9 +134,10 @@ async function createDefaultGroup(options: ProcessGroupOptions): Promise<Process
 
   const members = { rank, ranks: Array.from({ length: worldSize }, (_, index) => index) };
   const groupStore = await storeForGroup(store, rank, nodeOnly);
-  const connected = (await connect(plan, groupStore, members, checkPresent))!;
+  const connected = (await connect(DEFAULT_GROUP_ID, plan, groupStore, members, checkPresent))!;
   return new ProcessGroup({
     ...connected,
+    id: DEFAULT_GROUP_ID,
     plan,
     store: groupStore,
     members,

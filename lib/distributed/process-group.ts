@@ -11,6 +11,7 @@ import type { Store } from "./stores/store.js";
 import { TIMEOUT_CHECKS, codedError } from "./waiting.js";
 
 interface GroupState extends Connected {
+  id: string;
   plan: Plan;
   store: Store;
   members: Membership;
@@ -93,8 +94,9 @@ export class ProcessGroup extends Collectives {
 
     // Python numbers its subgroups' keys in the same way, so its ranks can be members.
     const store = new PrefixStore(`${++this.#subgroupsNamed}/`, this.#state.store);
+    const id = `${this.#state.id}/${this.#subgroupsNamed}`;
     const subgroup = this.#connecting.then(() =>
-      this.#join(places, store, { ...this.#state.plan, timeoutMs }),
+      this.#join(id, places, store, { ...this.#state.plan, timeoutMs }),
     );
     // The caller gets the error. This chain only orders the attempts.
     this.#connecting = subgroup.catch(() => {});
@@ -113,14 +115,14 @@ export class ProcessGroup extends Collectives {
     return this.destroy();
   }
 
-  async #join(places: number[], store: Store, plan: Plan): Promise<ProcessGroup | undefined> {
+  async #join(id: string, places: number[], store: Store, plan: Plan): Promise<ProcessGroup | undefined> {
     const members = { rank: places.indexOf(this.rank), ranks: places.map((place) => this.ranks[place]!) };
-    const connected = await connect(plan, store, members, () =>
+    const connected = await connect(id, plan, store, members, () =>
       addon.checkPresent(this.#state.native, places),
     );
     if (!connected) return undefined;
     const onDestroyed = () => void this.#subgroups.delete(subgroup);
-    const subgroup = new ProcessGroup({ ...connected, plan, store, members, onDestroyed });
+    const subgroup = new ProcessGroup({ ...connected, id, plan, store, members, onDestroyed });
     this.#subgroups.add(subgroup);
     return subgroup;
   }
@@ -128,6 +130,7 @@ export class ProcessGroup extends Collectives {
   async #close(): Promise<void> {
     const closed = inBackground<void>((callback) => addon.closeGroup(this.#state.native, callback));
     await Promise.all([closed, this.#connecting]);
+    this.#state.shown[Symbol.dispose]();
     await Promise.all([...this.#subgroups].map((subgroup) => subgroup.destroy()));
     await this.#state.onDestroyed();
   }

@@ -7,6 +7,7 @@
  *     end-job   → job-ended                                 only to keep the host, for another `configure`
  *
  * While ranks run, the agent also makes requests: a `checkpoint` event, or a `report` with an id, gets a `reply`.
+ * A `status` command, at any time, gets a `status` event.
  * Closing the channel ends the job: the agent stops its ranks, removes its workspace and exits.
  */
 import type { Channel } from "./channel.js";
@@ -44,6 +45,7 @@ export type AgentCommand =
   | { type: "resize"; size: TerminalSize }
   /** Signals the ranks alone, and lets the job go on. */
   | { type: "signal"; signal: NodeJS.Signals }
+  | { type: "status"; id: number; withStacks: boolean }
   | ({ type: "reply" } & DriverReply)
   /**
    * The host is going away, as when its scheduler sends SIGTERM. The agent stops its ranks, and closes the channel
@@ -55,6 +57,31 @@ export interface StopSignals {
   signal: NodeJS.Signals;
   /** For a rank that has a handler for this, and none for `signal`. */
   alternative?: NodeJS.Signals;
+}
+
+/** What one of a rank's process groups is doing. */
+export interface GroupActivity {
+  /** The same on all its members. */
+  id: string;
+  ranks: number[];
+  /** How many collectives this rank has begun, where the members' counts can be compared. */
+  started?: number;
+  /** The call that it is in. */
+  running?: string;
+  /** It may well be in a collective, and is so if another member has begun fewer. */
+  mayBeWaiting?: boolean;
+  /** For a send or a receive, the rank at the other end. */
+  peer?: number;
+  /** Differs from one call to the next. */
+  serial: number;
+}
+
+/** What a rank says of itself. */
+export interface RankActivity {
+  pid: number;
+  groups: GroupActivity[];
+  /** The innermost frame first. */
+  stack?: string[];
 }
 
 /** Who takes part in an attempt, and where they meet. It holds nothing that a host would run. */
@@ -138,6 +165,10 @@ export type AgentEvent =
   /** `metrics` is the text that `encodeMetrics` makes. With an `id`, the rank waits for a `reply`. */
   | { type: "report"; id?: number; rank: number; metrics: string; checkpoint?: string }
   | { type: "checkpoint"; id: number; request: CheckpointRequest }
+  /** Of the ranks that are running. One that did not answer has no groups. */
+  | { type: "status"; id: number; ranks: (RankActivity & { rank: number })[] }
+  /** More of a rank's log file, as latin1, under `sendsLogs`. */
+  | { type: "log-file"; rank: number; stream: StreamName; text: string }
   | ({ type: "shards-failed" } & ShardFailure)
   /** The host is shutting down. Other hosts' ranks are stopped at once, so that all can save together. */
   | { type: "leaving" }
@@ -182,6 +213,8 @@ export interface HostSettings {
   findGpus: boolean;
   /** Gets `attempt_<n>/<local rank>/`. The default is inside the workspace. */
   logFolder?: string;
+  /** The driver keeps the ranks' log files, since it does not see this host's. */
+  sendsLogs?: boolean;
   /** Gets the checkpoints. The default is inside the workspace. */
   storagePath?: string;
   checkpointConfig?: CheckpointConfig;

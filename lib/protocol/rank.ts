@@ -1,6 +1,6 @@
 /** How a rank learns of its job and talks to its agent. python/torch_distributor speaks the same protocol. */
 import type { ErrorRecord } from "./error-file.js";
-import type { EnvChanges } from "./messages.js";
+import type { EnvChanges, RankActivity } from "./messages.js";
 
 export const Variable = {
   /** The rank's `Context`, as JSON. */
@@ -11,6 +11,10 @@ export const Variable = {
   workspace: "TORCH_DISTRIBUTOR_WORKSPACE",
   /** Where a callable's value goes. Unset where nobody wants it. */
   resultFile: "TORCH_DISTRIBUTOR_RESULT_FILE",
+  /** Set when the value is stored for a process that has yet to start, which knows none of the driver's classes. */
+  storesResult: "TORCH_DISTRIBUTOR_STORES_RESULT",
+  /** The rank for which this process is to answer `status`. The first to see it removes it, so that its children do not. */
+  statusRank: "TORCH_DISTRIBUTOR_STATUS_RANK",
   /** Set when the process may stay for another run once its function has returned. */
   reuse: "TORCH_DISTRIBUTOR_REUSE",
   /** Set when every rank of the job runs Node, so that they may use the shared-memory backend. */
@@ -72,6 +76,11 @@ export type RankRequest =
    * comes with that run, and has its `env`. One without tells the process to exit.
    */
   | { type: "returned"; pid: number; obstacle?: string }
+  /**
+   * From a thread beside the rank's code. The reply comes when the agent wants to know what the rank is doing, and
+   * the thread's next such request carries the answer.
+   */
+  | { type: "status"; rank: number; activity?: RankActivity }
   /** The process has written its result or error. If it then hangs, the agent kills it and uses this exit code. */
   | { type: "exiting"; pid: number; exitCode: number };
 
@@ -80,6 +89,7 @@ export interface RankReply {
   ranks?: number[];
   released?: boolean;
   env?: EnvChanges;
+  wantsStack?: boolean;
   error?: string;
 }
 

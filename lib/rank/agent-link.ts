@@ -49,6 +49,8 @@ export function announceError(file: string, error: ErrorRecord): void {
 
 /** Tells the agent that only the exit is left, so that a thread stuck in native code cannot hang the job. */
 export function announceExit(exitCode: number): void {
+  // Node writes a profile as it exits, which for a long run takes more time than the agent would give.
+  if (process.execArgv.some((flag) => /^--(cpu|heap)-prof$/.test(flag))) return;
   try {
     if (hasAgent()) askAgent({ type: "exiting", pid: process.pid, exitCode });
   } catch {

@@ -40,7 +40,8 @@ async function callFunction(payloadFile: string, projectRoot: string, onLoaded?:
   const result = await callable(...call.args);
   // One turn of the event loop brings out a rejection that the function did not await.
   await new Promise(setImmediate);
-  if (packer) await writeFile(resultFile!, packer.pack({ result }, { projectRoot, reply: true }).chunks);
+  const reply = !process.env[Variable.storesResult];
+  if (packer) await writeFile(resultFile!, packer.pack({ result }, { projectRoot, reply }).chunks);
 }
 
 /** The function has returned, so a timer or a process group that it left open must not keep the job alive. */

@@ -4,6 +4,7 @@ import { toErrorRecord, writeErrorFile } from "../protocol/error-file.js";
 import { announceError, announceExit } from "./agent-link.js";
 import { takeMasterPortOnListen } from "./agent-store.js";
 import { makeBlocking } from "./blocking.js";
+import { startStatusThread } from "./status.js";
 
 function recordFatalError(errorFile: string, error: unknown): void {
   if (process.listenerCount("uncaughtException") > 0 || process.hasUncaughtExceptionCaptureCallback()) return;
@@ -25,6 +26,7 @@ if (errorFile && isMainThread) {
   makeBlocking(process.stdout);
   makeBlocking(process.stderr);
   takeMasterPortOnListen();
+  startStatusThread();
   // A process that is reused has another file for each run.
   process.on("uncaughtExceptionMonitor", (error) =>
     recordFatalError(process.env.TORCHELASTIC_ERROR_FILE ?? errorFile, error),

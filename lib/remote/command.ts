@@ -6,7 +6,7 @@ import { signalExitCode } from "../support/system/signals.js";
 import type { FrameworkWrapper } from "../jobs/frameworks/wrapper.js";
 import { checkEnv, toEnvChanges } from "../jobs/launcher/environment.js";
 import { Job } from "../jobs/launcher/job.js";
-import { DEFAULT_ROLE, type Staging } from "../jobs/launcher/plan.js";
+import { newJobId, DEFAULT_ROLE, type Staging } from "../jobs/launcher/plan.js";
 import { TrainingError } from "../jobs/launcher/training-error.js";
 import { DEFAULT_SHUTDOWN_TIMEOUT_MS, type StreamName } from "../protocol/messages.js";
 import {
@@ -90,6 +90,7 @@ export async function runCommand(
   const prints = options.stdio !== "silent";
   const framework = wrapperFor(argv, site);
   const job = new Job({
+    id: newJobId(),
     target: { kind: "program", path: argv[0]!, args: argv.slice(1) },
     cluster: site.cluster({ numProcesses: 1, framework }),
     framework,

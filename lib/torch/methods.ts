@@ -198,7 +198,8 @@ const getters = {
 type Casts = Record<keyof typeof casts, () => Tensor>;
 
 declare module "./tensor.js" {
-  interface Tensor extends WrittenMethods, Casts {
+  // The class has [Symbol.dispose] itself, but an incremental build of tsc can lose it in merging these declarations.
+  interface Tensor extends WrittenMethods, Casts, Disposable {
     readonly ndim: number;
     readonly isCuda: boolean;
     /** The same memory, unseen by autograd. To replace the values, call `data.copy_(values)`. */

@@ -57,11 +57,14 @@ void Group::runNow(const Request& request) {
 bool Group::tryNow(const Request& request) {
   const Operation& operation = request.operation();
   if (!queueFor(operation).isIdle() || !request.isDirect() || operation.isPointToPoint()) return false;
-  return failingOnError([&] { return host_->tryRun(operation); });
+  const bool isDone = failingOnError([&] { return host_->tryRun(operation); });
+  if (isDone) progress_.collectives.countOne();
+  return isDone;
 }
 
 void Group::execute(const Request& request) {
   checkUsable();
+  const Progress::Running running(progress_, request.operation());
   failingOnError([&] {
     if (request.isDirect()) return host_->run(request.operation());
     const bool onGpu = gpu_ && request.isOnGpu() && !request.operation().isPointToPoint();

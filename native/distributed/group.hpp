@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "distributed/progress.hpp"
 #include "distributed/request.hpp"
 #include "support/serial_queue.hpp"
 
@@ -15,8 +16,13 @@ namespace td {
 class Group {
  public:
   // `gpu` may be null. CUDA tensors then go through host memory, as they always do in a send.
-  Group(TransportPtr host, TransportPtr gpu, Milliseconds limit)
-      : members(host->members), timeout(limit), host_(std::move(host)), gpu_(std::move(gpu)) {}
+  // `progress`, if given, must last until the group is closed or abandoned.
+  Group(TransportPtr host, TransportPtr gpu, Milliseconds limit, Progress* progress = nullptr)
+      : members(host->members),
+        timeout(limit),
+        host_(std::move(host)),
+        gpu_(std::move(gpu)),
+        progress_(progress ? *progress : unreadProgress_) {}
 
   // Throws once the group is closed, or has failed.
   SerialQueue& queueFor(const Operation& operation);
@@ -51,6 +57,8 @@ class Group {
 
   TransportPtr host_;
   TransportPtr gpu_;
+  Progress unreadProgress_;
+  Progress& progress_;
   SerialQueue collectives_;
   std::map<std::tuple<Kind, int, int>, SerialQueue> transfers_;
   size_t transfersBeforePruning_ = 64;

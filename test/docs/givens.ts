@@ -18,7 +18,7 @@ declare function trainOn(batch: Tensor): void;`;
 /** What the examples in doc comments take for granted. */
 export const givensOfComments = `${training}
 ${train}
-import { getCheckpoint, getContext, report, TorchDistributor, TrainingError } from "torch-distributor";
+import { getCheckpoint, getContext, Job, report, TorchDistributor, TrainingError } from "torch-distributor";
 import {
   DistributedDataParallel, DistributedSampler, FileStore, fullStateDict, fullyShard, functional, HashStore,
   initProcessGroup, loadSharded, PrefixStore, type ProcessGroup, saveSharded, type Store, SyncBatchNorm, TCPStore,
@@ -32,6 +32,8 @@ import {
   randint, randn, type Result, ResultGrid, sampleFrom, Tuner, uniform,
 } from "torch-distributor/tune";
 declare const distributor: TorchDistributor;
+declare const job: Job;
+declare const id: string;
 declare const group: ProcessGroup;
 declare const store: Store;
 declare const ddp: DistributedDataParallel<Transformer>;

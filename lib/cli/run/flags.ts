@@ -1,8 +1,10 @@
 import { Option } from "commander";
 import { CLUSTER_KINDS, type ClusterKind } from "../../jobs/clusters/kinds.js";
 import { type FrameworkName, FRAMEWORK_NAMES } from "../../jobs/frameworks/index.js";
+import { checkJobName } from "../../jobs/launcher/options.js";
 import type { CheckpointConfig } from "../../protocol/messages.js";
 import {
+  checked,
   integer,
   localPath,
   only,
@@ -40,10 +42,19 @@ export interface RunFlags {
   clusterConfig?: string;
   files?: string[];
   dryRun?: boolean;
+  env?: string[];
+  useGpu?: boolean;
+  detach?: boolean;
+  name?: string;
+  execArgv?: string[];
+  inspect?: boolean;
+  inspectBrk?: boolean;
+  cpuProf?: boolean;
   maxRestarts?: number;
   storagePath?: string;
   checkpointConfig?: CheckpointConfig;
-  /** Both in milliseconds. */
+  /** These three in milliseconds. */
+  timeout?: number;
   hostTimeout?: number;
   shutdownTimeout?: number;
   signalsToHandle?: NodeJS.Signals[];
@@ -81,6 +92,9 @@ export function runFlags(): Record<string, Option[]> {
       flag("--no-python", "FILE is a program that runs by itself"),
       flag("--run-path", "FILE is a Python script, whatever --no-python says"),
       flag("--fast-python", "give Python our matrix kernels, and shared memory in place of Gloo"),
+      repeatable("--env <name=value>", "a variable for the ranks"),
+      flag("--use-gpu", "fail unless each rank can have a GPU (default: use GPUs if each can)"),
+      new Option("--no-use-gpu", "give each rank the CPU as its device"),
       flag("--role <name>", "the ranks' ROLE_NAME (default: default)"),
       flag("--virtual-local-rank", "give each rank LOCAL_RANK=0, and only its own GPU"),
       flag("--framework <name>", "the framework wrapper (default: pytorch)").choices(FRAMEWORK_NAMES),
@@ -114,7 +128,21 @@ export function runFlags(): Record<string, Option[]> {
       repeatable("--files <path>", "a file or folder to send to each node"),
       flag("--dry-run", "print the command or manifests that would be submitted"),
     ],
+    "In the background:": [
+      new Option("--detach", "print the job's id, and leave it running").conflicts("dryRun"),
+      new Option("--name <name>", "the job's name in `jobs` and `results`").argParser((name) => {
+        checked(() => checkJobName("it", name));
+        return name;
+      }),
+    ],
+    "Debugging Node ranks:": [
+      flag("--inspect", "open a debugger's port for each rank, from 9230"),
+      flag("--inspect-brk", "the same, and wait for the debugger"),
+      flag("--cpu-prof", "write each rank's profile to cpu-profiles/"),
+      repeatable("--exec-argv <flag>", "any flag of Node's, as in --exec-argv=--stack-size=2000"),
+    ],
     "Failures and signals:": [
+      flag("--timeout <seconds>", "a deadline for the job, restarts included", secondsToMs),
       flag("--max-restarts <count>", "how often a failure restarts all ranks (default: 0)", integer),
       flag(
         "--storage-path <folder>",
@@ -141,7 +169,7 @@ export function runFlags(): Record<string, Option[]> {
       flag("--monitor-interval <seconds>", "", secondsToMs).hideHelp(),
     ],
     "Logs:": [
-      flag("--log-dir <folder>", "keep log files and error files here", localPath),
+      flag("--log-dir <folder>", "keep the job's record, log files and error files here", localPath),
       flag(
         "-r, --redirects <streams>",
         "send to files: 1 stdout, 2 stderr, 3 both, or 0:1,1:3",
@@ -161,6 +189,16 @@ export function runFlags(): Record<string, Option[]> {
   };
 }
 
+/** A prefix that also fits one of these keeps the meaning that it has for torchrun, or had before they came. */
+const NEWER_FLAGS =
+  /^--(env|(no-)?use-gpu|detach|name|inspect(-brk)?|cpu-prof|exec-argv|timeout|outputs|fast-python|host-timeout|checkpoint-config)$/;
+
+function findByPrefix(prefix: string, options: readonly Option[]): Option | undefined {
+  const all = options.filter(({ long }) => prefix.startsWith("--") && long!.startsWith(prefix));
+  const older = all.filter(({ long }) => !NEWER_FLAGS.test(long!));
+  return [all, older].find((fitting) => fitting.length === 1)?.[0];
+}
+
 /**
  * Rewrites our flags as commander knows them, for torchrun also takes underscores and unambiguous prefixes.
  * A `--` goes before the script, so that nothing after it can be taken for a flag.
@@ -173,10 +211,8 @@ export function normalizeArguments(args: string[], options: readonly Option[]): 
     if (word === "--") break;
     const [, given = word, value] = /^([^=]+)=(.*)$/s.exec(word) ?? [];
     const name = given.replaceAll("_", "-");
-    const byPrefix = options.filter(({ long }) => name.startsWith("--") && long!.startsWith(name));
     const option =
-      options.find(({ long, short }) => name === long || name === short) ??
-      (byPrefix.length === 1 ? byPrefix[0] : undefined);
+      options.find(({ long, short }) => name === long || name === short) ?? findByPrefix(name, options);
     if (!option) flags.push(word);
     else if (value !== undefined) flags.push(`${option.long}=${value}`);
     else flags.push(option.long!, ...(option.required ? rest.splice(0, 1) : []));

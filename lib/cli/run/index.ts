@@ -1,13 +1,12 @@
 import { existsSync } from "node:fs";
-import { constants } from "node:os";
-import { inspect } from "node:util";
 import { Command, type ParseOptionsResult } from "commander";
 import { signalExitCode } from "../../support/system/signals.js";
 import { Job } from "../../jobs/launcher/job.js";
 import { TrainingError } from "../../jobs/launcher/training-error.js";
-import { toErrorRecord, writeErrorFile } from "../../protocol/error-file.js";
+import { reportFailure } from "../failure.js";
 import { note } from "../note.js";
 import { printResult } from "../print.js";
+import { readCluster } from "./cluster.js";
 import { normalizeArguments, type RunFlags, runFlags } from "./flags.js";
 import { planRun } from "./plan.js";
 import { forwardSignals } from "./signals.js";
@@ -18,35 +17,10 @@ class TorchrunCommand extends Command {
   }
 }
 
-const LAST_LINES = 30;
-
-/** Prints the failure, passes it on to a launcher above us, and gives the exit code. */
-function reportFailure(error: TrainingError, logsWereHidden: boolean): number {
-  const { cause, exitCode, signal, message, logTail } = error;
-  const hasStack = cause instanceof Error && cause.stack?.includes("\n");
-  const details = hasStack && (cause.cause === undefined ? cause.stack : inspect(cause));
-  // Without a stack, the message has the last lines already.
-  const lastLines =
-    hasStack && logsWereHidden && ["Its last lines:", ...logTail.slice(-LAST_LINES)].join("\n  ");
-  note([message, lastLines, details].filter(Boolean).join("\n\n"));
-
-  const errorFile = process.env.TORCHELASTIC_ERROR_FILE;
-  try {
-    if (errorFile)
-      writeErrorFile(
-        errorFile,
-        toErrorRecord(cause ?? error),
-        signal ? -constants.signals[signal] : exitCode,
-      );
-  } catch (failure) {
-    // The exit code is still to be the rank's.
-    note((failure as Error).message);
-  }
-  return signal ? signalExitCode(signal) : exitCode || 1;
-}
-
 async function run(file: string, args: string[], flags: RunFlags): Promise<void> {
-  const { plan, logs } = await planRun(file, args, flags);
+  const cluster = await readCluster(flags);
+  if (flags.detach) return (await import("./detach.js")).detach(file, args, flags, cluster);
+  const { plan, logs } = await planRun(file, args, flags, cluster);
   if (flags.dryRun) return printResult(await plan.cluster.describe!());
   const job = new Job(plan);
   const endingSignal = forwardSignals(job, flags.signalsToHandle);

@@ -8,7 +8,6 @@ import type { FrameworkWrapper } from "../../jobs/frameworks/wrapper.js";
 import { type JobPlan, MAX_PROCESSES } from "../../jobs/launcher/plan.js";
 import { DEFAULT_HOST_TIMEOUT_MS } from "../../protocol/messages.js";
 import { refuse } from "../values.js";
-import { readCluster } from "./cluster.js";
 import type { RunFlags } from "./flags.js";
 
 type Nodes = Pick<JobPlan, "cluster" | "follow" | "masterPort" | "runId">;
@@ -107,6 +106,7 @@ async function engineNodes(
       framework,
       numProcesses,
       processesPerNode,
+      useGpu: flags.useGpu,
       shutdownTimeoutMs,
       hostTimeoutMs: hostTimeoutOf(flags),
     }),
@@ -115,8 +115,11 @@ async function engineNodes(
   };
 }
 
-export async function planNodes(flags: RunFlags, framework: FrameworkWrapper): Promise<Nodes> {
-  const cluster = await readCluster(flags);
+export async function planNodes(
+  flags: RunFlags,
+  framework: FrameworkWrapper,
+  cluster?: ClusterOptions,
+): Promise<Nodes> {
   if (cluster || framework.needsMpi) return engineNodes(flags, framework, cluster);
   if (flags.dryRun) refuse("--dry-run needs --cluster, for nothing else is submitted.");
   return torchrunNodes(flags);

@@ -3,11 +3,14 @@ import { resolve } from "node:path";
 import { ENDING_SIGNALS } from "../../support/system/signals.js";
 import { resolveFramework } from "../../jobs/frameworks/index.js";
 import type { FrameworkWrapper, Place } from "../../jobs/frameworks/wrapper.js";
-import { DEFAULT_ROLE, type JobPlan } from "../../jobs/launcher/plan.js";
+import type { ClusterOptions } from "../../jobs/clusters/kinds.js";
+import { toEnvChanges } from "../../jobs/launcher/environment.js";
+import { checkExecArgv, ownHeapFlags } from "../../jobs/launcher/node-flags.js";
+import { DEFAULT_ROLE, type JobPlan, newJobId } from "../../jobs/launcher/plan.js";
 import { findFile, isNodeFile, type Target } from "../../jobs/launcher/target.js";
-import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../../protocol/messages.js";
+import { DEFAULT_SHUTDOWN_TIMEOUT_MS, type EnvChanges } from "../../protocol/messages.js";
 import { type Context, Variable } from "../../protocol/rank.js";
-import { refuse, secondsToMs } from "../values.js";
+import { checked, refuse, secondsToMs } from "../values.js";
 import type { RunFlags } from "./flags.js";
 import { LogSettings } from "./logs.js";
 import { hostTimeoutOf, planNodes } from "./nodes.js";
@@ -70,26 +73,51 @@ function shutdownTimeoutMs({ shutdownTimeout }: RunFlags): number {
   }
 }
 
+function envOf({ env = [] }: RunFlags): EnvChanges {
+  const pairs = env.map(
+    (pair) => /^([^=]+)=(.*)$/s.exec(pair)?.slice(1) ?? refuse(`--env takes NAME=VALUE, but got "${pair}".`),
+  );
+  return checked(() => toEnvChanges("--env", Object.fromEntries(pairs)));
+}
+
+function execArgvOf(
+  { execArgv, inspect, inspectBrk, cpuProf }: RunFlags,
+  { kind }: Target,
+): string[] | undefined {
+  const switches = [inspectBrk ? "--inspect-brk" : inspect && "--inspect", cpuProf && "--cpu-prof"];
+  const flags = [...switches.filter((flag) => typeof flag === "string"), ...(execArgv ?? [])];
+  if (flags.length === 0) return undefined;
+  if (kind.startsWith("python")) refuse(`${flags[0]} is a flag of Node's, but the ranks run Python.`);
+  checked(() => checkExecArgv("--exec-argv", flags));
+  return [...ownHeapFlags(), ...flags];
+}
+
+/** `cluster` is what `readCluster` made of the flags. */
 export async function planRun(
   file: string,
   args: string[],
   flags: RunFlags,
+  cluster: ClusterOptions | undefined,
 ): Promise<{ plan: JobPlan; logs: LogSettings }> {
   const { role = DEFAULT_ROLE, maxRestarts = 0, storagePath, signalsToHandle = ENDING_SIGNALS } = flags;
   const target = findTarget(file, args, flags);
   const missing = flags.files?.find((path) => !existsSync(path));
   if (missing !== undefined) refuse(`--files names ${missing}, which does not exist.`);
   const framework = withTorchrunExtras(resolveFramework(flags.framework), flags);
-  const nodes = await planNodes(flags, framework);
+  const [env, execArgv] = [envOf(flags), execArgvOf(flags, target)];
+  const nodes = await planNodes(flags, framework, cluster);
   const logs = new LogSettings(flags, nodes.runId, role);
   const plan: JobPlan = {
     ...nodes,
+    id: newJobId(),
+    name: flags.name,
     target,
     framework,
     files: flags.files,
     host: {
       cwd: process.cwd(),
       env: {
+        ...env,
         TORCHELASTIC_SIGNALS_TO_HANDLE: signalsToHandle.join(","),
         [Variable.fastPython]: flags.fastPython ? "1" : null,
       },
@@ -100,8 +128,12 @@ export async function planRun(
       hostTimeoutMs: hostTimeoutOf(flags),
       sharesStorage: nodes.follow !== undefined,
     },
+    records: flags.logDir && logs.folder ? [{ folder: logs.folder }] : [],
     role,
     maxRestarts,
+    useGpu: flags.useGpu,
+    timeoutMs: flags.timeout,
+    execArgv,
     threadsPerRank: 1,
     signals: [],
     allResults: false,

@@ -18,6 +18,7 @@ import { hostEnvironment } from "./environment.js";
 import { type PortReservation, reservePort } from "./port.js";
 import { type RequestServer, serveRequests, SOCKET_NAME } from "./requests.js";
 import { describeHost } from "./resources.js";
+import { RankStatuses } from "./status.js";
 import { StoreServer } from "./store/server.js";
 
 type Command<Type> = Extract<AgentCommand, { type: Type }>;
@@ -32,6 +33,7 @@ class Agent {
   readonly #channelClosed = new AbortController();
   /** Why ranks were not kept. The user is told of each reason once. */
   readonly #obstacles = new Set<string>();
+  readonly #statuses = new RankStatuses();
   /** Absent between jobs. */
   #currentJob?: HostJob;
   #requests?: RequestServer;
@@ -105,6 +107,8 @@ class Agent {
         return this.#attempt?.resize(command.size);
       case "signal":
         return this.#attempt?.signal(command.signal);
+      case "status":
+        return void this.#sendStatus(command);
       case "abandon-shards":
         return this.#currentJob?.abandonShards(command);
       case "reply":
@@ -148,11 +152,12 @@ class Agent {
   }
 
   async #start({ attempt: number, reuse, workers, processes }: Command<"start">): Promise<void> {
-    const { cwd, shutdownTimeoutMs, logFolder = this.#workspace } = this.#job.settings;
+    const { cwd, shutdownTimeoutMs, sendsLogs, logFolder = this.#workspace } = this.#job.settings;
     const attempt = new HostAttempt({
       cwd: resolve(this.#workspace, cwd),
       env: this.#env,
       shutdownTimeoutMs,
+      sendsLogs,
       workspace: this.#workspace,
       folder: resolve(this.#workspace, logFolder, `attempt_${number}`),
       send: (event) => this.#sendAttemptEvent(event),
@@ -172,6 +177,16 @@ class Agent {
     );
     this.#attempt = attempt;
     attempt.start(processes, reused);
+  }
+
+  async #sendStatus({ id, withStacks }: Command<"status">): Promise<void> {
+    const running = this.#attempt?.runningRanks ?? [];
+    const answers = await this.#statuses.ask(
+      running.map(({ rank }) => rank),
+      withStacks,
+    );
+    const ranks = running.map(({ rank, pid }, index) => ({ pid, groups: [], ...answers[index], rank }));
+    await this.#driver.send({ type: "status", id, ranks });
   }
 
   async #endJob(): Promise<void> {
@@ -216,6 +231,8 @@ class Agent {
         if (request.obstacle === undefined) return this.#attempt!.keep(request.pid);
         this.#tellOfObstacle(request.obstacle);
         return {};
+      case "status":
+        return this.#statuses.hold(request);
       case "get-finished":
         return { ranks: this.#attempt?.finishedRanks };
       case "release-port":

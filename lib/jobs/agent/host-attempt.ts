@@ -1,6 +1,7 @@
 import type { ErrorRecord } from "../../protocol/error-file.js";
 import type { ProcessSpec, StopSignals, TerminalSize } from "../../protocol/messages.js";
 import type { RankReply } from "../../protocol/rank.js";
+import { incompleteLogs } from "./log-file.js";
 import { openOutputs } from "./pipes.js";
 import { ProcessFamily } from "./process-family.js";
 import { RankChild } from "./rank-child.js";
@@ -37,6 +38,12 @@ export class HostAttempt {
 
   get hasIdleRanks(): boolean {
     return this.#allKept && this.#ranks.every(({ child }) => child.isIdle);
+  }
+
+  get runningRanks(): { rank: number; pid: number }[] {
+    return this.#ranks.flatMap(({ rank, child, isRunning }) =>
+      isRunning && child.pid !== undefined ? { rank, pid: child.pid } : [],
+    );
   }
 
   /** Whether the idle processes of `last` would do in place of new ones. */
@@ -146,14 +153,10 @@ export class HostAttempt {
     this.#family.signal("SIGKILL");
   }
 
-  /** Said once, since a full disk fails every rank's files. */
-  #onLogError(path: string, { message }: Error): void {
+  #onLogError(path: string, error: Error): void {
     if (this.#hasLostLogs) return;
     this.#hasLostLogs = true;
-    void this.#settings.send({
-      type: "notice",
-      message: `The job goes on, but its log files are incomplete: ${path} could not be written (${message}).`,
-    });
+    void this.#settings.send({ type: "notice", message: incompleteLogs(path, error) });
   }
 
   readonly #onNoTerminal = ({ message }: Error): void =>

@@ -17,6 +17,10 @@ function unlessDiskFull<Value>(path: string, onError: OnLogError, create: () => 
   }
 }
 
+/** To be said once, since a full disk fails every rank's files. */
+export const incompleteLogs = (path: string, { message }: Error): string =>
+  `The job goes on, but its log files are incomplete: ${path} could not be written (${message}).`;
+
 /** Returns whether the folder is there. */
 export function makeLogFolder(path: string, onError: OnLogError): boolean {
   return unlessDiskFull(path, onError, () => mkdirSync(path, { recursive: true }) ?? path) !== undefined;

@@ -2,7 +2,6 @@ import { readSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { DrawingBatcher, withoutEscapes } from "./drawing.js";
 import { LineSplitter } from "./lines.js";
-import type { LogFile } from "./log-file.js";
 
 const FRAME_DELAY_MS = 100;
 /** A dead rank's pipe ends at once, unless a descendant holds it open. Then we wait no longer than this. */
@@ -22,7 +21,7 @@ export interface OutputSource {
 
 /** While one of the functions is busy, the rank waits. */
 export interface OutputSinks {
-  log?: LogFile;
+  log?: { write(chunk: Buffer): Promise<void> | void; close?(): void };
   lines: (text: string) => Promise<void>;
   /** Gets the bytes as they were written. The others then get them without escape codes. */
   drawing?: (text: string) => Promise<void>;
@@ -68,7 +67,7 @@ export class OutputRelay {
     this.#ended = new Promise<void>((resolve) => source.stream.on("close", (this.#end = resolve))).then(
       () => {
         this.#flush();
-        log?.close();
+        log?.close?.();
       },
     );
   }
@@ -108,7 +107,7 @@ export class OutputRelay {
     const text = chunk.toString("latin1");
     this.#readAheadBytes -= chunk.length;
     if (this.#batcher) this.#batcher.push(text);
-    else this.#sinks.log?.write(chunk);
+    else this.#log(chunk);
     this.#emit(this.#splitter.push(text));
     this.#frameTimer ??= setTimeout(() => {
       this.#frameTimer = undefined;
@@ -131,8 +130,13 @@ export class OutputRelay {
   #emit(lines: string): void {
     const text = this.#batcher ? withoutEscapes(lines) : lines;
     if (text === "") return;
-    if (this.#batcher) this.#sinks.log?.write(Buffer.from(text, "latin1"));
+    if (this.#batcher) this.#log(Buffer.from(text, "latin1"));
     this.#pauseFor(this.#sinks.lines(text));
+  }
+
+  #log(chunk: Buffer): void {
+    const written = this.#sinks.log?.write(chunk);
+    if (written) this.#pauseFor(written);
   }
 
   #pauseFor(delivered: Promise<void>): void {

@@ -2,12 +2,12 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type ErrorRecord, readErrorFile } from "../../protocol/error-file.js";
 import type { AgentEvent, ProcessSpec, RankExit, StopSignals } from "../../protocol/messages.js";
-import type { RankReply } from "../../protocol/rank.js";
+import { type RankReply, Variable } from "../../protocol/rank.js";
 import { handlesSignal, isReadingStdin } from "../../support/system/process-table.js";
 import { rankEnvironment } from "./environment.js";
 import { LogFile, makeLogFolder, type OnLogError } from "./log-file.js";
 import { LogTail } from "./log-tail.js";
-import { OutputRelay } from "./output.js";
+import { OutputRelay, type OutputSinks } from "./output.js";
 import { findPythonError } from "./python-traceback.js";
 import type { Ending, Launch, RankChild } from "./rank-child.js";
 
@@ -16,6 +16,7 @@ export interface RankSettings {
   env: NodeJS.ProcessEnv;
   /** The attempt's log folder. */
   folder: string;
+  sendsLogs?: boolean;
   send: (event: AgentEvent) => Promise<void>;
   onLogError: OnLogError;
 }
@@ -26,6 +27,7 @@ const errorFileOf = (spec: ProcessSpec, settings: RankSettings) =>
 
 export function launchOf(spec: ProcessSpec, settings: RankSettings): Launch {
   const env = rankEnvironment(settings.env, spec, errorFileOf(spec, settings));
+  env[Variable.statusRank] = String(spec.rank);
   const { stdout, stderr } = spec.outputs;
   return {
     argv: spec.argv,
@@ -66,7 +68,10 @@ export class RankProcess {
     const { rank } = spec;
     this.#relays = [...this.child.outputs].map(([stream, source]) => {
       const { relay, file, terminal } = spec.outputs[stream];
-      const log = file && hasFolder ? new LogFile(join(folder, `${stream}.log`), onLogError) : undefined;
+      let log: OutputSinks["log"];
+      if (file && settings.sendsLogs)
+        log = { write: (chunk) => send({ type: "log-file", rank, stream, text: chunk.toString("latin1") }) };
+      else if (file && hasFolder) log = new LogFile(join(folder, `${stream}.log`), onLogError);
       const lines = async (text: string) => {
         this.#tail.add(stream, text);
         if (relay) await send({ type: "output", rank, stream, text });
@@ -84,6 +89,14 @@ export class RankProcess {
       await Promise.all(this.#relays.map((relay) => relay.catchUp()));
       await send({ type: "exit", exit: this.#describe(ending) });
     });
+  }
+
+  get rank(): number {
+    return this.#spec.rank;
+  }
+
+  get isRunning(): boolean {
+    return this.#running;
   }
 
   signal(signal: NodeJS.Signals): void {

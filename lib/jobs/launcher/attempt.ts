@@ -15,6 +15,8 @@ import { blame, type HostedExit, isBystander, withEarlierFailure } from "./blame
 import type { JobOutput } from "./output.js";
 import type { ReadyHost } from "./placement.js";
 import { isHostLoss } from "./restarts.js";
+import { SentLogs } from "./sent-logs.js";
+import { RankMonitor } from "./status/monitor.js";
 import { onResize } from "./terminal.js";
 import type { TrainingError } from "./training-error.js";
 
@@ -30,6 +32,7 @@ export interface AttemptOptions {
   /** Whether the cluster can replace a lost host. If not, a loss ends the job. */
   replaceable: boolean;
   shutdownTimeoutMs: number;
+  logFolder?: string;
   output: JobOutput;
   /** Aborts when the job is to end for good, which `interrupt` brings about. */
   interruption: AbortSignal;
@@ -60,9 +63,11 @@ export function resizeAlong(
 export class Attempt {
   /** Whether some agent failed or was lost, and so never said that its ranks had ended. */
   hadHostError = false;
+  readonly monitor: RankMonitor;
 
   readonly #options: AttemptOptions;
   readonly #hosts: ReadyHost[];
+  readonly #sentLogs: SentLogs;
   readonly #exits: HostedExit[] = [];
   /** The ranks that have yet to succeed. Services are not among them, as they run until they are stopped. */
   readonly #unfinished: Set<number>;
@@ -76,6 +81,8 @@ export class Attempt {
   constructor(options: AttemptOptions) {
     this.#options = options;
     this.#hosts = options.assignment.members;
+    this.monitor = new RankMonitor(this.#hosts, options.processes, options.notify);
+    this.#sentLogs = new SentLogs(options.logFolder, options.assignment.attempt, options.notify);
     const workers = options.processes.flat().filter(({ isService }) => !isService);
     this.#unfinished = new Set(workers.map(({ rank }) => rank));
   }
@@ -84,12 +91,14 @@ export class Attempt {
   async run(reuse: boolean): Promise<"succeeded" | "made-room" | TrainingError> {
     const { processes, interruption } = this.#options;
     const hosts = this.#hosts;
+    using _monitor = this.monitor;
+    using _logs = this.#sentLogs;
     interruption.throwIfAborted();
     using _ = resizeAlong(processes.flat(), (command) => this.#tellAgents(command));
     await Promise.all(
       hosts.map((host, index) => {
         void host.agent.send(this.#commandFor(index, reuse));
-        return this.#follow(host, processes[index]!).catch((error: unknown) => this.#onHostError(error));
+        return this.#follow(host, index).catch((error: unknown) => this.#onHostError(error));
       }),
     );
     clearTimeout(this.#causeTimer);
@@ -151,8 +160,9 @@ export class Attempt {
     for (const { agent } of this.#hosts) void agent.send(command);
   }
 
-  async #follow(host: Host, processes: ProcessSpec[]): Promise<void> {
+  async #follow(host: Host, nodeRank: number): Promise<void> {
     const { output, interrupt, notify } = this.#options;
+    const processes = this.#options.processes[nodeRank]!;
     for (;;) {
       const event = await nextEvent(host);
       if (event.type === "finished") return;
@@ -162,6 +172,8 @@ export class Attempt {
       else if (event.type === "report") await this.#onReport(host, event);
       else if (event.type === "draw") await output.draw(event);
       else if (event.type === "output") await output.log(event, processes).catch(interrupt);
+      else if (event.type === "log-file") this.#sentLogs.write(event, nodeRank, processes);
+      else if (event.type === "status") this.monitor.noteAnswer(event);
       else if (event.type === "shards-failed") this.#abandonShards(event);
       else if (event.type === "leaving") this.#stopRanks();
     }
@@ -182,6 +194,7 @@ export class Attempt {
 
   async #onReport({ agent }: Host, event: Extract<AgentEvent, { type: "report" }>): Promise<void> {
     let error: string | undefined;
+    this.monitor.noteReport(event);
     await this.#options.output.report(event).catch((thrown: unknown) => {
       error = "The driver failed to take this report.";
       this.#options.interrupt(thrown);

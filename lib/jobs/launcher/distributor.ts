@@ -1,47 +1,32 @@
-import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
-import { existsSync, statSync } from "node:fs";
-import { resolve } from "node:path";
-import { isatty } from "node:tty";
-import { chooseCluster } from "../clusters/choose.js";
-import { resolveFramework } from "../frameworks/index.js";
-import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../../protocol/messages.js";
 import { encodeConfig } from "../../protocol/metrics.js";
-import { Variable } from "../../protocol/rank.js";
-import { invalidArgument } from "../../support/validation/arguments.js";
 import type { Checked } from "../../support/validation/options.js";
-import { toLocation } from "../../support/validation/path.js";
-import { toEnvChanges } from "./environment.js";
 import type { JobEvents } from "./events.js";
 import { HostPool } from "./host-pool.js";
 import { Job } from "./job.js";
+import { type JobOrder, planJob, workingFolder } from "./job-plan.js";
 import {
-  readDistributorOptions,
   checkStartOptions,
+  checkSubmitOptions,
   type DistributorOptions,
+  readDistributorOptions,
   type StartOptions,
+  type SubmitOptions,
 } from "./options.js";
-import { DEFAULT_ROLE, type JobPlan, logFolderName } from "./plan.js";
-import { linePrefix, terminalToDrawOn } from "./prefix.js";
 import { type FileArgument, type ModuleExport, resolveTarget } from "./target.js";
-import { hasOneTerminal } from "./terminal.js";
-
-const MAX_DEPTH = 3;
-
-/** A script that launches itself would otherwise start processes without end. */
-function nextDepth(): string {
-  const depth = Number(process.env[Variable.depth] ?? 0) + 1;
-  if (depth <= MAX_DEPTH) return String(depth);
-  throw new Error(
-    `Jobs may nest ${MAX_DEPTH} deep. A module that the ranks load probably calls run() when it is imported: ` +
-      "move that call to a file of its own.",
-  );
-}
 
 /** A distributor with other options, whose jobs use the hosts that `original` keeps. They must ask for the same hosts. */
 export let withOptions: (original: TorchDistributor, changes: DistributorOptions) => TorchDistributor;
 
-/** Runs a function or a file on several processes. It emits the events of all its jobs. */
+/**
+ * Runs a function or a file on several processes, called ranks, on this machine or on a cluster. It emits the events of
+ * all its jobs.
+ *
+ * @param options How many ranks there are, where they run, and what happens when one fails.
+ * @example
+ * const distributor = new TorchDistributor({ numProcesses: 2 });
+ * const rankZero = await distributor.run((greeting) => `${greeting}, rank ${getContext().rank}`, "Hello");
+ */
 export class TorchDistributor extends EventEmitter<JobEvents> {
   readonly #options: Checked<DistributorOptions>;
   #pool?: HostPool;
@@ -64,6 +49,10 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
   /**
    * Calls your function with `args` on every rank, and resolves to rank 0's value. A file gets `args` on its command
    * line, and resolves to `undefined`. If any rank fails, this rejects with a `TrainingError`.
+   *
+   * @example
+   * const loss = await distributor.run(train, { lr: 0.1 });
+   * await distributor.run("train.py", "--epochs", 3);
    */
   run<Args extends unknown[], Result>(
     callable: (...args: Args) => Result,
@@ -75,7 +64,12 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
     return this.#start(target, { args }).result;
   }
 
-  /** As `run`, but resolves to every rank's value, in rank order. */
+  /**
+   * As `run`, but resolves to every rank's value, in rank order.
+   *
+   * @example
+   * const devices = await distributor.runAll(() => getContext().device);
+   */
   runAll<Args extends unknown[], Result>(
     callable: (...args: Args) => Result,
     ...args: Args
@@ -86,7 +80,15 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
     return this.#start<unknown[]>(target, { args }, true).result;
   }
 
-  /** As `run`, but returns the job, to listen to or cancel. Bad arguments throw at once. */
+  /**
+   * As `run`, but returns the job, to listen to or cancel. Bad arguments throw at once.
+   *
+   * @param options The function's `args`, and this job's own deadline, signal and config.
+   * @example
+   * const job = distributor.start(train, { args: [{ lr: 0.1 }], timeoutMs: 60_000 });
+   * job.on("log", ({ rank, line }) => console.log(rank, line));
+   * await job.result;
+   */
   start<Args extends unknown[], Result>(
     callable: (...args: Args) => Result,
     options?: StartOptions<Args>,
@@ -96,6 +98,33 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
   start(target: unknown, options: StartOptions<readonly unknown[]> = {}): Job {
     checkStartOptions(options);
     return this.#start(target, options);
+  }
+
+  /**
+   * Starts a job that outlives this process, and resolves to its id once the job is accepted. `Job.attach(id)` finds it
+   * again. On Slurm, outside an allocation, it is a batch job. The distributor's `signal` and listeners do not reach it.
+   *
+   * @example
+   * const id = await new TorchDistributor({ numProcesses: 4 }).submit(train, { args: [{ lr: 0.1 }], name: "baseline" });
+   */
+  submit<Args extends unknown[]>(
+    callable: (...args: Args) => unknown,
+    options?: SubmitOptions<Args>,
+  ): Promise<string>;
+  submit(file: string | URL, options?: SubmitOptions<readonly FileArgument[]>): Promise<string>;
+  submit(target: ModuleExport, options?: SubmitOptions): Promise<string>;
+  async submit(target: unknown, given: SubmitOptions<readonly unknown[]> = {}): Promise<string> {
+    checkSubmitOptions(given);
+    this.#options.signal?.throwIfAborted();
+    const order = this.#order(target, given);
+    order.options = { ...order.options, signal: undefined, stdio: "silent" };
+    const plan = planJob(order);
+    const { needsBatch, submitJob } = await import("./background/submit.js");
+    const { cluster, localMode, numProcesses = 1, processesPerNode, useGpu, nodePath } = order.options;
+    const size = { numProcesses, processesPerNode, useGpu, framework: plan.framework };
+    const batch = !localMode && needsBatch(cluster) ? { options: cluster, size, plan } : undefined;
+    await submitJob({ id: plan.id, script: "jobs/launcher/background/main.js", order, nodePath, batch });
+    return plan.id;
   }
 
   /**
@@ -114,70 +143,24 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
   }
 
   #start<Result>(target: unknown, start: StartOptions<readonly unknown[]>, allResults = false): Job<Result> {
+    const { signal, onReport } = start;
     const hasLogListeners = () => this.listenerCount("log") + job.listenerCount("log") > 0;
-    const job: Job<Result> = new Job({ ...this.#plan(target, start, hasLogListeners), allResults }, this);
+    const plan = planJob(this.#order(target, start), hasLogListeners);
+    const signals = signal ? [...plan.signals, signal] : plan.signals;
+    const job: Job<Result> = new Job({ ...plan, pool: this.#pool, signals, onReport, allResults }, this);
     return job;
   }
 
-  #plan(
+  #order(
     target: unknown,
-    start: StartOptions<readonly unknown[]>,
-    hasLogListeners: () => boolean,
-  ): Omit<JobPlan, "allResults"> {
-    const { args = [], signal, timeoutMs, config, onReport } = start;
-    const options = this.#options;
-    const { logDir, storagePath } = options;
-    const cwd = resolve(options.cwd ?? ".");
-    if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory())
-      throw invalidArgument("cwd", "a folder", cwd);
-    const missing = options.files?.find((file) => !existsSync(resolve(cwd, file)));
-    if (missing)
-      throw invalidArgument("each of files", "a file or folder that exists", resolve(cwd, missing));
-
-    const runId = randomUUID();
-    const prints = options.stdio !== "silent";
-    const framework = resolveFramework(options.framework);
+    { args = [], timeoutMs, config, name }: SubmitOptions<readonly unknown[]>,
+  ): JobOrder {
+    const options = { ...this.#options, timeoutMs: timeoutMs ?? this.#options.timeoutMs };
     return {
-      target: resolveTarget(target, [...args], cwd),
-      cluster: chooseCluster({ ...options, framework, inheritStdin: prints && isatty(0) }),
-      pool: this.#pool,
-      framework,
-      files: options.files,
-      host: {
-        cwd,
-        env: {
-          ...toEnvChanges("env", options.env ?? {}),
-          [Variable.depth]: nextDepth(),
-          [Variable.fastPython]: options.fastPython ? "1" : null,
-        },
-        shutdownTimeoutMs: options.shutdownTimeoutMs ?? DEFAULT_SHUTDOWN_TIMEOUT_MS,
-        logFolder: logDir && resolve(logDir, logFolderName(runId)),
-        storagePath: storagePath && toLocation("storagePath", storagePath),
-        checkpointConfig: options.checkpointConfig,
-        hostTimeoutMs: options.hostTimeoutMs,
-        config: config && encodeConfig(config),
-      },
-      runId,
-      role: DEFAULT_ROLE,
-      maxRestarts: options.maxRestarts ?? 0,
-      useGpu: options.useGpu,
-      nodePath: options.nodePath,
-      pythonPath: options.pythonPath,
-      timeoutMs: timeoutMs ?? options.timeoutMs,
-      signals: [options.signal, signal].filter((given) => given !== undefined),
-      onReport,
-      outputTargets(_, stream) {
-        const terminal = prints ? terminalToDrawOn(stream) : undefined;
-        // Events and log files name each line's stream. Without those, one terminal can keep the streams in order.
-        const mayMerge = stream === "stdout" && terminal && !logDir && !hasLogListeners();
-        return {
-          relay: true,
-          file: logDir !== undefined,
-          terminal,
-          withStderr: mayMerge && hasOneTerminal(),
-        };
-      },
-      prefix: prints ? (source) => linePrefix(source, DEFAULT_ROLE) : undefined,
+      options,
+      target: resolveTarget(target, [...args], workingFolder(options)),
+      name,
+      config: config && encodeConfig(config),
     };
   }
 }

@@ -15,14 +15,15 @@ import { resizeAlong, startCommand } from "./attempt.js";
 import type { Emit } from "./events.js";
 import { JobFiles } from "./files/job-files.js";
 import { JobHost } from "./job-host.js";
-import { fromOutcome } from "./outcome.js";
+import { fromPlainFailure } from "./outcome.js";
 import { JobOutput } from "./output.js";
 import { placeRanks, type ReadyHost } from "./placement.js";
 import type { JobPlan } from "./plan.js";
+import type { RankStatus } from "./status/status.js";
 import { TrainingError } from "./training-error.js";
 
 /** What node 0 may have our agent do. None of these carries anything to run. */
-const PASSED_ON = new Set(["prepare", "stop", "signal", "reply", "abandon-shards"]);
+const PASSED_ON = new Set(["prepare", "stop", "signal", "status", "reply", "abandon-shards"]);
 
 /**
  * Runs the ranks of a node other than node 0, which decides when they start and stop. This node builds their commands
@@ -51,9 +52,9 @@ export class Follower {
 
   async run(): Promise<unknown[]> {
     const { signal } = this.#interruption;
-    const allocation = await this.#plan.cluster.allocate(signal, this.#notify);
+    const allocation = await this.#plan.cluster.allocate(signal, this.notify);
     try {
-      const host = new JobHost(allocation.hosts[0]!, new JobFiles(this.#plan, this.#notify));
+      const host = new JobHost(allocation.hosts[0]!, new JobFiles(this.#plan, this.notify));
       this.#host = await unlessAborted(host.configure(), signal);
       this.#relayEvents(this.#host).catch((error: unknown) => {
         this.#running?.finish();
@@ -62,7 +63,7 @@ export class Follower {
       let outcome: Outcome | undefined;
       for (let isReturn = false; !outcome; isReturn = true)
         outcome = await this.#follow(await this.#join(isReturn));
-      if (outcome.failure) throw fromOutcome(outcome.failure);
+      if (outcome.failure) throw fromPlainFailure(outcome.failure);
       return [];
     } finally {
       await allocation.release();
@@ -81,9 +82,14 @@ export class Follower {
     void this.#host?.agent.send({ type: "signal", signal });
   }
 
+  /** Only node 0 hears from the ranks. */
+  async rankStatuses(): Promise<RankStatus[]> {
+    return [];
+  }
+
   #join(isReturn: boolean): Promise<NodeZero> {
     const { signal } = this.#interruption;
-    return this.#joinNodeZero(signal, this.#notify, isReturn).catch(({ message }: Error) => {
+    return this.#joinNodeZero(signal, this.notify, isReturn).catch(({ message }: Error) => {
       throw signal.aborted ? signal.reason : new TrainingError(isReturn ? "host-lost" : "failed", message);
     });
   }
@@ -103,7 +109,7 @@ export class Follower {
       signal.throwIfAborted();
       const error = hostLost({ name }, cause as Error);
       if (!nodeZero.takesReturns || !(cause instanceof Silence || cause instanceof Refusal)) throw error;
-      this.#notify(`${error.message} This node will try to join again.`);
+      this.notify(`${error.message} This node will try to join again.`);
       return undefined;
     } finally {
       // The link stays up meanwhile, for a rank may answer its signal with a last checkpoint.
@@ -120,7 +126,7 @@ export class Follower {
     for (;;) {
       const message = await channel.receive();
       if (message.type === "outcome") return message;
-      if (message.type === "notice") this.#notify(message.message);
+      if (message.type === "notice") this.notify(message.message);
     }
   }
 
@@ -166,7 +172,7 @@ export class Follower {
       if (event.type === "output") await this.#output.log(event, this.#running?.processes ?? []);
       else if (event.type === "draw") await this.#output.draw(event);
       else if (event.type === "report") await this.#output.report(event);
-      else if (event.type === "notice") this.#notify(event.message);
+      else if (event.type === "notice") this.notify(event.message);
       else this.#passOn(event);
     }
   }
@@ -195,5 +201,5 @@ export class Follower {
     void this.#host!.agent.send({ type: "abandon-shards", reason: "node 0 is out of reach" });
   }
 
-  readonly #notify = (message: string): void => this.#output.notice(message);
+  readonly notify = (message: string): void => this.#output.notice(message);
 }

@@ -1,5 +1,6 @@
 import { unpackFile } from "../../payload/index.js";
 import type { AgentEvent, HostInfo, ProcessSpec } from "../../protocol/messages.js";
+import { copyLargeFileSync } from "../../support/records/atomic.js";
 import { isLoopback } from "../../support/system/addresses.js";
 import type { Host } from "../clusters/cluster.js";
 import { expectEvent } from "./agent-events.js";
@@ -76,12 +77,13 @@ export class JobHost {
 
   /** The values of its ranks, after an attempt that succeeded. */
   async readResults(processes: ProcessSpec[]): Promise<unknown[]> {
-    const { target } = this.#plan;
+    const { target, resultPath } = this.#plan;
     if (target.kind !== "call") return processes.map(() => undefined);
     const values = [];
     for (const { resultFile } of processes) {
       const file = resultFile && (await this.#files.fetch(resultFile));
-      values.push(file && (await unpackFile(file, { projectRoot: target.projectRoot })).result);
+      if (file && resultPath) copyLargeFileSync(file, resultPath);
+      else values.push(file && (await unpackFile(file, { projectRoot: target.projectRoot })).result);
     }
     return values;
   }

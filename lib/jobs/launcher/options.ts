@@ -3,7 +3,7 @@ import { checkCheckpointConfig } from "../checkpoints/retention.js";
 import { checkCluster, type ClusterOptions } from "../clusters/kinds.js";
 import { resolveFramework, type FrameworkName } from "../frameworks/index.js";
 import type { FrameworkWrapper } from "../frameworks/wrapper.js";
-import { checkInteger } from "../../support/validation/arguments.js";
+import { checkInteger, invalidArgument } from "../../support/validation/arguments.js";
 import {
   arrayOf,
   type Check,
@@ -21,6 +21,7 @@ import { type Checked, readOptions } from "../../support/validation/options.js";
 import { checkLocation, checkPath } from "../../support/validation/path.js";
 import { checkEnv } from "./environment.js";
 import type { ReportEvent } from "./events.js";
+import { checkExecArgv } from "./node-flags.js";
 import { MAX_PROCESSES, MAX_PROCESSES_PER_HOST } from "./plan.js";
 
 export interface DistributorOptions {
@@ -54,13 +55,15 @@ export interface DistributorOptions {
   env?: Record<string, string | undefined>;
   /** The ranks' working directory, from which a file to run is also found. */
   cwd?: string | URL;
-  /** Keeps each rank's output and error file, in torchrun's layout. */
+  /** Keeps each job's reports and outcome, and each rank's output and error file, in torchrun's layout. */
   logDir?: string | URL;
   /** A folder or `s3://bucket/prefix` that keeps checkpoints. A later job with the same one resumes from the latest. */
   storagePath?: string | URL;
   /** Which checkpoints stay. The default is all, or without a `storagePath` the latest three. */
   checkpointConfig?: CheckpointConfig;
   nodePath?: string | URL;
+  /** Node's flags for Node ranks. `--inspect` gives each rank a port of its own. The default is the driver's heap limits. */
+  execArgv?: readonly string[];
   /** The default is `PYTHON_EXEC`, or else `python3`. */
   pythonPath?: string | URL;
   /** Python ranks get our matrix kernels, and shared memory for each Gloo group on one host. The default is false. */
@@ -77,6 +80,14 @@ export interface StartOptions<Args extends readonly unknown[] = unknown[]> {
   config?: Record<string, unknown>;
   /** A rank's `report()` returns only once this has settled. If it fails, the job does. */
   onReport?: (report: ReportEvent) => unknown;
+}
+
+export interface SubmitOptions<Args extends readonly unknown[] = unknown[]> extends Pick<
+  StartOptions<Args>,
+  "args" | "timeoutMs" | "config"
+> {
+  /** Shown in the list of jobs. It finds the job as its id does. */
+  name?: string;
 }
 
 const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions, Check> = {
@@ -100,6 +111,7 @@ const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions, Check> = {
   storagePath: checkLocation,
   checkpointConfig: checkCheckpointConfig,
   nodePath: checkPath,
+  execArgv: checkExecArgv,
   pythonPath: checkPath,
   fastPython: checkBoolean,
 };
@@ -121,4 +133,14 @@ export function readDistributorOptions(given: DistributorOptions): Checked<Distr
 
 export function checkStartOptions(options: StartOptions<readonly unknown[]>): void {
   readOptions("start()", options, START_CHECKS);
+}
+
+export const checkJobName: Check = (parameter, name) => {
+  if (typeof name !== "string" || !/^[^\p{Cc}]{1,200}$/u.test(name))
+    throw invalidArgument(parameter, "a line of 1 to 200 characters", name);
+};
+
+export function checkSubmitOptions(options: SubmitOptions<readonly unknown[]>): void {
+  const { args, config, timeoutMs } = START_CHECKS;
+  readOptions("submit()", options, { args, config, timeoutMs, name: checkJobName });
 }

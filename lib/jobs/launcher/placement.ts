@@ -130,7 +130,7 @@ export function placeRanks(
       };
       const folder = join(host.info.workspace, FRAMEWORK_FOLDER);
       const place = { ...context, ...job, role: role.name, roleRank, folder };
-      const { argv, env } = askWrapper(plan.framework, place, entryOn(host.info, plan));
+      const { argv, env } = askWrapper(plan.framework, place, entryOn(host.info, plan, context));
       const wantsResult = plan.target.kind === "call" && !role.isService && (plan.allResults || rank === 0);
       return {
         rank,

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import type { Cluster } from "../clusters/cluster.js";
 import type { FrameworkWrapper } from "../frameworks/wrapper.js";
 import type { HostSettings, OutputTargets, StreamName } from "../../protocol/messages.js";
@@ -5,11 +6,16 @@ import type { RemoteHost } from "../hosts/driver/remote-host.js";
 import type { Emit, ReportEvent } from "./events.js";
 import type { HostPool } from "./host-pool.js";
 import type { LineSource } from "./prefix.js";
+import type { RecordOptions } from "./record/recorder.js";
 import type { Supervisor } from "./supervisor.js";
 import type { Target } from "./target.js";
 
+export type Supervision = Pick<Supervisor, "run" | "interrupt" | "sendSignal" | "rankStatuses" | "notify">;
+
 /** All that the supervisor needs to know of a job. `TorchDistributor` and the command line each make one. */
 export interface JobPlan {
+  id: string;
+  name?: string;
   target: Target;
   cluster: Cluster;
   /** Under `reuseRanks`, where the job's hosts come from and go back to. */
@@ -24,7 +30,7 @@ export interface JobPlan {
   role: string;
   maxRestarts: number;
   /** Takes the supervisor's place, on a node that follows node 0. Such a node's `cluster` is itself alone. */
-  follow?: (plan: JobPlan, emit: Emit) => Pick<Supervisor, "run" | "interrupt" | "sendSignal">;
+  follow?: (plan: JobPlan, emit: Emit) => Supervision;
   /** Left out, GPUs are used if each rank can have one. */
   useGpu?: boolean;
   /** Left out, each attempt gets a free port. */
@@ -32,7 +38,13 @@ export interface JobPlan {
   /** OMP_NUM_THREADS for ranks that share a host. Left out, they get equal shares of its cores. */
   threadsPerRank?: number;
   nodePath?: string;
+  /** Node's flags for Node ranks. Left out, they get the driver's heap limits. */
+  execArgv?: readonly string[];
   pythonPath?: string;
+  /** Where the job's record is kept. */
+  records?: RecordOptions[];
+  /** Rank 0's value is copied to this file, and not read. */
+  resultPath?: string;
   timeoutMs?: number;
   signals: AbortSignal[];
   /** Whether the job resolves to every rank's value, or to rank 0's. */
@@ -41,7 +53,7 @@ export interface JobPlan {
   onReport?: (report: ReportEvent) => unknown;
   outputTargets(localRank: number, stream: StreamName): OutputTargets;
   /** What goes before each line that is printed. Left out, nothing is printed. */
-  prefix?: (source: LineSource) => string;
+  prefix?: (source: LineSource) => string | undefined;
 }
 
 /** Moves a job's files to and from a remote host's workspace, at which a relative `cwd` starts. */
@@ -54,6 +66,8 @@ export interface Staging {
 export const DEFAULT_ROLE = "default";
 export const MAX_PROCESSES = 65_536;
 export const MAX_PROCESSES_PER_HOST = 1024;
+
+export const newJobId = (): string => randomBytes(4).toString("hex");
 
 /** The name that torchrun gives to a run's folder inside the log directory. */
 export function logFolderName(runId: string): string {

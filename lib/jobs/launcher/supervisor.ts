@@ -13,6 +13,7 @@ import { JobOutput } from "./output.js";
 import { placeRanks } from "./placement.js";
 import type { JobPlan } from "./plan.js";
 import { explainedBy, isHostLoss, RestartPolicy } from "./restarts.js";
+import type { RankStatus } from "./status/status.js";
 import { lostHosts, TrainingError } from "./training-error.js";
 
 /** Hosts that take longer than this to get ready for another job are released. */
@@ -42,7 +43,7 @@ export class Supervisor {
   constructor(plan: JobPlan, emit: Emit) {
     this.#plan = plan;
     this.#emit = emit;
-    this.#files = new JobFiles(plan, this.#notify);
+    this.#files = new JobFiles(plan, this.notify);
     this.#output = new JobOutput(plan, emit, this.#interruption.signal);
     this.#restarts = new RestartPolicy(plan.maxRestarts, plan.host.hostTimeoutMs ?? DEFAULT_HOST_TIMEOUT_MS);
     setMaxListeners(0, this.#interruption.signal);
@@ -73,16 +74,20 @@ export class Supervisor {
     this.#attempt?.sendSignal(signal);
   }
 
+  async rankStatuses(): Promise<RankStatus[]> {
+    return this.#attempt?.monitor.statuses() ?? [];
+  }
+
   #allocate(): Promise<Allocation> {
     const { signal } = this.#interruption;
     const { cluster, pool } = this.#plan;
     signal.throwIfAborted();
     this.#agentsAreIdle = this.#hasStarted = false;
     const take = (avoid: LostHost[]) => {
-      const allocate = (until: AbortSignal) => cluster.allocate(until, this.#notify, avoid);
+      const allocate = (until: AbortSignal) => cluster.allocate(until, this.notify, avoid);
       return pool?.take(allocate, signal) ?? allocate(signal);
     };
-    return this.#restarts.allocate(take, signal, this.#notify);
+    return this.#restarts.allocate(take, signal, this.notify);
   }
 
   /** Resolves to the ranks' values, or to nothing if the next attempt needs a new allocation. */
@@ -181,10 +186,11 @@ export class Supervisor {
       processes,
       replaceable,
       shutdownTimeoutMs: this.#plan.host.shutdownTimeoutMs,
+      logFolder: this.#plan.host.logFolder,
       output: this.#output,
       interruption: this.#interruption.signal,
       interrupt: (error) => this.interrupt(error),
-      notify: this.#notify,
+      notify: this.notify,
     });
     this.#attempt = attempt;
     const running = attempt.run(reuse);
@@ -203,7 +209,7 @@ export class Supervisor {
   }
 
   #takeIn(host: Host): JobHost {
-    if (host.remote) this.#output.followSilence(host.name, host.remote.link.session, this.#notify);
+    if (host.remote) this.#output.followSilence(host.name, host.remote.link.session, this.notify);
     this.#hosts.set(host, new JobHost(host, this.#files));
     return this.#hosts.get(host)!;
   }
@@ -234,12 +240,12 @@ export class Supervisor {
   }
 
   #tellAll(message: string, membership?: Membership): void {
-    this.#notify(message);
+    this.notify(message);
     membership?.announce(message);
   }
 
   /** Callers do not expect this to throw, so a listener's error interrupts the job. */
-  readonly #notify = (message: string): void => {
+  readonly notify = (message: string): void => {
     try {
       this.#output.notice(message);
     } catch (error) {

@@ -23,7 +23,7 @@ export type FileArgument = string | number | bigint;
 /** What a job runs, checked, and with any callable serialized. */
 export type Target =
   /** `modules` are the user's own files that the call imports. */
-  | { kind: "call"; payload: Packed; projectRoot: string; modules: string[] }
+  | { kind: "call"; name: string; payload: Packed; projectRoot: string; modules: string[] }
   | { kind: "node" | "python" | "python-module" | "program"; path: string; args: string[] };
 
 const NODE_EXTENSIONS = [".js", ".mjs", ".cjs", ".ts", ".mts"];
@@ -58,7 +58,8 @@ function callTarget(call: Invocation, module?: string): Target {
   const projectRoot = findProjectRoot();
   const payload = pack(call, { projectRoot });
   const modules = module ? [module, ...payload.localFiles] : payload.localFiles;
-  return { kind: "call", payload, projectRoot, modules };
+  const name = "callable" in call ? call.callable.name : `${call.modulePath} ${call.exportName}`;
+  return { kind: "call", name, payload, projectRoot, modules };
 }
 
 function exportTarget(target: ModuleExport, args: unknown[], cwd: string): Target {

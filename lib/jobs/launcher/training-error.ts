@@ -1,4 +1,5 @@
 import type { LostHost } from "../clusters/cluster.js";
+import type { RankStatus } from "./status/status.js";
 
 export type FailureReason = "failed" | "timeout" | "aborted" | "host-lost";
 
@@ -17,7 +18,14 @@ export interface RankFailure {
   bystander: boolean;
 }
 
-/** A job did not succeed. Where a rank failed, the fields describe the first that did, and never a bystander. */
+/**
+ * A job did not succeed. Where a rank failed, the fields describe the first that did, and never a bystander.
+ *
+ * @example
+ * await distributor.run(train).catch((error) => {
+ *   if (error instanceof TrainingError) console.error(error.reason, error.rank, error.cause);
+ * });
+ */
 export class TrainingError extends Error {
   readonly reason: FailureReason;
   readonly rank: number | undefined;
@@ -26,13 +34,15 @@ export class TrainingError extends Error {
   declare readonly logTail: string[];
   /** Every rank that failed by itself, the cause first. Ranks that we stopped are not among them. */
   declare readonly failures: RankFailure[];
+  /** After a deadline, what each rank was doing then. */
+  declare readonly ranks: RankStatus[];
 
   constructor(
     reason: FailureReason,
     message: string,
-    details: { failures?: RankFailure[]; cause?: unknown } = {},
+    details: { failures?: RankFailure[]; ranks?: RankStatus[]; cause?: unknown } = {},
   ) {
-    const { failures = [] } = details;
+    const { failures = [], ranks = [] } = details;
     const [first] = failures;
     const cause = first?.cause ?? details.cause;
     super(message, cause === undefined ? undefined : { cause });
@@ -44,6 +54,7 @@ export class TrainingError extends Error {
     Object.defineProperties(this, {
       logTail: { value: first?.logTail ?? [] },
       failures: { value: failures },
+      ranks: { value: ranks },
     });
   }
 }
@@ -55,7 +66,7 @@ export const lostHosts = new WeakMap<Error, LostHost>();
 
 /** The same error, with more to say. */
 export function extendError(error: TrainingError, message: string, failures = error.failures): TrainingError {
-  const extended = new TrainingError(error.reason, message, { failures });
+  const extended = new TrainingError(error.reason, message, { failures, ranks: error.ranks });
   if (lostHosts.has(error)) lostHosts.set(extended, lostHosts.get(error)!);
   return extended;
 }

@@ -64,8 +64,23 @@ export function holderOf(claim: string, touchedAt: number, own: string): Holder 
   return { ...holder, isEnding: parent !== undefined && writer.parent !== Number(parent) };
 }
 
+const inodeOf = (folder: string) => String(statSync(folder, { bigint: true }).ino);
+
+function otherClaims(folder: string, own: string): [claim: string, holder: Holder | undefined][] {
+  const claims = readdirSync(folder).filter((name) => name !== own && CLAIM.test(name));
+  return claims.map((claim) => {
+    const touchedAt = statSync(join(folder, claim), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    return [claim, holderOf(claim, touchedAt, own)];
+  });
+}
+
+/** Whether some process, this one included, has the folder. */
+export function isLocked(folder: string): boolean {
+  return otherClaims(folder, newClaim({}, inodeOf(folder))).some(([, holder]) => holder);
+}
+
 export function tryLock(folder: string, options: LockOptions = {}): LockResult {
-  const own = newClaim(options, String(statSync(folder, { bigint: true }).ino));
+  const own = newClaim(options, inodeOf(folder));
   const path = join(folder, own);
   writeFileSync(path, "");
   const heartbeat = setInterval(() => utimes(path, new Date(), new Date(), () => {}), HEARTBEAT_MS).unref();
@@ -75,9 +90,7 @@ export function tryLock(folder: string, options: LockOptions = {}): LockResult {
   };
 
   try {
-    for (const claim of readdirSync(folder).filter((name) => name !== own && CLAIM.test(name))) {
-      const touchedAt = statSync(join(folder, claim), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-      const holder = holderOf(claim, touchedAt, own);
+    for (const [claim, holder] of otherClaims(folder, own)) {
       if (holder) {
         unlock();
         return { holder };

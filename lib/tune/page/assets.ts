@@ -11,6 +11,9 @@ pre { white-space: pre-wrap; overflow-wrap: anywhere; }
 .charts { display: grid; gap: 16px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 380px), 1fr)); }
 figure { margin: 0; padding: 12px; border: 1px solid var(--faint); border-radius: 8px; }
 figcaption { font-weight: 600; overflow-wrap: anywhere; }
+figcaption small { font-weight: 400; color: var(--muted); }
+figure label { float: right; color: var(--muted); cursor: pointer; }
+figure:has(:checked) .linear, figure:not(:has(:checked)) .log { display: none; }
 svg text { font-size: 13px; fill: var(--muted); text-anchor: middle; }
 svg text.y { text-anchor: end; dominant-baseline: middle; }
 svg line { stroke: var(--faint); }
@@ -18,6 +21,8 @@ polyline { fill: none; stroke: var(--colour); stroke-width: 1.5; stroke-linejoin
 circle { fill: var(--colour); }
 .best polyline, .picked polyline { stroke-width: 3.5; }
 .best circle { stroke: CanvasText; stroke-width: 1.5; }
+.stopped polyline { stroke-dasharray: 5 4; }
+.stopped circle { fill: Canvas; stroke: var(--colour); stroke-width: 1.5; }
 .picking g:not(.picked) { opacity: 0.15; }
 .scroller { overflow-x: auto; }
 table { border-collapse: collapse; min-width: 100%; font-variant-numeric: tabular-nums; }
@@ -28,6 +33,7 @@ th button { all: unset; cursor: pointer; outline: revert; }
 th[aria-sort="ascending"] button::after { content: " ▲"; }
 th[aria-sort="descending"] button::after { content: " ▼"; }
 td:first-child::before { content: "● "; color: var(--colour); }
+tr.stopped td:first-child::before { content: "○ "; }
 tr.best { font-weight: 700; }
 tr.picked { background: var(--faint); }
 `;

@@ -8,40 +8,63 @@ export interface Axis<Value = number> {
 
 const MAX_CATEGORY_LABELS = 8;
 
-function withTicks(position: (value: number) => number, values: number[]): Axis {
-  const ticks = values.map((value) => ({ position: position(value), label: formatValue(value) }));
-  return { position, ticks: ticks.filter((tick) => tick.position > -1e-9 && tick.position < 1 + 1e-9) };
+const MAX_TICKS = 8;
+
+const lowest = (values: readonly number[]) => values.reduce((a, b) => Math.min(a, b), Infinity);
+const highest = (values: readonly number[]) => values.reduce((a, b) => Math.max(a, b), -Infinity);
+
+/** Whether the values are all positive, and the highest is at least `ratio` times the lowest. */
+export function spans(values: readonly number[], ratio: number): boolean {
+  return lowest(values) > 0 && highest(values) / lowest(values) >= ratio;
 }
 
-/** A scale from `low` to `high`, with a margin that keeps points off the frame. */
-function padded(low: number, high: number): (value: number) => number {
-  return (value) => (low === high ? 0.5 : 0.04 + (0.92 * (value / 2 - low / 2)) / (high / 2 - low / 2));
+/** An axis from its first tick to its last, with a margin that keeps points off the frame. */
+function between(ticks: number[], scale = (value: number) => value / 2): Axis {
+  const [low, high] = [scale(ticks[0]!), scale(ticks.at(-1)!)];
+  const position = (value: number) =>
+    low === high ? 0.5 : 0.02 + 0.96 * ((scale(value) - low) / (high - low));
+  return {
+    position,
+    ticks: ticks.map((value) => ({ position: position(value), label: formatValue(value) })),
+  };
 }
 
-function linearAxis(low: number, high: number, minStep: number): Axis {
-  if (low === high) return withTicks(padded(low, high), [low]);
+/** The multiples of `step`, from the last at or below `low` to the first at or above `high`. */
+function covering(low: number, high: number, step: number): number[] {
+  // 0.3 / 0.1 is a little under 3, which must not cost a tick.
+  const [first, last] = [Math.floor(low / step + 1e-9), Math.ceil(high / step - 1e-9)];
+  return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
+}
+
+/** Round ticks, unless the values are so large or so small that there are none beyond them. */
+function usable(ticks: number[], low: number, high: number, least = -Infinity): number[] {
+  return ticks.length > 1 && ticks.every((tick) => Number.isFinite(tick) && tick > least)
+    ? ticks
+    : [low, high];
+}
+
+/** For finite values. Its ticks cover them all. */
+export function linearAxis(values: readonly number[]): Axis {
+  const [low, high] = [lowest(values), highest(values)];
+  if (low === high) return between([low]);
   const rough = high / 5 - low / 5;
   const power = 10 ** Math.floor(Math.log10(rough));
-  const step = Math.max(minStep, power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10));
-  const values = Array.from({ length: 8 }, (_, index) => (Math.floor(low / step) + index) * step);
-  return withTicks(padded(low, high), values);
+  const round = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+  const step = values.every(Number.isInteger) ? Math.max(1, round) : round;
+  return between(usable(step > 0 ? covering(low, high, step) : [], low, high));
 }
 
-function logAxis(low: number, high: number): Axis {
+/** For positive values. */
+export function logAxis(values: readonly number[]): Axis {
+  const [low, high] = [lowest(values), highest(values)];
   const [first, last] = [Math.log10(low), Math.log10(high)];
-  const scale = padded(first, last);
-  const [stride, factors] = [Math.ceil((last - first) / 6), last - first < 2.5 ? [1, 3] : [1]];
-  const powers = Array.from({ length: 8 }, (_, index) => 10 ** (Math.floor(first) + index * stride));
-  const values = powers.flatMap((power) => factors.map((factor) => factor * power));
-  return withTicks((value) => scale(Math.log10(value)), values);
-}
-
-/** For finite values. It is logarithmic if they span `logRatio` or more. */
-export function numberAxis(values: readonly number[], logRatio = Infinity): Axis {
-  const low = values.reduce((a, b) => Math.min(a, b));
-  const high = values.reduce((a, b) => Math.max(a, b));
-  if (low > 0 && logRatio !== Infinity && high / low >= logRatio) return logAxis(low, high);
-  return linearAxis(low, high, values.every(Number.isInteger) ? 1 : 0);
+  const powers = covering(first, last, Math.ceil((last - first) / (MAX_TICKS - 2))).map(
+    (power) => 10 ** power,
+  );
+  const factors = last - first < 1.5 ? [1, 2, 5] : last - first < 2.5 ? [1, 3] : [1];
+  const all = powers.flatMap((power) => factors.map((factor) => factor * power));
+  const isNeeded = (_: number, index: number) => !(all[index + 1]! <= low) && !(all[index - 1]! >= high);
+  return between(usable(all.filter(isNeeded), low, high, 0), Math.log10);
 }
 
 export function categoryAxis(values: readonly string[]): Axis<string> {

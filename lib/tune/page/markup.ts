@@ -16,5 +16,7 @@ function render(part: Part): string {
 export function element(name: string, attributes: Record<string, Part>, ...children: Part[]): Markup {
   const present = Object.entries(attributes).filter(([, value]) => value !== undefined && value !== false);
   const start = [name, ...present.map(([key, value]) => `${key}="${render(value)}"`)].join(" ");
-  return new Markup(name === "meta" ? `<${start}>` : `<${start}>${render(children)}</${name}>`);
+  return new Markup(
+    ["meta", "input"].includes(name) ? `<${start}>` : `<${start}>${render(children)}</${name}>`,
+  );
 }

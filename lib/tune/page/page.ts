@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { basename } from "node:path";
 import type { LoadedSweep } from "../results/load.js";
-import { countStatuses, overview } from "../results/overview.js";
+import { overview, summaryOf, viewsOf } from "../results/overview.js";
 import { rank } from "../results/ranking.js";
 import { numericKeys, type Scope } from "../results/scores.js";
 import { clip, formatValue } from "../results/text.js";
@@ -32,11 +32,8 @@ function chartSection(
   return charts.length > 0 && element("section", {}, content);
 }
 
-function trialTable(entries: Entry[], metric: string | undefined): Markup {
-  const { columns, rows } = overview(
-    entries.map(({ result }) => result),
-    metric,
-  );
+function trialTable(sweep: LoadedSweep, entries: Entry[], metric: string | undefined): Markup {
+  const { columns, rows } = overview(viewsOf(sweep), metric);
   const classes = columns.map((_, column) => rows.some((row) => typeof row[column] === "number") && "number");
   const header = columns.map((name, column) =>
     element("th", { class: classes[column] }, element("button", {}, name)),
@@ -53,7 +50,12 @@ function trialTable(entries: Entry[], metric: string | undefined): Markup {
     element("thead", {}, element("tr", {}, header)),
     element("tbody", {}, body),
   );
-  return element("section", {}, element("h2", {}, "Trials"), element("div", { class: "scroller" }, table));
+  return element(
+    "section",
+    {},
+    element("h2", {}, sweep.isOfJobs ? "Jobs" : "Trials"),
+    element("div", { class: "scroller" }, table),
+  );
 }
 
 function failureSection({ results }: LoadedSweep): Markup | false {
@@ -73,7 +75,9 @@ function failureSection({ results }: LoadedSweep): Markup | false {
 /** Without a metric of its own, a sweep is shown by the first that it reported. */
 export function renderPage(sweep: LoadedSweep, scope: Scope): string {
   const { path, goal, results } = sweep;
-  const reported = numericKeys(allReports(sweep));
+  const numeric = numericKeys(allReports(sweep));
+  const xKey = sweep.isOfJobs && numeric.includes("step") ? "step" : "training_iteration";
+  const reported = numeric.filter((key) => key !== xKey);
   const metric = goal.metric ?? reported[0];
   const { scores, best, verdict } = rank(
     results,
@@ -85,6 +89,7 @@ export function renderPage(sweep: LoadedSweep, scope: Scope): string {
     result,
     score: scores[index],
     isBest: result === best,
+    stoppedEarly: sweep.stoppedEarly?.has(result) ?? false,
   }));
   // SVG draws the last mark on top.
   const layers = entries.toSorted((a, b) => Number(a.isBest) - Number(b.isBest));
@@ -100,13 +105,15 @@ export function renderPage(sweep: LoadedSweep, scope: Scope): string {
   ];
   const body = [
     element("h1", {}, basename(path)),
-    element("p", {}, countStatuses(results)),
+    element("p", {}, summaryOf(sweep)),
+    entries.some(({ stoppedEarly }) => stoppedEarly) &&
+      element("p", {}, "A dashed curve or a hollow dot was stopped early."),
     verdict && element("p", {}, verdict),
-    chartSection("Learning curves", metrics, (key) => learningCurves(layers, key)),
+    chartSection("Learning curves", metrics, (key) => learningCurves(layers, key, xKey)),
     chartSection("Parameters against the score", parameters, (key) =>
       scoresByParameter(layers, key, `${metric} (${scope})`),
     ),
-    trialTable(entries, metric),
+    trialTable(sweep, entries, metric),
     failureSection(sweep),
     element("script", {}, new Markup(SCRIPT)),
   ];

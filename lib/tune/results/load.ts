@@ -8,12 +8,17 @@ import { configOf, readReports } from "../storage/reports.js";
 import { hasState, readState } from "../storage/state.js";
 import { checkpointsAt, openSweepFolder, type SweepFolder } from "../storage/sweep-folder.js";
 import type { Goal } from "./goal.js";
+import { loadJobs } from "./jobs.js";
 import { Result } from "./result.js";
 
 export interface LoadedSweep {
   path: string;
   goal: Goal;
   results: Result[];
+  /** The trials that were ended before they had run as long as others. */
+  stoppedEarly?: ReadonlySet<Result>;
+  /** The folder holds the records of jobs, and no sweep. */
+  isOfJobs?: boolean;
 }
 
 const isFolder = (path: string) => existsSync(path) && statSync(path).isDirectory();
@@ -53,16 +58,29 @@ export async function loadResult(
   return new Result({ ...facts, status, history, path, checkpoints: await checkpointsAt(path) }, goal);
 }
 
+function findStoppedEarly(trials: FoundTrial[], results: Result[]): Set<Result> {
+  const lengthOf = ({ metrics }: Result) => metrics.training_iteration ?? 0;
+  const longest = results.reduce((most, result) => Math.max(most, lengthOf(result)), 0);
+  // Ray's trials, and ours where sweep.jsonl does not say, show a stop only in their last report.
+  const wasStopped = ({ status, history }: Result, index: number) =>
+    status === "TERMINATED" && (trials[index]!.stopped ?? history.at(-1)?.done);
+  return new Set(results.filter((result, index) => wasStopped(result, index) && lengthOf(result) < longest));
+}
+
 export async function loadSweep(location: string, given: Goal): Promise<LoadedSweep> {
   await using folder = await openSweepFolder(location, "read");
   const { path } = folder;
   if (!isFolder(path)) throw noSweepAt(folder);
   const state = hasState(path) ? await readState(path) : undefined;
   const trials = state?.trials ?? (await findRayTrials(path));
-  if (trials.length === 0) throw noSweepAt(folder);
+  if (trials.length === 0) {
+    const jobs = await loadJobs(path, given);
+    if (jobs.results.length === 0) throw noSweepAt(folder);
+    return { path: location, goal: given, ...jobs, isOfJobs: true };
+  }
   const { metric = state?.settings.metric, mode = state?.settings.mode } = given;
   const goal = { metric, mode };
-  const results = [];
+  const results: Result[] = [];
   for (const trial of trials) results.push(await loadResult(folder, trial, goal));
-  return { path: location, goal, results };
+  return { path: location, goal, results, stoppedEarly: findStoppedEarly(trials, results) };
 }

@@ -4,9 +4,21 @@ import { columnsOf } from "../storage/csv.js";
 import { variedKeys } from "../storage/names.js";
 import { ownMetrics } from "../storage/reports.js";
 import { STATUSES } from "../storage/state.js";
+import type { LoadedSweep } from "./load.js";
 import type { Result } from "./result.js";
 
 export type TrialView = Pick<Result, "trialId" | "status" | "config" | "metrics">;
+type ShownTrial = Omit<TrialView, "status"> & { status: (typeof SHOWN_STATUSES)[number] };
+
+const SHOWN_STATUSES = [...STATUSES, "STOPPED EARLY"] as const;
+
+/** Tells the trials that were stopped early from those that finished. To programs, both are "TERMINATED". */
+export function viewsOf({ results, stoppedEarly }: LoadedSweep): ShownTrial[] {
+  return results.map((result) => {
+    const { trialId, status, config, metrics } = result;
+    return { trialId, config, metrics, status: stoppedEarly?.has(result) ? "STOPPED EARLY" : status };
+  });
+}
 
 export interface Table {
   columns: string[];
@@ -14,17 +26,20 @@ export interface Table {
 }
 
 /** Such as "8 trials: 2 running, 6 terminated". */
-export function countStatuses(trials: readonly TrialView[]): string {
-  const counts = STATUSES.flatMap((status) => {
+export function countStatuses(trials: readonly ShownTrial[], noun = "trial"): string {
+  const counts = SHOWN_STATUSES.flatMap((status) => {
     const count = trials.filter((trial) => trial.status === status).length;
     return count > 0 ? `${count} ${status === "ERROR" ? "failed" : status.toLowerCase()}` : [];
   });
-  return `${trials.length} ${trials.length === 1 ? "trial" : "trials"}: ${counts.join(", ")}`;
+  return `${trials.length} ${noun}${trials.length === 1 ? "" : "s"}: ${counts.join(", ")}`;
 }
+
+export const summaryOf = (sweep: LoadedSweep): string =>
+  countStatuses(viewsOf(sweep), sweep.isOfJobs ? "job" : "trial");
 
 /** A row for each trial, with the parameters that differ and the last report. The sweep's metric comes first. */
 export function overview(
-  trials: readonly TrialView[],
+  trials: readonly ShownTrial[],
   metric: string | undefined,
   parameters = variedKeys(trials.map(({ config }) => config)),
 ): Table {

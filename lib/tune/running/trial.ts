@@ -61,7 +61,9 @@ export class Trial {
     }
     await state.update(
       trial,
-      error ? { status: "ERROR", error: toErrorRecord(error) } : { status: "TERMINATED" },
+      error
+        ? { status: "ERROR", error: toErrorRecord(error) }
+        : { status: "TERMINATED", stopped: this.#isDone },
     );
     progress.ended(trial, error, this.#isDone);
     return error;

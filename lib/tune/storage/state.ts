@@ -29,6 +29,8 @@ export interface TrialState {
   status: TrialStatus;
   failures: number;
   error?: ErrorRecord | null;
+  /** Whether the sweep ended it, and not its own return. */
+  stopped?: boolean;
 }
 
 export interface Settings {
@@ -65,6 +67,7 @@ const FIELD_TESTS: Record<keyof TrialState, (value: unknown) => boolean> = {
   config: isRecord,
   status: (value) => STATUSES.includes(value as TrialStatus),
   failures: Number.isInteger,
+  stopped: (value) => value === undefined || typeof value === "boolean",
   error: (value) => !value || isRecord(value),
 };
 

@@ -106,7 +106,10 @@ Napi::Value createGroup(Arguments info) {
   };
   const TransportPtr gpu = nccl ? withChecks(nccl, checker, skips) : nullptr;
   const Milliseconds timeout(toInt64(parts.Get("timeoutMs")));
-  const auto group = std::make_shared<Group>(host, gpu, timeout);
+  const auto counters = parts.Get("progress").As<Napi::Int32Array>();
+  TORCH_CHECK_TYPE(counters.ByteLength() == sizeof(Progress), "Expected the counters of a group's progress.");
+  const auto progress = reinterpret_cast<Progress*>(const_cast<int32_t*>(counters.Data()));
+  const auto group = std::make_shared<Group>(host, gpu, timeout, progress);
 
   // When a worker thread ends, Node frees its typed arrays. Operations that still use them must stop first.
   info.Env().AddCleanupHook([weak = std::weak_ptr(group)] {

@@ -21,7 +21,10 @@ requires(executablePath !== undefined, "Chromium")("the page of a sweep", () => 
   beforeAll(async () => {
     folder = mkdtempSync(join(tmpdir(), "page-"));
     const trials = [
-      { ...losses(12, 11, 10), config: { lr: 0.1, [MARKUP]: MARKUP } },
+      {
+        reports: [...losses(12, 11).reports, { eval: { loss: 10 }, done: true }],
+        config: { lr: 0.1, [MARKUP]: MARKUP },
+      },
       { ...losses(5, NaN), config: { lr: 0.001, [MARKUP]: "b" }, error: MARKUP },
       { ...losses(8, 4, 2), config: { lr: 0.01, [MARKUP]: "c" } },
       { ...losses(...long), config: { lr: 1e-5, [MARKUP]: "d" } },
@@ -68,7 +71,7 @@ requires(executablePath !== undefined, "Chromium")("the page of a sweep", () => 
     const heightOf = (trial) =>
       curves.locator(`[data-trial="${trial}"] polyline`).evaluate((line) => line.getBBox().height);
     expect((await heightOf(3)) / (await heightOf(2))).toBeCloseTo((50 - 9) / (8 - 2), 1);
-    expect(readFileSync(join(folder, "page.html")).length).toBeLessThan(30_000);
+    expect(readFileSync(join(folder, "page.html")).length).toBeLessThan(50_000);
   });
 
   test("plots a parameter against the score, on a log scale where it spans decades", async () => {
@@ -86,6 +89,23 @@ requires(executablePath !== undefined, "Chromium")("the page of a sweep", () => 
     expect((places[2][1] - places[3][1]) / (places[2][1] - places[0][1])).toBeCloseTo(7 / 8);
   });
 
+  test("offers a log scale, whose ticks cover the data, and marks the trial that was stopped early", async () => {
+    const figure = page.locator("figure").first();
+    const ticks = () => figure.locator("text.y:visible").allTextContents();
+    expect(await ticks()).toEqual(["0", "10", "20", "30", "40", "50"]);
+    await figure.getByLabel("log scale").check();
+    expect(await ticks()).toEqual(["2", "5", "10", "20", "50"]);
+    expect(await page.locator("figcaption").allTextContents()).toContain("lr against eval/loss (last)");
+    expect(await page.locator("tr.stopped").allInnerTexts()).toEqual([
+      expect.stringMatching(/^t0\s+STOPPED EARLY/),
+    ]);
+    await expect
+      .poll(() =>
+        figure.locator(".log .stopped polyline").evaluate((line) => getComputedStyle(line).strokeDasharray),
+      )
+      .not.toBe("none");
+  });
+
   test("sorts by a column as numbers, with NaN last either way", async () => {
     const header = page.getByRole("button", { name: "eval/loss" });
     await header.click();
@@ -98,7 +118,7 @@ requires(executablePath !== undefined, "Chromium")("the page of a sweep", () => 
     expect(await page.locator("tr.best td").first().textContent()).toBe("t2");
     await page.locator('tr[data-trial="0"]').hover();
     expect(
-      await page.locator("g.picked").evaluateAll((marks) => marks.map((mark) => mark.dataset.trial)),
+      await page.locator("g.picked:visible").evaluateAll((marks) => marks.map((mark) => mark.dataset.trial)),
     ).toEqual(["0", "0", "0"]);
   });
 });

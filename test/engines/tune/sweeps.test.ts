@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { parseJson } from "#lib/support/records/json.js";
 import { expect, test } from "vitest";
-import { report } from "torch-distributor";
+import { getContext, report } from "torch-distributor";
 import { gridSearch, ResultGrid, Tuner } from "torch-distributor/tune";
-import { packageRoot, useSandbox } from "../../helpers/sandbox.js";
+import { packageRoot, quiet, useSandbox } from "../../helpers/sandbox.js";
 import { hasPython, python, requires } from "../helpers/python.js";
 
 const tensorboard = process.env.TORCH_DISTRIBUTOR_TEST_TENSORBOARD_PYTHON ?? "";
@@ -13,6 +13,27 @@ const fit = (trainable, options) =>
   new Tuner(trainable, { storagePath: sandbox.path("runs"), verbose: false, ...options }).fit();
 
 requires(existsSync(tensorboard), "TensorBoard")("TensorBoard", () => {
+  test("reads a job's scalars, at the steps that it reported", async () => {
+    const train = async () => {
+      await report({ step: 100, loss: getContext().rank });
+      await report({ accuracy: 0.5 });
+    };
+    const logDir = sandbox.path("logs");
+    await quiet({ numProcesses: 2, logDir }).start(train, { config: { lr: 0.1 } }).result;
+    const { stdout, stderr } = await sandbox.spawn(tensorboard, [
+      join(import.meta.dirname, "read_events.py"),
+      logDir,
+    ]).done;
+    expect(stdout, stderr).not.toBe("");
+    const scalars = {
+      loss: [[100, 0]],
+      accuracy: [[100, 0.5]],
+      "rank_1/loss": [[100, 1]],
+      "rank_1/accuracy": [[100, 0.5]],
+    };
+    expect(Object.values(parseJson(stdout))).toEqual([{ hparams: { lr: 0.1 }, scalars }]);
+  });
+
   test("reads each trial's scalars and parameters", async () => {
     const train = async () => {
       for (let step = 1; step <= 130; step++) await report({ eval: { é: step / 4 }, note: "text" });

@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { getContext } from "torch-distributor";
 import { collect, failureOf, quiet, until, useSandbox } from "../../helpers/sandbox.js";
@@ -60,12 +61,31 @@ test("a cancel while the job is queued ends the engine's command and all that it
   expect(sandbox.processes()).toEqual([]);
 });
 
+test("a host's log files arrive while its ranks run", async () => {
+  const options = { numProcesses: 1, logDir: sandbox.path("logs") };
+  const job = onStandIn('SLURM_PROCID=0 SLURMD_NODENAME=n0 exec "$@"', options).start(() => {
+    console.log("live");
+    for (;;);
+  });
+  const log = () =>
+    sandbox.read("logs", readdirSync(sandbox.path("logs"))[0], "node_0/attempt_0/0/stdout.log");
+  await until(() => expect(log()).toBe("live\n"));
+  expect((await job.status()).ranks).toMatchObject([
+    { host: "n0", stack: expect.arrayContaining([expect.stringContaining("submitted.test.ts")]) },
+  ]);
+  job.cancel();
+  await failureOf(job.result);
+  expect(log()).toBe("live\n");
+});
+
 test("log files that cannot be brought back are named, and the job keeps its result", async () => {
   const logDir = sandbox.write("not-a-folder", "");
   const distributor = onStandIn('SLURM_PROCID=0 SLURMD_NODENAME=n0 exec "$@"', { numProcesses: 1, logDir });
   const notices = collect(distributor, "notice");
-  expect(await distributor.run(() => 7)).toBe(7);
+  expect(await distributor.run(() => (console.log("lost"), 7))).toBe(7);
   expect(notices).toEqual([
+    { message: expect.stringMatching(/log files are incomplete: .*ENOTDIR/) },
+    { message: expect.stringMatching(/log files are incomplete: .*stdout\.log.*ENOTDIR/) },
     { message: expect.stringMatching(/^Not all log files of n0 came back: .*ENOTDIR/) },
   ]);
 });

@@ -40,6 +40,7 @@ export class LinkedFiles implements HostFiles {
       ...settings,
       cwd: isMirrored ? join(MIRROR_FOLDER, realpathSync(settings.cwd)) : settings.cwd,
       logFolder: settings.logFolder && LOGS_FOLDER,
+      sendsLogs: true,
       sharesStorage: true,
     };
   }

@@ -10,6 +10,7 @@ import { canMakeHosts, useNetwork } from "../../helpers/network.js";
 import { hasPython, requires } from "../../helpers/python.js";
 import { testScenarios, useProject } from "../../helpers/scenarios.js";
 import { expectFourPlaces, expectTokenHidden, placesIn, PRINT_PLACE, SUM_SCRIPT } from "./helpers/checks.js";
+import { testDetachedJobs } from "./helpers/detached-on-slurm.js";
 import { hasHorovod, HOROVOD, HOROVOD_SCRIPT } from "./helpers/horovod.js";
 
 const configuration = ({ disk, driver, hosts }) => `
@@ -35,6 +36,7 @@ PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
 PartitionName=urgent Nodes=n0,n1 PriorityTier=2 State=UP
 PartitionName=main Nodes=n0,n1 Default=YES State=UP
+PartitionName=requeued Nodes=n0,n1 PreemptMode=REQUEUE State=UP
 PartitionName=spare Nodes=ALL State=UP
 `;
 
@@ -74,6 +76,7 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
   const start = useProject(network, () => ({ cluster: { kind: "slurm", partition: "main" } }));
   testScenarios(network, start);
   testTutorialsOnSlurm(network);
+  testDetachedJobs(network);
 
   test("says that a job waits in the queue, and takes it out on a cancel or when its driver is killed", async () => {
     const running = start("wait", { processesPerNode: 2, numProcesses: 4, maxRestarts: 3 });

@@ -1,0 +1,50 @@
+"""Python imports this as it starts. In a rank, it starts the thread that says what the rank is doing.
+
+The thread imports nothing until the agent first asks, so a rank starts no later for it.
+"""
+
+import _socket
+import _thread
+import contextlib
+import os
+import sys
+from importlib.machinery import PathFinder
+
+
+def _answer_agent(path: str, rank: str, main_thread: int) -> None:
+    # The other side of this is lib/jobs/agent/status.ts. Training goes on, whatever fails here.
+    with contextlib.suppress(Exception):
+        agent = _socket.socket(_socket.AF_UNIX)
+        agent.settimeout(None)
+        agent.connect(path)
+        activity = "null"
+        while True:
+            agent.sendall(f'{{"type":"status","rank":{rank},"activity":{activity}}}\n'.encode())
+            question = agent.recv(4096)
+            if b'"wantsStack"' not in question:
+                return
+            from torch_distributor._status import describe
+
+            activity = describe(main_thread, with_stack=b"true" in question)
+
+
+def _run_hidden_module() -> None:
+    """Python imports only the first sitecustomize on its path, and the system may have one too."""
+    here = os.path.dirname(__file__)
+    later = sys.path[sys.path.index(here) + 1 :]
+    spec = PathFinder.find_spec(
+        __name__, [folder for folder in later if os.path.basename(folder) != "autoload"]
+    )
+    if spec and spec.loader:
+        from importlib.util import module_from_spec
+
+        module = sys.modules[__name__] = module_from_spec(spec)
+        spec.loader.exec_module(module)
+
+
+_rank = os.environ.pop("TORCH_DISTRIBUTOR_STATUS_RANK", None)
+if _rank:
+    _thread.start_new_thread(
+        _answer_agent, (os.environ["TORCH_DISTRIBUTOR_SOCKET"], _rank, _thread.get_ident())
+    )
+_run_hidden_module()
