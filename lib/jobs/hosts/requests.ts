@@ -24,6 +24,22 @@ export interface Endpoint {
   networkInterface?: string;
 }
 
+export interface OutputsRequest {
+  /** The driver's working directory, from which `outputs` start. */
+  cwd: string;
+  outputs: readonly string[];
+  /** Folders on the host that ranks have reported, and whose files are therefore not lost. */
+  checkpoints: readonly string[];
+}
+
+export interface OutputsSummary {
+  /** The outputs that cannot be sent, each with the reason. */
+  skipped: string[];
+  /** The first few files that ranks wrote and that are no outputs. */
+  others: string[];
+  hasMore: boolean;
+}
+
 type Nothing = Record<string, never>;
 
 /** For each topic, the request and the answer. */
@@ -41,6 +57,10 @@ interface Topics {
    */
   get: [{ path: string; checkpoint?: boolean }, never];
   packages: [{ project: string }, Nothing];
+  /** From now on, files that change in this folder of the workspace, the copy of the project, count as the ranks'. */
+  watch: [{ folder: string }, Nothing];
+  /** If there are `numFiles`, they follow the answer. */
+  outputs: [OutputsRequest, OutputsSummary & { numFiles: number }];
 }
 
 type Topic = keyof Topics;

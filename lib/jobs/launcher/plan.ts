@@ -18,6 +18,8 @@ export interface JobPlan {
   host: Omit<HostSettings, "findGpus" | "confirmReports">;
   /** More files and folders for hosts that do not see ours, as the user named them. */
   files?: readonly string[];
+  /** What comes back from such hosts, as paths from `cwd`. */
+  outputs?: readonly string[];
   /** Takes the place of sending the project's files. */
   staging?: Staging;
   runId: string;

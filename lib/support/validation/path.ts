@@ -1,4 +1,4 @@
-import { join, resolve } from "node:path";
+import { isAbsolute, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { invalidArgument } from "./arguments.js";
 
@@ -45,6 +45,12 @@ export function toLocation(name: string, value: unknown): string {
 /** `path.join` would turn a URL's `//` into `/`. */
 export const joinLocation = (location: string, name: string): string =>
   isS3Url(location) ? `${location}/${name}` : join(location, name);
+
+/** Whether `path` is `folder` itself or lies inside it, by their names alone. */
+export function isWithin(folder: string, path: string): boolean {
+  const way = relative(folder, path);
+  return way.split(sep)[0] !== ".." && !isAbsolute(way);
+}
 
 function notLocal(name: string, url: string): TypeError {
   const scheme = url.slice(0, url.indexOf(":") + 1);

@@ -2,7 +2,7 @@ import type { Channel } from "../../../protocol/channel.js";
 import type { AgentChannel } from "../../../protocol/messages.js";
 import { ClosedByPeer, type Link } from "../../link/index.js";
 import { readManifest } from "../../../support/system/package.js";
-import { type Introduction, request } from "../requests.js";
+import { type Introduction, type OutputsRequest, type OutputsSummary, request } from "../requests.js";
 import {
   type FileEntry,
   partsOf,
@@ -74,6 +74,27 @@ export class RemoteHost {
   /** Lets the workspace's files import the host's packages. `project` is the driver's folder. */
   async linkPackages(project: string): Promise<void> {
     await request(this.link, "packages", { project });
+  }
+
+  /** Has the host note the state of a folder in its workspace, for `getOutputs`. */
+  async watch(folder: string): Promise<void> {
+    await request(this.link, "watch", { folder });
+  }
+
+  /** Copies the outputs that were written since `watch` into a folder, which is asked for only if there are any. */
+  getOutputs(
+    details: OutputsRequest,
+    makeFolder: () => string,
+    signal?: AbortSignal,
+  ): Promise<OutputsSummary & { files: string[] }> {
+    return request(this.link, "outputs", details, {
+      signal,
+      async use(exchange) {
+        const { numFiles, ...summary } = await exchange.receive();
+        const files = numFiles > 0 ? (await receiveFiles(exchange.receiveFiles(), makeFolder())).files : [];
+        return { ...summary, files };
+      },
+    });
   }
 
   /** Ends the job there. Resolves when the host has cleaned up, is lost, or has had `timeoutMs` to do so. */

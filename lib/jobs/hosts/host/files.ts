@@ -11,6 +11,7 @@ import {
 } from "../../link/transfer/index.js";
 import { answerRequests } from "../requests.js";
 import { linkPackages } from "./packages.js";
+import { WrittenFiles } from "./written-files.js";
 
 export interface FileAccess {
   limits?: TransferLimits;
@@ -25,6 +26,7 @@ export interface FileAccess {
 export function serveFiles(link: Link, workspace: string, { limits, only }: FileAccess): () => Promise<void> {
   const stop = new AbortController();
   const uploads = new Set<Promise<unknown>>();
+  let written: WrittenFiles | undefined;
 
   function checkIsAllowed(folder = ""): void {
     if (only && !only.delete(folder)) throw new Error("this host did not ask for that");
@@ -49,6 +51,18 @@ export function serveFiles(link: Link, workspace: string, { limits, only }: File
     stop.signal.throwIfAborted();
     linkPackages(workspace, project);
     await exchange.send({});
+  });
+  answerRequests(link, "watch", async ({ folder }, exchange) => {
+    checkIsAllowed();
+    checkRelativePath(folder);
+    written = await WrittenFiles.watch(join(workspace, folder));
+    await exchange.send({});
+  });
+  answerRequests(link, "outputs", async (request, exchange) => {
+    if (!written) throw new Error("this host has no copy of the project");
+    const [files, summary] = await written.find(request);
+    await exchange.send({ ...summary, numFiles: files.length });
+    if (files.length > 0) await exchange.sendFiles(partsOf(files));
   });
 
   return async () => {

@@ -10,6 +10,7 @@ import { CheckpointStore, TEMPORARY_CHECKPOINTS } from "../../checkpoints/store.
 import type { FileEntry } from "../../link/transfer/index.js";
 import type { JobPlan } from "../plan.js";
 import { TrainingError } from "../training-error.js";
+import { JobOutputs } from "./outputs.js";
 import { FRAMEWORK_FOLDER, MIRROR_FOLDER, PAYLOAD_NAME } from "./paths.js";
 import { listProjectFiles } from "./project.js";
 
@@ -33,6 +34,7 @@ export class JobFiles {
   /** The payload and the framework wrapper's files, by their paths in a workspace. */
   readonly generated: Map<string, Uint8Array[]>;
   readonly notify: (message: string) => void;
+  readonly outputs: JobOutputs;
   /** Of the agent on this host, which then owns the storage. */
   localWorkspace?: string;
 
@@ -48,6 +50,7 @@ export class JobFiles {
     this.plan = plan;
     this.notify = notify;
     this.generated = generateFiles(plan);
+    this.outputs = new JobOutputs(plan, notify);
   }
 
   /** The store, for hosts that do not reach the storage themselves. */
@@ -85,6 +88,7 @@ export class JobFiles {
   /** Never rejects, which would take the place of the job's own result or error. */
   async close(): Promise<void> {
     this.#closing.abort();
+    await this.outputs.finish();
     await this.#checkpoints
       ?.then(
         (store) => store.close(),

@@ -24,13 +24,16 @@ export class LinkedFiles implements HostFiles {
   readonly #host: Host;
   readonly #remote: RemoteHost;
   readonly #job: JobFiles;
+  /** The folders there that ranks have reported as checkpoints. */
+  readonly #checkpoints = new Set<string>();
   #isDelivered = false;
+  #hasCopy = false;
 
   constructor(host: Host, remote: RemoteHost, job: JobFiles) {
     this.#host = host;
     this.#remote = remote;
     this.#job = job;
-    this.agent = serveCheckpoints(host.agent, remote, job);
+    this.agent = serveCheckpoints(host.agent, remote, job, this.#checkpoints);
   }
 
   get settings(): JobPlan["host"] {
@@ -72,6 +75,8 @@ export class LinkedFiles implements HostFiles {
       this.#isDelivered = true;
       if (sharesFiles) return info;
       if (needsProject) await this.#remote.linkPackages(settings.cwd);
+      await this.#remote.watch(MIRROR_FOLDER);
+      this.#hasCopy = true;
       return { ...info, mirror: join(info.workspace, MIRROR_FOLDER) };
     } catch (error) {
       throw this.#transferFailure(error as Error);
@@ -92,6 +97,8 @@ export class LinkedFiles implements HostFiles {
 
   async collect(nodeRank: number): Promise<void> {
     const { staging, host: settings } = this.#job.plan;
+    if (this.#hasCopy)
+      await this.#job.outputs.download(this.#host.name, nodeRank, this.#remote, [...this.#checkpoints]);
     await staging?.stageOut(this.#remote).catch(() => {});
     if (!settings.logFolder || !this.#isDelivered) return;
     const problems = await this.#remote.get(LOGS_FOLDER, join(settings.logFolder, `node_${nodeRank}`)).then(

@@ -1,9 +1,9 @@
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { withLocalImports } from "../../../payload/index.js";
+import { FileStamps } from "../../../support/system/file-stamps.js";
 import type { JobPlan } from "../plan.js";
 import { isNodeFile } from "../target.js";
-import { FileStamps } from "./stamps.js";
 
 /** The user's modules that kept ranks may have loaded. Node cannot load one afresh, so an edit takes new ranks. */
 export class LoadedModules {

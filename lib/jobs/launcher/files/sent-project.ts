@@ -1,5 +1,5 @@
+import { FileStamps } from "../../../support/system/file-stamps.js";
 import type { FileEntry } from "../../link/transfer/index.js";
-import { FileStamps } from "./stamps.js";
 
 function describe(entry: FileEntry): string {
   if (entry.type === "folder") return entry.path;

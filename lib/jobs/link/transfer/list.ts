@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { access, constants, readdir, realpath, stat } from "node:fs/promises";
-import { join, posix, sep } from "node:path";
+import { join, posix } from "node:path";
+import { isWithin } from "../../../support/validation/path.js";
 import type { Permissions } from "./parts.js";
 
 /** Something to send, and its `path` within the receiver's folder. */
@@ -19,8 +20,6 @@ export interface ListOptions {
   /** Called in place of an error for what cannot be sent: such a link, a broken one, a socket, an unreadable file. */
   onSkip?: (path: string, reason: string) => void;
 }
-
-const isWithin = (folder: string, path: string) => join(path, sep).startsWith(join(folder, sep));
 
 /** For a name that is not UTF-8: its other bytes than ASCII, as a shell's $'…' takes them. */
 const escapeBytes = (name: Buffer) =>

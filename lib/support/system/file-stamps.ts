@@ -22,6 +22,10 @@ export class FileStamps {
     return this.#stamps.has(path);
   }
 
+  isUnchanged(path: string): boolean {
+    return this.has(path) && stampOf(path) === this.#stamps.get(path);
+  }
+
   add(paths: Iterable<string>): void {
     for (const path of paths) if (!this.has(path)) this.#stamps.set(path, stampOf(path));
   }
