@@ -136,7 +136,7 @@ export type AgentEvent =
   /** What a rank wrote for a terminal, as latin1. Its lines also come as `output`. `isPrompt` says that it now reads. */
   | { type: "draw"; rank: number; stream: StreamName; text: string; isPrompt: boolean }
   /** `metrics` is the text that `encodeMetrics` makes. With an `id`, the rank waits for a `reply`. */
-  | { type: "report"; id?: number; rank: number; metrics: string; checkpoint?: string }
+  | { type: "report"; id?: number; rank: number; metrics: string; checkpoint?: string; folder?: string }
   | { type: "checkpoint"; id: number; request: CheckpointRequest }
   | ({ type: "shards-failed" } & ShardFailure)
   /** The host is shutting down. Other hosts' ranks are stopped at once, so that all can save together. */

@@ -39,6 +39,7 @@ export interface RunFlags {
   clusterOption?: string[];
   clusterConfig?: string;
   files?: string[];
+  outputs?: string[];
   dryRun?: boolean;
   maxRestarts?: number;
   storagePath?: string;
@@ -112,6 +113,7 @@ export function runFlags(): Record<string, Option[]> {
       repeatable("--cluster-option <name=value>", "one of the cluster's options, such as partition=gpu"),
       flag("--cluster-config <file>", "its options in YAML or JSON"),
       repeatable("--files <path>", "a file or folder to send to each node"),
+      repeatable("--outputs <path>", "a file or folder to bring back when the job ends"),
       flag("--dry-run", "print the command or manifests that would be submitted"),
     ],
     "Failures and signals:": [

@@ -3,11 +3,12 @@ import { resolve } from "node:path";
 import { ENDING_SIGNALS } from "../../support/system/signals.js";
 import { resolveFramework } from "../../jobs/frameworks/index.js";
 import type { FrameworkWrapper, Place } from "../../jobs/frameworks/wrapper.js";
+import { checkOutputs } from "../../jobs/launcher/files/outputs.js";
 import { DEFAULT_ROLE, type JobPlan } from "../../jobs/launcher/plan.js";
 import { findFile, isNodeFile, type Target } from "../../jobs/launcher/target.js";
 import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../../protocol/messages.js";
 import { type Context, Variable } from "../../protocol/rank.js";
-import { refuse, secondsToMs } from "../values.js";
+import { checked, refuse, secondsToMs } from "../values.js";
 import type { RunFlags } from "./flags.js";
 import { LogSettings } from "./logs.js";
 import { hostTimeoutOf, planNodes } from "./nodes.js";
@@ -87,6 +88,7 @@ export async function planRun(
     target,
     framework,
     files: flags.files,
+    outputs: checked(() => checkOutputs(flags.outputs, process.cwd())),
     host: {
       cwd: process.cwd(),
       env: {

@@ -75,7 +75,8 @@ export class HostJob {
       const offer = { rank, folder, hungUp, score: rank === 0 ? this.#scoreIn(metrics) : undefined };
       checkpoint = await (sharded ? this.#writer!.commitShard(offer) : this.#writer!.commit(offer));
     }
-    const send = (id?: number) => this.#driver.send({ type: "report", id, rank, metrics, checkpoint });
+    const send = (id?: number) =>
+      this.#driver.send({ type: "report", id, rank, metrics, checkpoint, folder });
     if (this.settings.confirmReports) await this.driverRequests.ask(send);
     else await send();
   }

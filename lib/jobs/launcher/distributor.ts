@@ -13,6 +13,7 @@ import type { Checked } from "../../support/validation/options.js";
 import { toLocation } from "../../support/validation/path.js";
 import { toEnvChanges } from "./environment.js";
 import type { JobEvents } from "./events.js";
+import { checkOutputs } from "./files/outputs.js";
 import { HostPool } from "./host-pool.js";
 import { Job } from "./job.js";
 import {
@@ -143,6 +144,7 @@ export class TorchDistributor extends EventEmitter<JobEvents> {
       pool: this.#pool,
       framework,
       files: options.files,
+      outputs: checkOutputs(options.outputs, cwd),
       host: {
         cwd,
         env: {

@@ -24,12 +24,12 @@ import type { ReportEvent } from "./events.js";
 import { MAX_PROCESSES, MAX_PROCESSES_PER_HOST } from "./plan.js";
 
 export interface DistributorOptions {
-  /** Ranks in all. The default is 1. */
+  /** Ranks in all. The default is 1, or what a Slurm allocation or an MPI hostfile has room for. */
   numProcesses?: number;
   /** The default is true, unless `cluster` is given. False runs on that, or in the Slurm allocation that we are in. */
   localMode?: boolean;
   cluster?: ClusterOptions;
-  /** On a cluster, the most ranks that a node gets. The default is 1. */
+  /** On a cluster, the most ranks that a node gets. The default is 1, unless an allocation or a hostfile says. */
   processesPerNode?: number;
   /** By default, true if each rank can have a usable GPU. True with too few GPUs is an error. */
   useGpu?: boolean;
@@ -50,6 +50,8 @@ export interface DistributorOptions {
   stdio?: "inherit" | "silent";
   /** More files and folders that the ranks need. Local ranks find them where they are. */
   files?: readonly (string | URL)[];
+  /** Files and folders inside `cwd` that come back from a cluster's hosts when the job ends, after a failure too. */
+  outputs?: readonly (string | URL)[];
   /** Added to the ranks' environment. `undefined` removes a variable. */
   env?: Record<string, string | undefined>;
   /** The ranks' working directory, from which a file to run is also found. */
@@ -94,6 +96,7 @@ const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions, Check> = {
   hostTimeoutMs: integerFrom(MIN_HOST_TIMEOUT_MS, MAX_DURATION_MS),
   stdio: choiceOf(["inherit", "silent"]),
   files: arrayOf(checkPath),
+  outputs: arrayOf(checkPath),
   env: checkEnv,
   cwd: checkPath,
   logDir: checkPath,
