@@ -54,7 +54,7 @@ export function integerVariable(name: string | undefined): number | undefined {
 }
 
 /** Slurm writes the counts 2, 2, 2, 1 as "2(x3),1". */
-function tasksOnNode(counts: string, node: number): number | undefined {
+export function tasksOnNode(counts: string, node: number): number | undefined {
   for (const [, tasks, nodes = "1"] of counts.matchAll(/(\d+)(?:\(x(\d+)\))?/g))
     if ((node -= Number(nodes)) < 0) return Number(tasks);
   return undefined;
