@@ -3,14 +3,23 @@ import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { promisify } from "node:util";
 
-/** The cores that we may use. A container's quota counts, which Node 20 ignores. */
-export function countCpus(): number {
+/** A cgroup's quota and period, in microseconds: in one file under version 2, and in two under version 1. */
+const QUOTA_FILES = [["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]];
+
+function coresOfQuota(files: string[]): number {
   try {
-    const [quota, period] = readFileSync("/sys/fs/cgroup/cpu.max", "utf8").split(" ").map(Number);
-    return Math.min(availableParallelism(), Math.ceil(quota! / period!) || Infinity);
+    const text = files.map((file) => readFileSync(`/sys/fs/cgroup/${file}`, "utf8")).join(" ");
+    const [quota, period] = text.split(" ").map(Number);
+    return Math.ceil(quota! / period!);
   } catch {
-    return availableParallelism();
+    return Infinity;
   }
+}
+
+/** The cores that we may use. A container's quota counts, which Node 20 ignores, and so does what Slurm has granted. */
+export function countCpus(): number {
+  const limits = [...QUOTA_FILES.map(coresOfQuota), Number(process.env.SLURM_CPUS_ON_NODE)];
+  return Math.min(availableParallelism(), ...limits.filter((cores) => cores >= 1));
 }
 
 /** The GPUs that CUDA would show to a process with this environment, in its order. */
