@@ -47,7 +47,13 @@ export function deepspeed(options: DeepspeedOptions = {}): FrameworkWrapper {
     command(place, entry) {
       const { argv, env } = pytorch().command(place, entry);
       const configFlag = config === undefined ? [] : ["--deepspeed_config", join(place.folder, CONFIG_NAME)];
-      return { argv: [...argv, "--deepspeed", ...configFlag], env };
+      // DeepSpeed's own launcher sets these, and its CPU accelerator and its checkpoints read them.
+      const ownVariables = {
+        LOCAL_SIZE: String(place.localWorldSize),
+        CROSS_RANK: String(place.nodeRank),
+        CROSS_SIZE: String(place.numNodes),
+      };
+      return { argv: [...argv, "--deepspeed", ...configFlag], env: { ...env, ...ownVariables } };
     },
   };
 }

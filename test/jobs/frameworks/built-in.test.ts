@@ -11,7 +11,8 @@ describe("deepspeed, by PySpark's contract", () => {
   const SCRIPT = `import { readFileSync } from "node:fs";
     const args = process.argv.slice(2);
     const config = args.includes("--deepspeed_config") ? readFileSync(args.pop(), "utf8") : undefined;
-    console.log(JSON.stringify({ args, config, rank: process.env.RANK, size: process.env.WORLD_SIZE }));`;
+    const own = ["LOCAL_SIZE", "CROSS_RANK", "CROSS_SIZE"].map((name) => process.env[name]);
+    console.log(JSON.stringify({ args, config, rank: process.env.RANK, size: process.env.WORLD_SIZE, own }));`;
 
   async function seenBy(framework) {
     const distributor = quiet({ framework, cwd: sandbox.folder, numProcesses: 1 });
@@ -20,11 +21,12 @@ describe("deepspeed, by PySpark's contract", () => {
     return JSON.parse(logs[0].line);
   }
 
-  test("the flag follows the script's own arguments, and the variables are torchrun's", async () => {
+  test("the flag follows the script's own arguments, and the variables are torchrun's and its own", async () => {
     expect(await seenBy("deepspeed")).toEqual({
       args: ["--epochs", "3", "--deepspeed"],
       rank: "0",
       size: "1",
+      own: ["1", "0", "1"],
     });
   });
 

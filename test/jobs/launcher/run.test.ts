@@ -121,7 +121,8 @@ describe("the ranks' environment", () => {
     const threads = (options) => quiet(options).run(() => process.env.OMP_NUM_THREADS);
     vi.stubEnv("OMP_NUM_THREADS", undefined);
     expect(await threads({})).toBe(String(Math.max(1, Math.floor(countCpus() / 2))));
-    expect(await threads({ numProcesses: 1 })).toBeUndefined();
+    const isLimited = countCpus() < (await import("node:os")).cpus().length;
+    expect(await threads({ numProcesses: 1 })).toBe(isLimited ? String(countCpus()) : undefined);
     expect(await threads({ env: { OMP_NUM_THREADS: "7" } })).toBe("7");
   });
 
