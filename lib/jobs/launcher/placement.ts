@@ -19,6 +19,8 @@ export interface ReadyHost extends Host {
 /** What placing ranks needs to know of a host. */
 type PlacedHost = Member & Pick<Host, "slot" | "networkInterface">;
 
+type Notify = (message: string) => void;
+
 /** A process's role, and where it runs. */
 interface RankRole {
   host: PlacedHost;
@@ -53,9 +55,13 @@ function gpuShortage(host: PlacedHost, entry: Entry, rankRoles: RankRole[]): str
   return undefined;
 }
 
-function usesGpus(plan: JobPlan, hosts: PlacedHost[], rankRoles: RankRole[]): boolean {
+function usesGpus(plan: JobPlan, hosts: PlacedHost[], rankRoles: RankRole[], notify?: Notify): boolean {
   const shortage = hosts.map((host) => gpuShortage(host, entryOn(host.info, plan), rankRoles)).find(Boolean);
   if (plan.useGpu && shortage) throw new Error(`useGpu is true, but ${shortage}, or set useGpu to false.`);
+  if (plan.useGpu === undefined && shortage && hosts.some(({ info }) => info.gpus.length > 0))
+    notify?.(
+      `The job has GPUs, but every rank's device is "cpu", because ${shortage}. If you mean to use the CPU, set useGpu to false.`,
+    );
   return plan.useGpu ?? !shortage;
 }
 
@@ -89,10 +95,11 @@ function envDefaults(plan: JobPlan, host: PlacedHost): Record<string, string> {
   };
 }
 
-/** The processes that each host is to start in one attempt. */
+/** The processes that each host is to start in one attempt. In the first, `notify` hears if GPUs go unused. */
 export function placeRanks(
   plan: JobPlan,
   { attempt, restartCount, members: hosts, ports }: Omit<Assignment, "members"> & { members: PlacedHost[] },
+  notify?: Notify,
 ): ProcessSpec[][] {
   const { runId, maxRestarts } = plan;
   const rankRoles = assignRanks(plan, hosts);
@@ -110,7 +117,7 @@ export function placeRanks(
     masterAddr: hosts[0]!.address,
     masterPort: ports.master,
   };
-  const onGpus = usesGpus(plan, hosts, rankRoles);
+  const onGpus = usesGpus(plan, hosts, rankRoles, attempt === 0 ? notify : undefined);
 
   let nextRank = 0;
   const specs = hosts.map((host, nodeRank) => {

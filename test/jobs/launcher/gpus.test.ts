@@ -40,6 +40,17 @@ test("by default each rank gets its own GPU, or none does", async () => {
   expect(await pythonDevices({ useGpu: false })).toEqual(["cpu", "cpu"]);
 });
 
+test("a job that leaves GPUs unused says why, unless it was told to", async () => {
+  async function noticesOf(options) {
+    const distributor = quiet({ env: { CUDA_VISIBLE_DEVICES: "2" }, ...options });
+    const notices = collect(distributor, "notice");
+    await distributor.run(sandbox.write("train.py", ""));
+    return notices.map(({ message }) => message);
+  }
+  expect(await noticesOf({})).toEqual([expect.stringMatching(/device is "cpu", because .* has 1 .* for 2/)]);
+  expect(await noticesOf({ useGpu: false })).toEqual([]);
+});
+
 test("useGpu with too few GPUs gives their number", async () => {
   await expect(pythonDevices({ useGpu: true, numProcesses: 4 })).rejects.toThrow(/has 3 .* for 4/);
 });
