@@ -170,7 +170,7 @@ export class Supervisor {
     const ports = { master: prepared[0]!.port!, ranks: prepared.flatMap(({ rankPorts }) => rankPorts) };
     const restartCount = this.#restarts.count;
     const assignment = { attempt: this.#numAttempts++, restartCount, members: ready, ports };
-    const processes = placeRanks(this.#plan, assignment);
+    const processes = placeRanks(this.#plan, assignment, this.#notify);
     // All ranks or none, so that what their modules hold is the same on each.
     const reuse = restartCount === 0 && !modulesChanged && prepared.every(({ hasIdleRanks }) => hasIdleRanks);
     this.#hasStarted = true;
