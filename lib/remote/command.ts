@@ -89,7 +89,7 @@ export async function runCommand(
   const framework = wrapperFor(argv, site);
   const job = new Job({
     target: { kind: "program", path: argv[0]!, args: argv.slice(1) },
-    cluster: site.cluster({ numProcesses: 1, framework }),
+    cluster: site.cluster({ numProcesses: 1, stated: {}, framework }),
     framework,
     staging: site.staging,
     // Python holds back what it prints to a pipe.

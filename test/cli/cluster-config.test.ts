@@ -29,3 +29,12 @@ test("an empty file gives the defaults, with a warning", async () => {
   expect(await read("")).toEqual({ kind: "slurm" });
   expect(warn.mock.calls.flat().join()).toContain("holds no option");
 });
+
+test("args add up, keep their own commas, and replace those of the file", async () => {
+  writeFileSync(clusterConfig, "args: [--hold]");
+  const clusterOption = ["args=--nodelist=h1,h2", "args=--mem=1G,-C,ib", 'args=["--comment=a,-b"]'];
+  expect(await readCluster({ cluster: "slurm", clusterConfig, clusterOption })).toEqual({
+    kind: "slurm",
+    args: ["--nodelist=h1,h2", "--mem=1G", "-C", "ib", "--comment=a,-b"],
+  });
+});

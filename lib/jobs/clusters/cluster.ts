@@ -3,10 +3,19 @@ import type { AgentChannel } from "../../protocol/messages.js";
 import type { Context } from "../../protocol/rank.js";
 import type { RemoteHost } from "../hosts/driver/remote-host.js";
 
+/** A job's size, as far as the user has stated it. */
+export interface StatedSize {
+  numProcesses?: number;
+  numNodes?: number;
+  processesPerNode?: number;
+}
+
 /** What a job asks of a cluster. */
 export interface ClusterRequest {
   numProcesses: number;
   processesPerNode?: number;
+  /** The size without our defaults, for a cluster that has its own, as a Slurm allocation does. */
+  stated: StatedSize;
   useGpu?: boolean;
   framework: FrameworkWrapper;
   nodePath?: string;

@@ -15,6 +15,9 @@ test.each([
   [{ cluster: { kind: "mpi", hosts: ["-oProxyCommand=x", "b"] } }, /cluster.hosts to be names/],
   [{ cluster: { kind: "spark" }, framework: "horovod" }, /Spark cannot start MPI processes/],
   [{ cluster: { kind: "slurm", program: "no-such-srun" } }, /no-such-srun was not found/],
+  [{ cluster: { kind: "mpi", hostfile: "absent" } }, /The hostfile absent cannot be read/],
+  [{ cluster: { kind: "slurm", memory: "64" } }, /cluster.memory to be a whole number with a unit/],
+  [{ cluster: { kind: "slurm", time: "2h" } }, /cluster.time to be minutes/],
   [{ localMode: false }, /no cluster is given and this is no Slurm allocation/],
 ])("%j is refused", async (options, message) => {
   vi.stubEnv("SLURM_JOB_ID", undefined);
@@ -27,6 +30,21 @@ test("every rank's value comes back, in the engine's order of the nodes", async 
     processesPerNode: 2,
   });
   expect(await distributor.runAll(() => getContext().nodeRank)).toEqual([0, 0, 1]);
+});
+
+test("in an allocation, srun does not get the header's settings for one task, and the ranks do", async () => {
+  // Slurm 23.11 and later take these two for options, and the real one in our tests is older.
+  const variables = { SLURM_CPUS_PER_TASK: "8", SLURM_TRES_PER_TASK: "cpu=8,gres/gpu=1" };
+  const fromSrun = { SLURM_JOB_ID: "7", SLURM_STEP_NUM_TASKS: "2", SLURM_PROCID: "1" };
+  for (const [name, value] of Object.entries({ ...variables, ...fromSrun })) vi.stubEnv(name, value);
+  sandbox.write("scontrol", "#!/bin/sh\necho '  Nodes=n0 CPU_IDs=0-7 Mem=1 GRES=gpu:1(IDX:0)'");
+  const script = `echo "$SLURM_CPUS_PER_TASK$SLURM_TRES_PER_TASK$FLAGS" > ${sandbox.path("seen")}
+    export $(grep -o 'SLURM_[^ ]*' <<< "$FLAGS"); SLURM_PROCID=0 exec "$@"`;
+  const distributor = onStandIn(script, { numProcesses: undefined });
+  const notices = collect(distributor, "notice");
+  expect(await distributor.run(() => ({ ...process.env }))).toMatchObject(variables);
+  expect(sandbox.read("seen")).toMatch(/^ --nodes=1 .*--whole --overlap --gres=gpu:1 /);
+  expect(notices).toEqual([{ message: expect.stringContaining("start the driver without srun") }]);
 });
 
 test("an engine that refuses the job fails it, in its own words", async () => {

@@ -6,7 +6,8 @@ import { Variable } from "../../../protocol/rank.js";
 import type { Cluster, ClusterRequest, LostHost } from "../cluster.js";
 import { agentCommand, type Engine } from "../submitted/engine.js";
 import { engineCluster } from "../submitted/index.js";
-import { ranksPerNode } from "../linked.js";
+import { sumOf } from "../slots.js";
+import { chooseLayout, type Layout } from "./layout.js";
 import type { MpiOptions } from "./options.js";
 
 /** A framework that links to MPI needs the mpirun of that very MPI, which a conda environment has beside its Python. */
@@ -20,12 +21,24 @@ async function isMpich(program: string): Promise<boolean> {
   return /HYDRA|Intel\(R\) MPI/.test(stdout);
 }
 
-function openMpiFlags({ hosts, hostfile }: MpiOptions, perNode: number, agentPerRank?: boolean): string[] {
+/** `host:2` makes mpirun start that many processes there. */
+const withCounts = (hosts: readonly string[], nodes: number[]) =>
+  hosts.map((host, node) => `${host}:${nodes[node]}`);
+
+function openMpiPlacement({ hosts, hostfile, nodes, slots }: Layout, agentPerRank?: boolean): string[] {
+  if (slots && agentPerRank) return ["--host", withCounts(hosts!, nodes).join(","), "--map-by", "slot"];
   return [
     ...(hosts ? ["--host", hosts.join(",")] : []),
     ...(hostfile ? ["--hostfile", hostfile] : []),
     "--map-by",
-    `ppr:${perNode}:node`,
+    // Any other mapping puts the driver's own host first, which would give it another host's slots.
+    slots ? "seq" : `ppr:${agentPerRank ? nodes[0] : 1}:node`,
+  ];
+}
+
+function openMpiFlags(layout: Layout, agentPerRank?: boolean): string[] {
+  return [
+    ...openMpiPlacement(layout, agentPerRank),
     "--bind-to",
     "none",
     // Only the variable's name is on the command line.
@@ -37,12 +50,13 @@ function openMpiFlags({ hosts, hostfile }: MpiOptions, perNode: number, agentPer
 }
 
 /** MPICH passes on the whole environment. */
-function mpichFlags({ hosts, hostfile }: MpiOptions, perNode: number): string[] {
+function mpichFlags({ hosts, hostfile, nodes, slots }: Layout, agentPerRank?: boolean): string[] {
+  if (slots && agentPerRank) return ["-hosts", withCounts(hosts!, nodes).join(",")];
   return [
     ...(hosts ? ["-hosts", hosts.join(",")] : []),
     ...(hostfile ? ["-f", hostfile] : []),
     "-ppn",
-    `${perNode}`,
+    `${agentPerRank ? nodes[0] : 1}`,
   ];
 }
 
@@ -50,43 +64,54 @@ function mpichFlags({ hosts, hostfile }: MpiOptions, perNode: number): string[] 
 const goesBy = ({ name, address }: LostHost, given: string) =>
   given === address || `${name}.`.startsWith(`${given}.`) || given.startsWith(`${name}.`);
 
-export default async function mpiCluster(options: MpiOptions, request: ClusterRequest): Promise<Cluster> {
-  const { hosts, hostfile, program = defaultProgram(request), args = [] } = options;
-  const nodes = ranksPerNode(request);
-  if (hosts && hostfile) throw new TypeError("An mpi cluster takes hosts or a hostfile, but not both.");
-  if (hosts && hosts.length < nodes.length) {
-    throw new RangeError(
-      `${request.numProcesses} processes need ${nodes.length} hosts, but the cluster has ${hosts.length}. ` +
-        "Add hosts, or raise processesPerNode.",
-    );
-  }
+/** The hosts of one submission: a lost one gives way to the next that can take its ranks, if there are enough. */
+function hostsWithout({ hosts, nodes, slots }: Layout, lost: readonly LostHost[]): string[] | undefined {
+  const free = hosts?.filter((host) => !lost.some((each) => goesBy(each, host))) ?? [];
+  const chosen = nodes.flatMap((ranks) => {
+    const index = free.findIndex((host) => (slots?.get(host) ?? ranks) >= ranks);
+    return index === -1 ? [] : free.splice(index, 1);
+  });
+  // mpirun connects to every host that it is given, so a spare that is down would fail the job.
+  return chosen.length === nodes.length ? chosen : hosts?.slice(0, nodes.length);
+}
 
+/** mpirun follows ssh's one line, which names the host, with a page of guesses. */
+const SSH_ERROR = /^ssh: |: Permission denied \(|^Host key verification failed/;
+
+export default async function mpiCluster(options: MpiOptions, request: ClusterRequest): Promise<Cluster> {
+  const { program = defaultProgram(request), args = [] } = options;
+  const layout = await chooseLayout(options, request);
+  const { nodes } = layout;
   const agentPerRank = request.framework.needsMpi;
-  const agents = agentPerRank ? Array<number>(request.numProcesses).fill(1) : nodes;
+  const agents = agentPerRank ? Array<number>(sumOf(nodes)).fill(1) : nodes;
   const flagsFor = (await isMpich(program)) ? mpichFlags : openMpiFlags;
-  const commandOn = (hosts?: readonly string[]): Engine["command"] => [
+  const commandWithout = (lost: readonly LostHost[]): Engine["command"] => [
     program,
     "-np",
     `${agents.length}`,
     "-wdir",
     "/",
-    ...flagsFor({ ...options, hosts }, agentPerRank ? nodes[0]! : 1, agentPerRank),
+    ...flagsFor({ ...layout, hosts: hostsWithout(layout, lost) }, agentPerRank),
     ...args,
+    ...(layout.restoreEnv ?? []),
     ...agentCommand(options, request),
   ];
   return engineCluster(
     {
-      // mpirun connects to every host that it is given, so a spare that is down would fail the job.
-      command: commandOn(hosts?.slice(0, nodes.length)),
-      commandWithout(lost) {
-        const others = hosts?.filter((host) => !lost.some((each) => goesBy(each, host))) ?? [];
-        return commandOn((others.length >= nodes.length ? others : hosts)?.slice(0, nodes.length));
-      },
+      command: commandWithout([]),
+      commandWithout,
+      env: layout.env,
+      notices: layout.notices,
       agentPerRank,
       variables: ["OMPI_COMM_WORLD_RANK", "PMI_RANK"],
       assignmentOf({ OMPI_COMM_WORLD_RANK, PMI_RANK }) {
         const index = Number(OMPI_COMM_WORLD_RANK ?? PMI_RANK);
         return { index, numAgents: agents.length, numProcesses: agents[index]! };
+      },
+      causeIn(line) {
+        if (SSH_ERROR.test(line)) return line.trim();
+        if (!/^\s*PPR: /.test(line)) return undefined;
+        return `The job needs ${nodes.length} hosts, and mpirun knows of fewer. Give the cluster hosts or a hostfile, or raise processesPerNode.`;
       },
     },
     options,

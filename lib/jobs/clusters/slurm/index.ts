@@ -2,21 +2,22 @@ import type { Cluster, ClusterRequest, LostHost, Verdict } from "../cluster.js";
 import { agentCommand } from "../submitted/engine.js";
 import { engineCluster } from "../submitted/index.js";
 import { ranksPerNode } from "../linked.js";
+import { sumOf } from "../slots.js";
+import { isInAllocation } from "./allocation.js";
 import type { SlurmOptions } from "./options.js";
+import { resourceFlags, taskFlags } from "./resources.js";
+import { planStep, type Step } from "./step.js";
 
-/** A step takes all that its allocation has on each node. A new allocation gets a core, and perhaps a GPU, for each rank. */
-function resourceFlags(
-  { partition }: SlurmOptions,
-  { useGpu }: ClusterRequest,
-  ranksPerTask: number,
-  ranks: number,
-): string[] {
-  if (process.env.SLURM_JOB_ID) return ["--whole", "--overlap"];
+/** The invitation is in the environment, and stopping the ranks gracefully is the agents' job. */
+const SRUN_FLAGS = ["--export=ALL", "--kill-on-bad-exit=0", "--cpu-bind=none", "--chdir=/"];
+
+function stepFlags({ nodes, gres }: Step, args: readonly string[], agentPerRank?: boolean): string[] {
+  const asksForGpus = args.some((arg) => /^(--gres(=|$)|--gpus|-G)/.test(arg));
   return [
-    "--job-name=torch-distributor",
-    `--cpus-per-task=${ranksPerTask}`,
-    ...(useGpu ? [`--gpus-per-node=${ranks}`] : []),
-    ...(partition ? [`--partition=${partition}`] : []),
+    ...taskFlags(nodes, agentPerRank),
+    "--whole",
+    "--overlap",
+    ...(gres && !asksForGpus ? [`--gres=${gres}`] : []),
   ];
 }
 
@@ -48,36 +49,31 @@ function verdictIn(line: string): Verdict | undefined {
   if (!job) return undefined;
   if (!reason) return { kind: "cancelled", message: `Slurm job ${job} was cancelled.`, isFinal: true };
   const kind = VERDICTS[reason] ?? "node-failure";
-  const isInAllocation = Boolean(process.env.SLURM_JOB_ID);
   return {
     kind,
     message: `Slurm ended job ${job} due to ${reason.toLowerCase()}.`,
     // An allocation that we are in has ended too, though it may outlast one of its nodes.
-    isFinal: isInAllocation && kind !== "node-failure",
+    isFinal: isInAllocation() && kind !== "node-failure",
   };
 }
 
-export default function slurmCluster(options: SlurmOptions, request: ClusterRequest): Cluster {
-  const agentPerRank = request.framework.needsMpi;
-  const nodes = ranksPerNode(request);
-  const tasks = agentPerRank ? Array<number>(request.numProcesses).fill(1) : nodes;
-  const flags = [
-    `--nodes=${nodes.length}`,
-    `--ntasks=${tasks.length}`,
-    `--ntasks-per-node=${agentPerRank ? nodes[0] : 1}`,
-    ...resourceFlags(options, request, tasks[0]!, nodes[0]!),
-    // The invitation is in the environment, and stopping the ranks gracefully is the agents' job.
-    "--export=ALL",
-    "--kill-on-bad-exit=0",
-    "--cpu-bind=none",
-    "--chdir=/",
-  ];
+export default async function slurmCluster(options: SlurmOptions, request: ClusterRequest): Promise<Cluster> {
   const { program = "srun", args = [] } = options;
-  const agent = agentCommand(options, request);
+  const agentPerRank = request.framework.needsMpi;
+  const step = isInAllocation() ? await planStep(request, program) : undefined;
+  const nodes = step?.nodes ?? ranksPerNode(request);
+  const tasks = agentPerRank ? Array<number>(sumOf(nodes)).fill(1) : nodes;
+  const resources = step
+    ? stepFlags(step, args, agentPerRank)
+    : resourceFlags({ ...options, args: [] }, request);
+  const flags = [...resources, ...SRUN_FLAGS, ...args];
+  const agent = [...(step?.restoreEnv ?? []), ...agentCommand(options, request)];
   return engineCluster(
     {
-      command: [program, ...flags, ...args, ...agent],
-      commandWithout: (hosts) => [program, ...flags, ...args, excludeFlag(hosts, args), ...agent],
+      command: [program, ...flags, ...agent],
+      commandWithout: (hosts) => [program, ...flags, excludeFlag(hosts, args), ...agent],
+      env: step?.env,
+      notices: step?.notices,
       verdictIn,
       agentPerRank,
       variables: ["SLURM_PROCID", "SLURMD_NODENAME"],

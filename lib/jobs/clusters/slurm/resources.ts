@@ -1,5 +1,6 @@
 import type { ClusterRequest } from "../cluster.js";
 import { ranksPerNode } from "../linked.js";
+import { sumOf } from "../slots.js";
 import type { SlurmOptions } from "./options.js";
 
 type JobSize = Pick<ClusterRequest, "numProcesses" | "processesPerNode" | "useGpu"> &
@@ -14,7 +15,7 @@ const toFlags = (values: Record<string, string | number | undefined>) =>
 export function taskFlags(nodes: readonly number[], agentPerRank?: boolean): string[] {
   return toFlags({
     nodes: nodes.length,
-    ntasks: agentPerRank ? nodes.reduce((sum, ranks) => sum + ranks) : nodes.length,
+    ntasks: agentPerRank ? sumOf(nodes) : nodes.length,
     "ntasks-per-node": agentPerRank ? Math.max(...nodes) : 1,
   });
 }

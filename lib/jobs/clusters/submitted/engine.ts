@@ -16,6 +16,10 @@ export interface Assignment {
 /** A command that runs `agentCommand` on each host of a job, and hands its own environment on to it. */
 export interface Engine {
   command: [program: string, ...args: string[]];
+  /** Changes to the driver's environment, for the command. */
+  env?: NodeJS.ProcessEnv;
+  /** What the user is to hear before the command starts. */
+  notices?: readonly string[];
   /** Each agent stands in for one MPI process, and runs one rank. */
   agentPerRank?: boolean;
   /** The variables by which the engine tells an agent its place. */
@@ -23,6 +27,8 @@ export interface Engine {
   assignmentOf(variables: Record<string, string>): Assignment;
   /** For each line that the command prints before all agents have joined: what the user should hear of it. */
   noticeIn?(line: string): string | undefined;
+  /** For each such line: why the job cannot start, if the line tells and the command's last lines might not. */
+  causeIn?(line: string): string | undefined;
   /** For an engine whose command goes on without an agent that has died. */
   saysAgentDied?(line: string): boolean;
   /** For each line that the command prints while the job runs: whether it says why the engine is ending the job. */

@@ -21,6 +21,7 @@ const quote = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word
 function engineEnvironment(engine: Engine, invitation: object): NodeJS.ProcessEnv {
   return {
     ...process.env,
+    ...engine.env,
     // The driver's loaders and debugger are not on the hosts.
     NODE_OPTIONS: undefined,
     [Variable.invitation]: Buffer.from(JSON.stringify(invitation)).toString("base64url"),
@@ -37,10 +38,12 @@ async function allocate(
 ): Promise<Allocation> {
   checkProgram(engine.command[0]);
   const program = basename(engine.command[0]);
+  for (const notice of engine.notices ?? []) notify(notice);
   const agents = new JoiningAgents(engine);
   const listener = await listenForAgents(options, hostTimeoutMs, (link, address) =>
     agents.add(link, address),
   );
+  const causes = new Set<string>();
   let waiting = true;
   let verdict: Verdict | undefined;
   let isCancelling = false;
@@ -52,6 +55,8 @@ async function allocate(
 
   function readBeforeJob(line: string): void {
     const notice = engine.noticeIn?.(line);
+    const cause = engine.causeIn?.(line);
+    if (cause) causes.add(cause);
     if (line.includes(ERROR_PREFIX))
       agents.fail(new Error(line.slice(line.indexOf(ERROR_PREFIX) + ERROR_PREFIX.length)));
     else if (engine.saysAgentDied?.(line)) failWithOutput("could not start an agent");
@@ -64,7 +69,11 @@ async function allocate(
     for (const link of agents.links) if (link.session.droppedAt !== undefined) link.abandon(new Error(line));
   }
   function failWithOutput(what: string): void {
-    agents.fail(new Error([`${program} ${what}. Its last lines:`, ...submission.lastLines].join("\n  ")));
+    const details =
+      causes.size > 0
+        ? [`${program} ${what}:`, ...causes]
+        : [`${program} ${what}. Its last lines:`, ...submission.lastLines];
+    agents.fail(new Error(details.join("\n  ")));
   }
   void submission.ended.then((how) => {
     failWithOutput(`ended ${how} before the job began`);

@@ -73,7 +73,9 @@ export async function readPackage() {
 }
 
 export function describeRank() {
-  return report({ ...getContext(), host: hostname(), gpus: process.env.CUDA_VISIBLE_DEVICES });
+  const mpi = (name) => process.env[`OMPI_COMM_WORLD_${name}`];
+  const openMpi = `${mpi("RANK")}/${mpi("SIZE")} ${mpi("LOCAL_RANK")}/${mpi("LOCAL_SIZE")}`;
+  return report({ ...getContext(), host: hostname(), gpus: process.env.CUDA_VISIBLE_DEVICES, openMpi });
 }
 
 /** Saves a shard when it is told to end, and says how many signals it got. */

@@ -26,6 +26,31 @@ requires(hasMpiOverSsh, "Open MPI, sshd, Python with PyTorch, and root")("Open M
     expect(placesIn(report)).toEqual(["0 host1 0", "1 host1 1", "2 host0 0"]);
   });
 
+  test("a hostfile's slots place the ranks, and each has its own place in Open MPI's variables", async () => {
+    const cluster = {
+      hosts: undefined,
+      hostfile: driver.write("slots", "\uFEFFhost1 slots=2\r\ndriver\r\n"),
+    };
+    const { error, report } = await start("describeRank", { cluster, numProcesses: undefined }).outcome();
+    expect(error).toBeUndefined();
+    expect(placesIn(report)).toEqual(["0 host1 0", "1 host1 1", "2 driver 0"]);
+    expect(report.map(({ metrics }) => metrics.openMpi).sort()).toEqual(["0/3 0/2", "1/3 1/2", "2/3 0/1"]);
+  });
+
+  test("with no hosts, runs all ranks here, and says what is missing if they are not to share a host", async () => {
+    const cluster = { hosts: undefined };
+    const { report, notice } = await start("describeRank", { cluster }).outcome();
+    expect(placesIn(report)).toEqual(["0 driver 0", "1 driver 1"]);
+    expect(notice).toEqual([expect.stringContaining("all 2 ranks run on this host")]);
+    const { error } = await start("describeRank", { cluster, processesPerNode: 1 }).outcome();
+    expect(error.message).toMatch(/needs 2 hosts, and mpirun knows of fewer. Give the cluster hosts/);
+  });
+
+  test("names a host that ssh cannot reach", async () => {
+    const { error } = await start("wait", { cluster: { hosts: ["host0", "10.77.0.50"] } }).outcome();
+    expect(error.message).toMatch(/ssh: connect to host 10.77.0.50 port 22: No route to host/);
+  });
+
   test("names a host whose agent is killed, and resumes on new agents from the driver's checkpoint", async () => {
     const job = start("resume", { maxRestarts: 1 });
     await job.saw("] waiting", 2);

@@ -1,41 +1,38 @@
-import { randomBytes } from "node:crypto";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { findProgram } from "#lib/support/system/programs.js";
-import { afterEach, beforeAll, expect, test } from "vitest";
-import { until } from "../../../helpers/sandbox.js";
+import { afterEach, beforeAll, describe, expect, test } from "vitest";
+import { cli, packageRoot, until } from "../../../helpers/sandbox.js";
 import { canMakeHosts, useNetwork } from "../../helpers/network.js";
-import { hasPython, requires } from "../../helpers/python.js";
+import { hasPython, python, requires } from "../../helpers/python.js";
 import { testScenarios, useProject } from "../../helpers/scenarios.js";
+import { startSlurm } from "../../helpers/slurm.js";
 import { expectFourPlaces, expectTokenHidden, placesIn, PRINT_PLACE, SUM_SCRIPT } from "./helpers/checks.js";
 import { hasHorovod, HOROVOD, HOROVOD_SCRIPT } from "./helpers/horovod.js";
 
-const configuration = ({ disk, driver, hosts }) => `
-ClusterName=test
-SlurmctldHost=${driver.name}(${driver.address})
-SlurmUser=root
-AuthType=auth/munge
-AuthInfo=socket=${disk}/munge.sock
-StateSaveLocation=${disk}/state
-SlurmdSpoolDir=${disk}/spool
-SlurmctldPidFile=${disk}/slurmctld.pid
-SlurmdPidFile=${disk}/slurmd.pid
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
-MpiDefault=none
-SelectType=select/cons_tres
-SlurmdParameters=config_overrides
-ReturnToService=2
-MessageTimeout=60
-SchedulerParameters=sched_interval=1
-${hosts.map(({ name, address }, index) => `NodeName=n${index} NodeHostname=${name} NodeAddr=${address} CPUs=2`).join("\n")}
-PreemptType=preempt/partition_prio
-PreemptMode=CANCEL
-PartitionName=urgent Nodes=n0,n1 PriorityTier=2 State=UP
-PartitionName=main Nodes=n0,n1 Default=YES State=UP
-PartitionName=spare Nodes=ALL State=UP
-`;
+const WHOLE_NODES = { numProcesses: 4, processesPerNode: 2, cluster: { cpusPerProcess: 4 } };
+
+/** Says where it runs, through a module of its own, and saves a model. */
+const TRAIN_PY = `
+import os, where
+print(where.describe())
+if os.environ["RANK"] == "0":
+    open("model.pt", "w").write("weights")`;
+const WHERE_PY = `
+import os, socket
+from torch_distributor import get_context
+def describe():
+    names = ["CUDA_VISIBLE_DEVICES", "SLURM_CPUS_ON_NODE", "SLURM_CPUS_PER_TASK"]
+    return " ".join([socket.gethostname(), get_context().device, *(os.environ.get(name, "-") for name in names)])`;
+
+/** What `TRAIN_PY` prints on two hosts, if each has this many GPUs and a rank for each. */
+const onGpus = (count: number, cores: string) =>
+  Array.from({ length: 2 * count }, (_, rank) => {
+    const visible = Array.from({ length: count }, (_, gpu) => gpu).join();
+    return `[rank ${rank}] host${Math.floor(rank / count)} cuda:${rank % count} ${visible} ${cores}`;
+  });
+const linesOf = (text: string) => text.trimEnd().split("\n").sort();
 
 const available =
   hasPython && canMakeHosts && ["slurmctld", "slurmd", "srun", "munged"].every((name) => findProgram(name));
@@ -46,24 +43,7 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
   const queue = () => driver.run("squeue", "--noheader", "--format=%j %T").trim();
 
   beforeAll(async () => {
-    network.env.SLURM_CONF = join(network.shared, "slurm.conf");
-    writeFileSync(network.env.SLURM_CONF, configuration(network));
-    const key = randomBytes(1024);
-    for (const host of [driver, ...hosts]) {
-      const files = ["socket=munge.sock", "pid-file=munge.pid", "seed-file=munge.seed"];
-      const flags = files.map((file) => `--${file.replace("=", `=${network.disk}/`)}`);
-      await host
-        .spawn([
-          "munged",
-          "--foreground",
-          "--force",
-          `--key-file=${host.write("munge.key", key, 0o400)}`,
-          ...flags,
-        ])
-        .saw("Created");
-    }
-    await driver.spawn(["slurmctld", "-D", "-c"]).saw("Running as primary controller");
-    for (const [index, host] of hosts.entries()) host.spawn(["slurmd", "-D", "-N", `n${index}`]);
+    await startSlurm(network);
     await until(() =>
       expect(driver.run("sinfo", "--noheader", "--partition=spare", "--format=%D %T")).toBe("3 idle\n"),
     );
@@ -74,7 +54,7 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
   testScenarios(network, start);
 
   test("says that a job waits in the queue, and takes it out on a cancel or when its driver is killed", async () => {
-    const running = start("wait", { processesPerNode: 2, numProcesses: 4, maxRestarts: 3 });
+    const running = start("wait", { ...WHOLE_NODES, maxRestarts: 3 });
     await running.saw("] waiting", 4);
     expectTokenHidden(network, running.output);
 
@@ -99,7 +79,7 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
   });
 
   test("a job that is preempted is submitted again, and one that reaches its time limit says so", async () => {
-    const job = start("wait", { maxRestarts: 1, numProcesses: 4, processesPerNode: 2 });
+    const job = start("wait", { ...WHOLE_NODES, maxRestarts: 1 });
     await job.saw("] waiting", 4);
     await driver.spawn(["srun", "--partition=urgent", "--nodes=2", "true"]).done;
     await job.saw("] waiting", 8);
@@ -161,6 +141,89 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
     }).outcome();
     expect(error).toBeUndefined();
     expect(placesIn(report)).toEqual(["0 host0 0", "1 host0 1", "2 host1 0"]);
+  });
+
+  describe("with declared GPUs, and a stand-in for nvidia-smi", () => {
+    let cwd: string;
+    let env: NodeJS.ProcessEnv;
+    const command = (...args: string[]) => [process.execPath, cli, ...args];
+    const run = (...flags: string[]) => command("run", "--outputs=model.pt", ...flags, "train.py");
+    const inAllocation = (header: string, argv: string[]) =>
+      driver.spawn(["salloc", "--quiet", "--nodes=2", ...header.split(" "), ...argv], { cwd, env }).done;
+
+    beforeAll(() => {
+      cwd = join(network.shared, "gpus");
+      const bin = join(cwd, "node_modules/.bin");
+      mkdirSync(bin, { recursive: true });
+      const write = (path: string, text: string) => writeFileSync(path, text, { mode: 0o755 });
+      write(join(bin, "torch-distributor"), `#!/bin/sh\nexec ${command().join(" ")} "$@"`);
+      write(
+        join(bin, "nvidia-smi"),
+        '#!/bin/sh\nfor n in 0 1 2 3; do echo "GPU $n: A100 (UUID: GPU-$n)"; done',
+      );
+      write(join(cwd, "train.py"), TRAIN_PY);
+      write(join(cwd, "where.py"), WHERE_PY);
+      env = { PATH: `${bin}:${process.env.PATH}`, PYTHON_EXEC: python };
+    });
+
+    test("the batch script in the docs gives each of 8 ranks a GPU, and brings back the model", async () => {
+      const page = readFileSync(join(packageRoot, "docs/clusters.md"), "utf8");
+      writeFileSync(join(cwd, "train.sbatch"), /```sh\n(#!\/bin\/bash\n#SBATCH.*?)```/s.exec(page)![1]);
+      const { code } = await driver.spawn(["sbatch", "--wait", "train.sbatch"], { cwd, env }).done;
+      const log = readdirSync(cwd).find((name) => /^slurm-\d+\.out$/.test(name))!;
+      expect(linesOf(readFileSync(join(cwd, log), "utf8"))).toEqual(onGpus(4, "8 2"));
+      expect(code).toBe(0);
+      expect(readFileSync(join(cwd, "model.pt"), "utf8")).toBe("weights");
+    });
+
+    test.each([
+      ["slurm", "--ntasks-per-node=1 --gres=gpu:2 --cpus-per-task=6", 2, "6 6"],
+      ["slurm", "--gpus=4 --ntasks-per-gpu=1", 2, "2 -"],
+      ["mpi", "--ntasks-per-node=2 --gpus-per-task=1", 2, "2 -"],
+    ])("--cluster %s takes its size and GPUs from an allocation of %s", async (kind, header, gpus, cores) => {
+      const { stdout, stderr } = await inAllocation(header, run(`--cluster=${kind}`));
+      expect(linesOf(stdout), stderr).toEqual(onGpus(gpus, cores));
+    });
+
+    test("says so when nodes differ in their GPUs, and when ranks end up on the CPU", async () => {
+      const { stdout, stderr } = await inAllocation("--gpus=5", run("--cluster=slurm", "--nproc-per-node=2"));
+      expect(stdout.match(/ cpu 0 /g), stderr).toHaveLength(4);
+      expect(stderr).toMatch(/nodes have from 1 to 4 GPUs.*--gpus-per-node/);
+      expect(stderr).toMatch(/every rank's device is "cpu", because .* n0 has 1 /);
+    });
+
+    test("a command that srun starts on each node trains once", async () => {
+      const { code, stdout, stderr } = await inAllocation("--gpus-per-node=1", [
+        "srun",
+        ...run("--cluster=slurm"),
+      ]);
+      expect(linesOf(stdout), stderr).toEqual(onGpus(1, "1 -"));
+      expect(stderr).toContain("task 1 of srun leaves the job to task 0");
+      expect(code).toBe(0);
+    });
+
+    test("the typed options are those of the new allocation", async () => {
+      const options =
+        "time=1:30:00 account=lab qos=normal memory=1G cpusPerProcess=3 gpuType=a100 jobName=mine";
+      const flags = options.split(" ").map((option) => `--cluster-option=${option}`);
+      const show = ["--no-python", "sh", "-c", "scontrol show job $SLURM_JOB_ID"];
+      const argv = command("run", "--cluster=slurm", ...flags, "--nproc-per-node=2", ...show);
+      const { stdout, stderr } = await driver.spawn(argv, { cwd, env }).done;
+      const expected =
+        "TimeLimit=01:30:00 Account=lab MinMemoryNode=1G NumCPUs=6 TresPerNode=gres:gpu:a100:2 JobName=mine";
+      expect(stdout.split(/\s+/), stderr).toEqual(expect.arrayContaining(expected.split(" ")));
+    });
+
+    test("doctor checks each host, and all-reduces between them", async () => {
+      const argv = command("doctor", "--json", "--cluster=slurm", "--cluster-option=gpuType=a100");
+      const { code, stdout } = await driver.spawn(argv, { cwd, env }).done;
+      expect(code, stdout).toBe(0);
+      const findings = JSON.parse(stdout);
+      expect(findings.filter(({ subject }) => subject === "GPUs")).toMatchObject(
+        ["host0", "host1"].map((host) => ({ host, detail: expect.stringMatching(/^1 visible/) })),
+      );
+      expect(findings.at(-1)).toMatchObject({ status: "ok", detail: "2 ranks agree that 1 + 2 is 3" });
+    });
   });
 
   requires(hasHorovod, "Horovod")("with Horovod", () => {
