@@ -8,6 +8,7 @@ import { TrainingError } from "../../jobs/launcher/training-error.js";
 import { toErrorRecord, writeErrorFile } from "../../protocol/error-file.js";
 import { note } from "../note.js";
 import { printResult } from "../print.js";
+import { isSpareDriver } from "./cluster.js";
 import { normalizeArguments, type RunFlags, runFlags } from "./flags.js";
 import { planRun } from "./plan.js";
 import { forwardSignals } from "./signals.js";
@@ -46,6 +47,7 @@ function reportFailure(error: TrainingError, logsWereHidden: boolean): number {
 }
 
 async function run(file: string, args: string[], flags: RunFlags): Promise<void> {
+  if (isSpareDriver(flags)) return;
   const { plan, logs } = await planRun(file, args, flags);
   if (flags.dryRun) return printResult(await plan.cluster.describe!());
   const job = new Job(plan);

@@ -107,6 +107,10 @@ async function engineNodes(
       framework,
       numProcesses,
       processesPerNode,
+      stated: {
+        numNodes: flags.nnodes?.max,
+        processesPerNode: flags.nprocPerNode ? processesPerNode : undefined,
+      },
       shutdownTimeoutMs,
       hostTimeoutMs: hostTimeoutOf(flags),
     }),

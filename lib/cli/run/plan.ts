@@ -104,7 +104,8 @@ export async function planRun(
     },
     role,
     maxRestarts,
-    threadsPerRank: 1,
+    // Slurm has set cores aside for the ranks, and they share those out.
+    threadsPerRank: flags.cluster === "slurm" ? undefined : 1,
     signals: [],
     allResults: false,
     outputTargets: logs.outputTargets,

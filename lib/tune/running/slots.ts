@@ -10,9 +10,10 @@ export async function planSlots(
 ): Promise<DistributorOptions[]> {
   const slotsFor = (fit: number) => Math.min(numTrials, maxConcurrentTrials ?? Math.max(1, fit));
   const isLocal = options.localMode ?? options.cluster === undefined;
-  if (!isLocal) return Array.from({ length: slotsFor(1) }, () => options);
-
+  // Left to a job's own default, each trial would take the whole of a Slurm allocation.
   const { numProcesses = 1, useGpu } = options;
+  if (!isLocal) return Array.from({ length: slotsFor(1) }, () => ({ ...options, numProcesses }));
+
   const env = { ...process.env, ...options.env };
   const gpus = useGpu === false ? [] : await findGpus(env);
   const gpuGroups = Math.floor(gpus.length / numProcesses);
