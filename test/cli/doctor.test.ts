@@ -68,3 +68,15 @@ test("an unsupported platform is the one problem", async () => {
     finding("problem", "this is darwin", "container"),
   ]);
 });
+
+test("a cluster that starts no job is a problem, in its engine's words", async () => {
+  const srun = sandbox.write("srun", "#!/bin/sh\necho invalid partition; exit 1");
+  const flags = [
+    "--cluster=slurm",
+    `--cluster-option=program=${srun}`,
+    "--cluster-option=driverAddress=127.0.0.1",
+  ];
+  const { code, stdout } = await sandbox.node([cli, "doctor", ...flags]).done;
+  expect(stdout).toMatch(/^problem +Cluster +srun ended with code 1.*invalid partition/s);
+  expect(code).toBe(1);
+});

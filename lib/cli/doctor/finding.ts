@@ -1,5 +1,5 @@
 /** What a check found. A note is something that only some jobs need, and a problem stops every job that uses tensors. */
-export type Finding = { subject: string; detail: string } & (
+export type Finding = { subject: string; detail: string; host?: string } & (
   { status: "ok" } | { status: "note" | "problem"; fix: string }
 );
 
