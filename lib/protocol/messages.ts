@@ -141,6 +141,8 @@ export type AgentEvent =
   | ({ type: "shards-failed" } & ShardFailure)
   /** The host is shutting down. Other hosts' ranks are stopped at once, so that all can save together. */
   | { type: "leaving" }
+  /** After `leaving`, under `awaitsCollection`: the ranks have ended, and the workspace stays until the `reply`. */
+  | { type: "collect"; id: number }
   /** For the user, at any time: why there is a wait, or what the job has to do without. */
   | { type: "notice"; message: string }
   | { type: "exit"; exit: RankExit }
@@ -187,6 +189,8 @@ export interface HostSettings {
   checkpointConfig?: CheckpointConfig;
   /** Another process owns the storage. If this host does not reach it, the agent sends `checkpoint` requests. */
   sharesStorage?: boolean;
+  /** Ranks write in the workspace, so a host that shuts down first lets the driver fetch their files. */
+  awaitsCollection?: boolean;
   /** For the ranks' context, as `encodeConfig` makes it. */
   config?: string;
   /** A rank's `report()` waits for the driver's `reply`. */

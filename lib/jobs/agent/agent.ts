@@ -66,6 +66,8 @@ class Agent {
     const graceMs = this.#currentJob?.settings.shutdownTimeoutMs ?? 0;
     setTimeout(() => this.#driver.close(), Math.min(graceMs + DRIVER_WAIT_MS, MAX_DURATION_MS)).unref();
     await this.#attempt?.finished;
+    if (this.#attempt && this.#currentJob?.settings.awaitsCollection)
+      await this.#job.driverRequests.ask((id) => this.#driver.send({ type: "collect", id })).catch(() => {});
     this.#driver.close();
   }
 

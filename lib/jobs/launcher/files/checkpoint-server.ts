@@ -6,14 +6,8 @@ import type { JobFiles } from "./job-files.js";
 /**
  * Uses the job's store for a host that does not reach the storage. Returns the agent's channel without its
  * `checkpoint` events, which are answered in the background, so that logs and exits keep coming during a long transfer.
- * Each folder that a rank reports as a checkpoint is added to `reported`.
  */
-export function serveCheckpoints(
-  agent: AgentChannel,
-  remote: RemoteHost,
-  job: JobFiles,
-  reported?: Set<string>,
-): AgentChannel {
+export function serveCheckpoints(agent: AgentChannel, remote: RemoteHost, job: JobFiles): AgentChannel {
   let attempt = new AbortController();
   /** By draft. A transfer that still runs when its draft is discarded is one that the agent gave up on. */
   const transfers = new Map<string, AbortController>();
@@ -73,7 +67,6 @@ export function serveCheckpoints(
       for (;;) {
         const event = await agent.receive();
         if (event.type === "finished") stopTransfers();
-        if (event.type === "report" && event.folder) reported?.add(event.folder);
         if (event.type !== "checkpoint") return event;
         void answer(event.request, attempt.signal).then(
           (value) => agent.send({ type: "reply", id: event.id, value }),
