@@ -27,12 +27,7 @@ const introduce: Handler<"introduce"> = ({ variables }, exchange) =>
     variables: Object.fromEntries(variables.map((name) => [name, process.env[name]!])),
   });
 
-async function relayEvents(agent: AgentChannel, driver: Promise<DriverChannel>): Promise<never> {
-  for (;;) {
-    const event = await agent.receive();
-    await (await driver).send(event);
-  }
-}
+const DROP_POLL_MS = 200;
 
 /**
  * Makes this host one of a job's hosts, for the driver at the other end of `link`, who uses a `RemoteHost`. Resolves,
@@ -61,16 +56,31 @@ export async function serveJob(link: Link, options: ServeOptions = {}): Promise<
     }
   }
 
+  let dropWatch: NodeJS.Timeout | undefined;
+  async function relayEvents(): Promise<never> {
+    for (;;) {
+      const event = await agent.receive();
+      // The signal that shuts this host down has often killed the driver too, and a scheduler soon kills what is left.
+      if (event.type === "collect")
+        dropWatch ??= setInterval(
+          () => link.session.droppedAt !== undefined && agent.close(),
+          DROP_POLL_MS,
+        ).unref();
+      await (await driver).send(event);
+    }
+  }
+
   const { signal } = options;
   const ending = new AbortController();
   const reason = await new Promise<Error>((end) => {
-    for (const relay of [relayCommands(), relayEvents(agent, driver)]) relay.catch(end);
+    for (const relay of [relayCommands(), relayEvents()]) relay.catch(end);
     signal?.addEventListener("abort", () => end(signal.reason as Error), { signal: ending.signal });
     if (signal?.aborted) end(signal.reason as Error);
   });
   ending.abort();
   // The relays go on meanwhile, for a rank may answer SIGTERM with a last checkpoint.
   if (signal?.aborted) await shutDown(graceMs);
+  clearInterval(dropWatch);
   await stopUploads();
   await release(graceMs);
   await link.close(reason.message);

@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { AgentChannel, HostInfo } from "../../../protocol/messages.js";
+import type { AgentChannel, AgentEvent, HostInfo } from "../../../protocol/messages.js";
 import type { Host } from "../../clusters/cluster.js";
 import type { RemoteHost } from "../../hosts/driver/remote-host.js";
 import { LINKED_PACKAGES } from "../../hosts/host/packages.js";
@@ -11,6 +11,7 @@ import { TrainingError } from "../training-error.js";
 import { serveCheckpoints } from "./checkpoint-server.js";
 import type { HostFiles } from "./host-files.js";
 import type { JobFiles } from "./job-files.js";
+import type { Download } from "./outputs.js";
 import { LOGS_FOLDER, MIRROR_FOLDER } from "./paths.js";
 import { SentProject } from "./sent-project.js";
 
@@ -28,12 +29,18 @@ export class LinkedFiles implements HostFiles {
   readonly #checkpoints = new Set<string>();
   #isDelivered = false;
   #hasCopy = false;
+  #outputs?: Promise<Download | Error>;
 
   constructor(host: Host, remote: RemoteHost, job: JobFiles) {
     this.#host = host;
     this.#remote = remote;
     this.#job = job;
-    this.agent = serveCheckpoints(host.agent, remote, job, this.#checkpoints);
+    const agent = serveCheckpoints(host.agent, remote, job);
+    this.agent = {
+      send: (command) => agent.send(command),
+      close: () => agent.close(),
+      receive: () => this.#receive(agent),
+    };
   }
 
   get settings(): JobPlan["host"] {
@@ -44,6 +51,7 @@ export class LinkedFiles implements HostFiles {
       cwd: isMirrored ? join(MIRROR_FOLDER, realpathSync(settings.cwd)) : settings.cwd,
       logFolder: settings.logFolder && LOGS_FOLDER,
       sharesStorage: true,
+      awaitsCollection: isMirrored,
     };
   }
 
@@ -97,8 +105,7 @@ export class LinkedFiles implements HostFiles {
 
   async collect(nodeRank: number): Promise<void> {
     const { staging, host: settings } = this.#job.plan;
-    if (this.#hasCopy)
-      await this.#job.outputs.download(this.#host.name, nodeRank, this.#remote, [...this.#checkpoints]);
+    if (this.#hasCopy) await this.#job.outputs.add(this.#host.name, nodeRank, this.#downloadOutputs());
     await staging?.stageOut(this.#remote).catch(() => {});
     if (!settings.logFolder || !this.#isDelivered) return;
     const problems = await this.#remote.get(LOGS_FOLDER, join(settings.logFolder, `node_${nodeRank}`)).then(
@@ -107,6 +114,22 @@ export class LinkedFiles implements HostFiles {
     );
     if (problems.length > 0)
       this.#job.notify(`Not all log files of ${this.#host.name} came back: ${problems.join("; ")}.`);
+  }
+
+  /** A host that is shutting down does not last until `collect`, so it asks us to fetch its outputs now. */
+  async #receive(agent: AgentChannel): Promise<AgentEvent> {
+    for (;;) {
+      const event = await agent.receive();
+      if (event.type === "report" && event.folder) this.#checkpoints.add(event.folder);
+      if (event.type !== "collect") return event;
+      void this.#downloadOutputs().then(() => agent.send({ type: "reply", id: event.id }));
+    }
+  }
+
+  #downloadOutputs(): Promise<Download | Error> {
+    return (this.#outputs ??= this.#job.outputs
+      .download(this.#remote, [...this.#checkpoints])
+      .catch((error: Error) => this.#remote.loss ?? error));
   }
 
   #transferFailure({ message }: Error): Error {

@@ -28,11 +28,12 @@ export function checkOutputs(outputs: readonly string[] = [], cwd: string): stri
 }
 
 /** What came from one host. Its `files` wait in the folder `draft`. */
-interface Download extends OutputsSummary {
-  nodeRank: number;
+export interface Download extends OutputsSummary {
   draft: string;
   files: string[];
 }
+
+type NodeDownload = Download & { nodeRank: number };
 
 function listed(names: Iterable<string>, hasMore = false): string {
   const all = [...new Set(names)];
@@ -63,7 +64,7 @@ export class JobOutputs {
   readonly #plan: JobPlan;
   readonly #notify: (message: string) => void;
   /** In the order of the job's allocations, and within each in that of its hosts. */
-  readonly #downloads: Promise<Download | undefined>[] = [];
+  readonly #downloads: Promise<NodeDownload | undefined>[] = [];
   #drafts?: string;
 
   constructor(plan: JobPlan, notify: (message: string) => void) {
@@ -75,15 +76,28 @@ export class JobOutputs {
     return this.#plan.outputs ?? [];
   }
 
-  /** Call for each host in order, before it is released. `checkpoints` are folders there that are stored already. */
-  async download(name: string, nodeRank: number, remote: RemoteHost, checkpoints: string[]): Promise<void> {
-    const download = this.#download(nodeRank, remote, checkpoints).catch((error: Error) => {
+  /** `checkpoints` are folders on the host that are stored already. */
+  async download(remote: RemoteHost, checkpoints: string[]): Promise<Download> {
+    const outputs = this.#paths;
+    const request = { cwd: realpathSync(this.#plan.host.cwd), outputs, checkpoints };
+    const signal = outputs.length > 0 ? undefined : AbortSignal.timeout(LISTING_TIMEOUT_MS);
+    let draft = "";
+    const { files, ...summary } = await remote.getOutputs(request, () => (draft = this.#newDraft()), signal);
+    // A host has no say over the driver's other files.
+    const wanted = files.filter((file) => outputs.some((output) => isWithin(output, file)));
+    return { ...summary, draft, files: wanted };
+  }
+
+  /** Call for each of an allocation's hosts in order. Resolves when the host is no longer needed. */
+  async add(name: string, nodeRank: number, download: Promise<Download | Error>): Promise<void> {
+    const settled = download.then((result) => {
+      if (!(result instanceof Error)) return { ...result, nodeRank };
       if (this.#paths.length > 0)
-        this.#notify(`The outputs of ${name} did not come back: ${(remote.loss ?? error).message}.`);
+        this.#notify(`The outputs of ${name} did not come back: ${result.message}.`);
       return undefined;
     });
-    this.#downloads.push(download);
-    await download;
+    this.#downloads.push(settled);
+    await settled;
   }
 
   /** At the end of the job: moves the files into place, and tells the user of all that is not there. Never rejects. */
@@ -112,17 +126,6 @@ export class JobOutputs {
     );
   }
 
-  async #download(nodeRank: number, remote: RemoteHost, checkpoints: string[]): Promise<Download> {
-    const outputs = this.#paths;
-    const request = { cwd: realpathSync(this.#plan.host.cwd), outputs, checkpoints };
-    const signal = outputs.length > 0 ? undefined : AbortSignal.timeout(LISTING_TIMEOUT_MS);
-    let draft = "";
-    const { files, ...summary } = await remote.getOutputs(request, () => (draft = this.#newDraft()), signal);
-    // A host has no say over the driver's other files.
-    const wanted = files.filter((file) => outputs.some((output) => isWithin(output, file)));
-    return { ...summary, nodeRank, draft, files: wanted };
-  }
-
   /** Beside the outputs if that can be, since a model may not fit in TMPDIR and is then moved without a copy. */
   #newDraft(): string {
     try {
@@ -134,7 +137,7 @@ export class JobOutputs {
   }
 
   /** Resolves to whether every file is in its place. */
-  async #place(downloads: Download[]): Promise<boolean> {
+  async #place(downloads: NodeDownload[]): Promise<boolean> {
     const { cwd } = this.#plan.host;
     const placed = new Set<string>();
     const renamed: string[] = [];

@@ -34,6 +34,12 @@ requires(hasHorovod && hasMpiOverSsh, "Horovod, sshd and root")(
       expect(lines).toEqual([2, 2, 1].map((size, rank) => `[rank ${rank}] sum 6 on a node of ${size}`));
     });
 
+    test("takes the slots of a hostfile", async () => {
+      const cluster = { kind: "mpi", hostfile: network.driver.write("hostfile", "host0:1\nhost1:2\n") };
+      const { lines } = await start(HOROVOD_SCRIPT, { cluster, numProcesses: 3 }).outcome();
+      expect(lines).toEqual([1, 2, 2].map((size, rank) => `[rank ${rank}] sum 6 on a node of ${size}`));
+    });
+
     test("MPICH also starts other frameworks, with the token on no command line", async () => {
       const cluster = { kind: "mpi", hosts: ["host0", "host1"], program: MPICH };
       const job = start("wait", { cluster, framework: "pytorch" });

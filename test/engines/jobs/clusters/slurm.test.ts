@@ -202,6 +202,16 @@ requires(available, "Slurm, Python with PyTorch, and root")("Slurm with two node
       expect(code).toBe(0);
     });
 
+    test("a model that a rank saves when Slurm ends the job still comes back", async () => {
+      const script = "trap 'echo last > saved.pt; exit' TERM; echo waiting; while :; do sleep 1 & wait; done";
+      const argv = command("run", "--cluster=slurm", "--outputs=saved.pt", "--no-python", "sh", "-c", script);
+      const job = driver.spawn(argv, { cwd, env });
+      await job.saw("waiting");
+      driver.run("scancel", "--name=torch-distributor");
+      expect((await job.done).stderr).toMatch(/Slurm job \d+ was cancelled/);
+      expect(readFileSync(join(cwd, "saved.pt"), "utf8")).toBe("last\n");
+    });
+
     test("the typed options are those of the new allocation", async () => {
       const options =
         "time=1:30:00 account=lab qos=normal memory=1G cpusPerProcess=3 gpuType=a100 jobName=mine";
