@@ -60,7 +60,7 @@ function usesGpus(plan: JobPlan, hosts: PlacedHost[], rankRoles: RankRole[], not
   if (plan.useGpu && shortage) throw new Error(`useGpu is true, but ${shortage}, or set useGpu to false.`);
   if (plan.useGpu === undefined && shortage && hosts.some(({ info }) => info.gpus.length > 0))
     notify?.(
-      `The job has GPUs, but every rank's device is "cpu", because ${shortage}. If you mean to use the CPU, set useGpu to false.`,
+      `The job has GPUs, but every rank's device is "cpu", because ${shortage}. If you mean to use the CPU, set useGpu to false (--no-use-gpu).`,
     );
   return plan.useGpu ?? !shortage;
 }

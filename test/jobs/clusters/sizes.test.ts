@@ -3,6 +3,7 @@ import { afterEach, expect, test, vi } from "vitest";
 import { parseHostfile } from "#lib/jobs/clusters/mpi/hostfile.js";
 import { fill, ranksOnSlots, spread, sumOf } from "#lib/jobs/clusters/slots.js";
 import { countHosts, parseJob } from "#lib/jobs/clusters/slurm/allocation.js";
+import { planSlots } from "#lib/tune/running/slots.js";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -24,6 +25,10 @@ test("a job that does not fit is refused", () => {
     "9 processes, but it has 8 slots",
   );
   expect(() => ranksOnSlots({ numNodes: 3 }, [4, 4], fill, "it")).toThrow("needs 3 nodes, but it has 2");
+});
+
+test("a sweep's trial states its one rank, and so does not take a whole allocation", async () => {
+  expect(await planSlots({ localMode: false }, 1, 1)).toEqual([{ localMode: false, numProcesses: 1 }]);
 });
 
 test("a hostfile gives the same slots however it is written", () => {
