@@ -163,7 +163,7 @@ export type AgentEvent =
   /** What a rank wrote for a terminal, as latin1. Its lines also come as `output`. `isPrompt` says that it now reads. */
   | { type: "draw"; rank: number; stream: StreamName; text: string; isPrompt: boolean }
   /** `metrics` is the text that `encodeMetrics` makes. With an `id`, the rank waits for a `reply`. */
-  | { type: "report"; id?: number; rank: number; metrics: string; checkpoint?: string }
+  | { type: "report"; id?: number; rank: number; metrics: string; checkpoint?: string; folder?: string }
   | { type: "checkpoint"; id: number; request: CheckpointRequest }
   /** Of the ranks that are running. One that did not answer has no groups. */
   | { type: "status"; id: number; ranks: (RankActivity & { rank: number })[] }
@@ -172,6 +172,8 @@ export type AgentEvent =
   | ({ type: "shards-failed" } & ShardFailure)
   /** The host is shutting down. Other hosts' ranks are stopped at once, so that all can save together. */
   | { type: "leaving" }
+  /** After `leaving`, under `awaitsCollection`: the ranks have ended, and the workspace stays until the `reply`. */
+  | { type: "collect"; id: number }
   /** For the user, at any time: why there is a wait, or what the job has to do without. */
   | { type: "notice"; message: string }
   | { type: "exit"; exit: RankExit }
@@ -220,6 +222,8 @@ export interface HostSettings {
   checkpointConfig?: CheckpointConfig;
   /** Another process owns the storage. If this host does not reach it, the agent sends `checkpoint` requests. */
   sharesStorage?: boolean;
+  /** Ranks write in the workspace, so a host that shuts down first lets the driver fetch their files. */
+  awaitsCollection?: boolean;
   /** For the ranks' context, as `encodeConfig` makes it. */
   config?: string;
   /** A rank's `report()` waits for the driver's `reply`. */

@@ -92,7 +92,7 @@ export async function runCommand(
   const job = new Job({
     id: newJobId(),
     target: { kind: "program", path: argv[0]!, args: argv.slice(1) },
-    cluster: site.cluster({ numProcesses: 1, framework }),
+    cluster: site.cluster({ numProcesses: 1, stated: {}, framework }),
     framework,
     staging: site.staging,
     // Python holds back what it prints to a pipe.

@@ -6,7 +6,7 @@ import { TrainingError } from "../../jobs/launcher/training-error.js";
 import { reportFailure } from "../failure.js";
 import { note } from "../note.js";
 import { printResult } from "../print.js";
-import { readCluster } from "./cluster.js";
+import { isSpareDriver, readCluster } from "./cluster.js";
 import { normalizeArguments, type RunFlags, runFlags } from "./flags.js";
 import { planRun } from "./plan.js";
 import { forwardSignals } from "./signals.js";
@@ -18,6 +18,7 @@ class TorchrunCommand extends Command {
 }
 
 async function run(file: string, args: string[], flags: RunFlags): Promise<void> {
+  if (isSpareDriver(flags)) return;
   const cluster = await readCluster(flags);
   if (flags.detach) return (await import("./detach.js")).detach(file, args, flags, cluster);
   const { plan, logs } = await planRun(file, args, flags, cluster);

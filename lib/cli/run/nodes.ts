@@ -107,6 +107,10 @@ async function engineNodes(
       numProcesses,
       processesPerNode,
       useGpu: flags.useGpu,
+      stated: {
+        numNodes: flags.nnodes?.max,
+        processesPerNode: flags.nprocPerNode ? processesPerNode : undefined,
+      },
       shutdownTimeoutMs,
       hostTimeoutMs: hostTimeoutOf(flags),
     }),

@@ -7,6 +7,7 @@ import type { ClusterOptions } from "../../jobs/clusters/kinds.js";
 import { toEnvChanges } from "../../jobs/launcher/environment.js";
 import { checkExecArgv, ownHeapFlags } from "../../jobs/launcher/node-flags.js";
 import { DEFAULT_ROLE, type JobPlan, newJobId } from "../../jobs/launcher/plan.js";
+import { checkOutputs } from "../../jobs/launcher/files/outputs.js";
 import { findFile, isNodeFile, type Target } from "../../jobs/launcher/target.js";
 import { DEFAULT_SHUTDOWN_TIMEOUT_MS, type EnvChanges } from "../../protocol/messages.js";
 import { type Context, Variable } from "../../protocol/rank.js";
@@ -114,6 +115,7 @@ export async function planRun(
     target,
     framework,
     files: flags.files,
+    outputs: checked(() => checkOutputs(flags.outputs, process.cwd())),
     host: {
       cwd: process.cwd(),
       env: {
@@ -134,7 +136,8 @@ export async function planRun(
     useGpu: flags.useGpu,
     timeoutMs: flags.timeout,
     execArgv,
-    threadsPerRank: 1,
+    // Slurm has set cores aside for the ranks, and they share those out.
+    threadsPerRank: flags.cluster === "slurm" ? undefined : 1,
     signals: [],
     allResults: false,
     outputTargets: logs.outputTargets,

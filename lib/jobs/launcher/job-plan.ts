@@ -11,6 +11,7 @@ import { toLocation } from "../../support/validation/path.js";
 import { chooseCluster } from "../clusters/choose.js";
 import { resolveFramework } from "../frameworks/index.js";
 import { toEnvChanges } from "./environment.js";
+import { checkOutputs } from "./files/outputs.js";
 import type { DistributorOptions } from "./options.js";
 import { DEFAULT_ROLE, type JobPlan, logFolderName, newJobId } from "./plan.js";
 import { linePrefix, terminalToDrawOn } from "./prefix.js";
@@ -48,6 +49,7 @@ export function workingFolder(options: JobOrder["options"]): string {
 
 export function planJob({ options, target, name, config }: JobOrder, hasLogListeners = () => true): JobPlan {
   const { logDir, storagePath } = options;
+  const cwd = workingFolder(options);
   const runId = randomUUID();
   const logFolder = logDir && resolve(logDir, logFolderName(runId));
   const prints = options.stdio !== "silent";
@@ -59,8 +61,9 @@ export function planJob({ options, target, name, config }: JobOrder, hasLogListe
     cluster: chooseCluster({ ...options, framework, inheritStdin: prints && isatty(0) }),
     framework,
     files: options.files,
+    outputs: checkOutputs(options.outputs, cwd),
     host: {
-      cwd: workingFolder(options),
+      cwd,
       env: {
         ...toEnvChanges("env", options.env ?? {}),
         [Variable.depth]: nextDepth(),

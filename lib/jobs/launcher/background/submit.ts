@@ -10,6 +10,7 @@ import { requireUnpacked } from "../../../support/system/asar.js";
 import { removeFolderOrWarn } from "../../../support/system/folders.js";
 import { packageRoot } from "../../../support/system/package.js";
 import type { ClusterOptions } from "../../clusters/kinds.js";
+import { isInAllocation } from "../../clusters/slurm/allocation.js";
 import { type Batch, submitBatch } from "../../clusters/slurm/batch.js";
 import { ownHeapFlags } from "../node-flags.js";
 import type { JobPlan } from "../plan.js";
@@ -32,7 +33,7 @@ export class Refusal extends Error {}
 
 /** Inside an allocation the job is a step of that, as it is in the foreground. */
 export function needsBatch(cluster: ClusterOptions | undefined): cluster is Batch["options"] {
-  return cluster?.kind === "slurm" && !process.env.SLURM_JOB_ID;
+  return cluster?.kind === "slurm" && !isInAllocation();
 }
 
 /** Resolves once the driver has begun its record. */
