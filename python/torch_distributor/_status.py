@@ -69,6 +69,8 @@ def _groups(frames: list[FrameType]) -> list[dict[str, object]]:
     may_be_waiting = _module_of(frames[0]).startswith(_HIDDEN_COLLECTIVES)
     groups = []
     for group, ranks in list(c10d._world.pg_group_ranks.items()):
+        if group == c10d.GroupMember.NON_GROUP_MEMBER:
+            continue
         started = _collectives_started(group)
         activity = {"id": f"python/{group.group_name}", "ranks": list(ranks), "serial": started or 0}
         if call and group is called_group:

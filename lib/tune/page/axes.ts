@@ -18,6 +18,13 @@ export function spans(values: readonly number[], ratio: number): boolean {
   return lowest(values) > 0 && highest(values) / lowest(values) >= ratio;
 }
 
+/** Short enough for the margin beside the plot. */
+function tickLabel(value: number): string {
+  return Math.abs(value) < 1e6
+    ? formatValue(value)
+    : Number(value.toPrecision(5)).toExponential().replace("+", "");
+}
+
 /** An axis from its first tick to its last, with a margin that keeps points off the frame. */
 function between(ticks: number[], scale = (value: number) => value / 2): Axis {
   const [low, high] = [scale(ticks[0]!), scale(ticks.at(-1)!)];
@@ -25,7 +32,7 @@ function between(ticks: number[], scale = (value: number) => value / 2): Axis {
     low === high ? 0.5 : 0.02 + 0.96 * ((scale(value) - low) / (high - low));
   return {
     position,
-    ticks: ticks.map((value) => ({ position: position(value), label: formatValue(value) })),
+    ticks: ticks.map((value) => ({ position: position(value), label: tickLabel(value) })),
   };
 }
 

@@ -52,7 +52,7 @@ test("a backward pass that waits under DDP gets one notice", async () => {
 
 requires(hasPython, "Python with PyTorch")("Python ranks", () => {
   const STUCK = `import time, torch, torch.distributed as dist
-dist.init_process_group("gloo")
+dist.init_process_group("gloo"); dist.new_group([1])
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))
 loss = model(torch.ones(1, 2)).sum()
 def load_batch():
@@ -61,7 +61,7 @@ if dist.get_rank() == 1: load_batch()
 `;
 
   test.each([
-    ["dist.all_reduce(loss.detach())", "all_reduce", false],
+    ["dist.recv(torch.ones(1), src=1)", "recv", false],
     ["loss.backward()", "a collective", false],
     ["dist.barrier()", "barrier", true],
   ])("are named with their lines when one waits in %s", async (call, waitingIn, fastPython) => {
