@@ -25,6 +25,8 @@ export const Variable = {
   invitation: "TORCH_DISTRIBUTOR_INVITATION",
   /** Set when MPI started the agent and its one rank is to call MPI_Init, so that the rank needs the agent's PMI_FD. */
   mpiProcess: "TORCH_DISTRIBUTOR_MPI_PROCESS",
+  /** Set for an agent whose engine has brought data: JSON with a list of files for each local rank. */
+  dataFiles: "TORCH_DISTRIBUTOR_DATA_FILES",
   /** How many jobs this process is inside. */
   depth: "TORCH_DISTRIBUTOR_DEPTH",
 } as const;
@@ -54,6 +56,8 @@ export interface Context {
   restartCount: number;
   /** `"cpu"`, or this rank's own GPU, such as `"cuda:1"`. */
   device: string;
+  /** With a Spark cluster's `dataFrame`, the Arrow files that hold this rank's rows. Give them to `TableDataset.open()`. */
+  dataFiles?: string[];
   /** What was given to `start()` as `config`. In a sweep, the trial's. */
   config?: Record<string, unknown>;
 }

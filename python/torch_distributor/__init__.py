@@ -34,6 +34,8 @@ class Context:
     device: str
     config: dict[str, Any] | None = field(default=None, hash=False)
     """What was given to start() as `config`. In a sweep, the trial's."""
+    data_files: list[str] | None = field(default=None, hash=False)
+    """With a Spark cluster's `dataFrame`, the Arrow files that hold this rank's rows."""
 
 
 def get_context() -> Context:
@@ -65,6 +67,7 @@ def _get_place() -> Context:
         node_rank=place["nodeRank"],
         restart_count=place["restartCount"],
         device=place["device"],
+        data_files=place.get("dataFiles"),
     )
 
 

@@ -1,6 +1,7 @@
 import { fastPythonVariables, pythonPathFor } from "../../addon/python-environment.js";
 import type { EnvChanges, ProcessSpec } from "../../protocol/messages.js";
 import { Variable } from "../../protocol/rank.js";
+import { dataFileVariables } from "./data-files.js";
 
 function withChanges(env: NodeJS.ProcessEnv, changes: EnvChanges): NodeJS.ProcessEnv {
   const entries = Object.entries({ ...env, ...changes });
@@ -21,6 +22,7 @@ export function rankEnvironment(
   return withChanges(env, {
     PYTHONPATH: pythonPathFor(env),
     ...(env[Variable.fastPython] && fastPythonVariables(env)),
+    ...dataFileVariables(env, spec.localRank),
     TORCHELASTIC_ERROR_FILE: errorFile,
     [Variable.resultFile]: spec.resultFile ?? null,
   });
