@@ -7,16 +7,19 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
-from pyspark import BarrierTaskContext, SparkConf, SparkContext  # type: ignore[import-not-found]
+from pyspark import BarrierTaskContext, SparkConf, SparkContext, cloudpickle  # type: ignore[import-not-found]
 
 INVITATION = "TORCH_DISTRIBUTOR_INVITATION"
 ASSIGNMENT = "TORCH_DISTRIBUTOR_SPARK_ASSIGNMENT"
+DATA_FILES = "TORCH_DISTRIBUTOR_DATA_FILES"
 FIRST_EXECUTOR_SECONDS = 120
 NEXT_EXECUTOR_SECONDS = 5
 
@@ -44,6 +47,11 @@ def ranks_per_task(conf: Any, job: dict[str, Any]) -> int:
     gpus = float(conf.get("spark.task.resource.gpu.amount", "0"))
     if job.get("useGpu") and gpus == 0:
         refuse("useGpu is true, but spark.task.resource.gpu.amount is unset. Set it in the cluster's conf.")
+    if 0 < gpus < 1 and job.get("useGpu") is not False and job["numProcesses"] > 1:
+        notify(
+            f"spark.task.resource.gpu.amount is {gpus}, so two ranks may get the same GPU, "
+            "which NCCL refuses. Set it to a whole number in the cluster's conf."
+        )
     if "processesPerNode" in job:
         return int(job["processesPerNode"])
     return 1 if job.get("useGpu") is False else max(1, int(gpus))
@@ -85,7 +93,9 @@ def task_gpus(task: Any) -> str:
     return ",".join(visible.split(",")[int(each)] if each.isdigit() else each for each in addresses)
 
 
-def run_agent(command: list[str], invitation: str, shares: list[int]) -> Iterator[None]:
+def run_agent(
+    command: list[str], invitation: str, shares: list[int], data_files: list[list[str]] | None = None
+) -> None:
     task = BarrierTaskContext.get()
     index = task.partitionId()
     env = {
@@ -94,6 +104,8 @@ def run_agent(command: list[str], invitation: str, shares: list[int]) -> Iterato
         ASSIGNMENT: json.dumps({"index": index, "numAgents": len(shares), "numProcesses": shares[index]}),
         "CUDA_VISIBLE_DEVICES": task_gpus(task),
     }
+    if data_files:
+        env[DATA_FILES] = json.dumps(data_files)
     # Spark gives a task as many threads as it has cores, and the task's ranks share those.
     if env.get("OMP_NUM_THREADS") == str(task.cpus()):
         env["OMP_NUM_THREADS"] = str(max(1, task.cpus() // shares[index]))
@@ -101,10 +113,37 @@ def run_agent(command: list[str], invitation: str, shares: list[int]) -> Iterato
     if agent.returncode != 0:
         output = agent.stderr.decode(errors="replace")[-2000:]
         raise RuntimeError(f"The agent ended with code {agent.returncode}.\n{output}")
-    return iter(())
+
+
+def cause_of(error: Exception) -> str:
+    """The line that says what went wrong, out of the Java and Python stacks that Spark wraps around it."""
+    text = str(error).strip()
+    causes = re.findall(r"^(?:Caused by: |: |(?=[\w.]+Error: ))(\S.*)", text, re.MULTILINE)
+    cause: str = causes[-1] if causes else text.partition("\n")[0]
+    return cause
+
+
+def run_with_data(context: Any, source: dict[str, Any], shares: list[int], run: Callable[..., None]) -> None:
+    try:
+        from pyspark.sql import SparkSession  # type: ignore[import-not-found]
+
+        from torch_distributor import _spark_data
+
+        # The executors' Python does not have this package.
+        cloudpickle.register_pickle_by_value(_spark_data)
+        _spark_data.run_with_shares(SparkSession(context), source, shares, run)
+    except Exception as error:
+        cause = cause_of(error)
+        if re.search(r"No module named|must be installed", cause):
+            cause += " (Install pyarrow and pandas in Spark's Python, on the driver and the executors.)"
+        # The driver shows this line if the ranks have not started. Later it needs Spark's own words.
+        print(f"torch-distributor: Spark cannot deliver the dataFrame. {cause}", flush=True)
+        raise
 
 
 def main() -> None:
+    from torch_distributor._spark_executors import executor_defaults
+
     job, command = json.loads(sys.argv[1]), sys.argv[2:]
     invitation = os.environ.pop(INVITATION)
     # Only with the JVM there does a conf hold what spark-submit and spark-defaults.conf have set.
@@ -116,8 +155,13 @@ def main() -> None:
     conf.setIfMissing("spark.task.cpus", str(shares[0]))
     # Spark refuses a barrier stage with dynamic allocation.
     conf.set("spark.dynamicAllocation.enabled", "false")
+    try:
+        conf.setAll(executor_defaults(dict(conf.getAll()), shares).items())
+        context = SparkContext(conf=conf)
+    except Exception as error:
+        refuse(f"Spark cannot start the application. {cause_of(error)}")
 
-    with SparkContext(conf=conf) as context:
+    with context:
         context.setLogLevel("WARN")
         slots = wait_for_slots(context, len(shares), job.get("slotTimeoutMs"))
         if slots < len(shares):
@@ -126,9 +170,16 @@ def main() -> None:
                 f"but numProcesses is {total}. Start fewer, or add executors; "
                 "slotTimeoutMs waits for late ones."
             )
-        tasks = context.parallelize(range(len(shares)), len(shares)).barrier()
-        tasks.mapPartitions(lambda _: run_agent(command, invitation, shares)).collect()
+        run = partial(run_agent, command, invitation, shares)
+        if "dataFrame" in job:
+            notify("Spark is dividing the dataFrame among the ranks.")
+            run_with_data(context, job["dataFrame"], shares, run)
+        else:
+            tasks = context.parallelize(range(len(shares)), len(shares)).barrier()
+            tasks.mapPartitions(lambda _: [run()]).collect()
 
 
 if __name__ == "__main__":
+    # Python has put this file's folder on the path, and the package is found from the folder above.
+    sys.path[0] = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     main()

@@ -1,16 +1,18 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { afterEach, beforeAll, expect, test, vi } from "vitest";
-import { until } from "../../../helpers/sandbox.js";
+import { packageRoot, until } from "../../../helpers/sandbox.js";
 import { canMakeHosts, useNetwork } from "../../helpers/network.js";
-import { hasPython, python, requires } from "../../helpers/python.js";
+import { hasPython, requires } from "../../helpers/python.js";
 import { JOB_TIMEOUT_MS, testScenarios, useProject } from "../../helpers/scenarios.js";
 import { expectTokenHidden, placesIn } from "./helpers/checks.js";
+import { hasSpark, SPARK_HOME, sparkEnvironment, sparkPython } from "./helpers/spark.js";
 
 vi.setConfig({ testTimeout: JOB_TIMEOUT_MS, hookTimeout: JOB_TIMEOUT_MS });
 
-const SPARK_HOME = process.env.TORCH_DISTRIBUTOR_TEST_SPARK_HOME ?? "";
-const available = hasPython && canMakeHosts && fs.existsSync(SPARK_HOME);
+const available = hasPython && canMakeHosts && hasSpark;
+const READ_SHARE = fileURLToPath(new URL("helpers/read_share.py", import.meta.url));
 
 /** Spark only hands out their numbers, so these need not exist. */
 const gpusOf = (index) => [`${2 * index}`, `${2 * index + 1}`];
@@ -28,12 +30,7 @@ requires(available, "Spark, Python with PyTorch, and root")("Spark standalone wi
   let masterLog;
 
   beforeAll(async () => {
-    Object.assign(network.env, {
-      SPARK_HOME,
-      PYSPARK_PYTHON: python,
-      // Each job starts three JVMs, and these flags halve what that costs.
-      JAVA_TOOL_OPTIONS: `-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.io.tmpdir=${network.disk}/tmp`,
-    });
+    Object.assign(network.env, sparkEnvironment(network));
     const daemon = (host, name, args, env) =>
       host.spawn(
         [
@@ -70,19 +67,57 @@ requires(available, "Spark, Python with PyTorch, and root")("Spark standalone wi
   }));
   testScenarios(network, start);
 
-  test("gives each task a rank for each of its GPUs", async () => {
+  test("gives each task a rank for each of its GPUs, and each rank an even share of a query's rows", async () => {
     const conf = {
       "spark.executor.resource.gpu.amount": 2,
       "spark.task.resource.gpu.amount": 2,
       "spark.task.cpus": 1,
+      "spark.sql.execution.arrow.maxRecordsPerBatch": 100,
     };
-    const { error, report } = await start("describeRank", { cluster: { conf }, numProcesses: 3 }).outcome();
+    // Its partitions have 250, 250, 0, 0, 1, 250 and 250 rows.
+    const sql = `SELECT id, concat('é "', id) AS \`a.b\`, array(id / 2) AS rank
+      FROM range(0, 1750, 1, 7) WHERE id < 500 OR id >= 1249`;
+    const options = { cluster: { conf, dataFrame: { sql } }, numProcesses: 3, pythonPath: sparkPython };
+    const { error, report } = await start(READ_SHARE, options).outcome();
     expect(error).toBeUndefined();
     const order = report.find(({ rank }) => rank === 0).metrics.host === "host0" ? [0, 1] : [1, 0];
     const [first, second] = order.map((index) => `host${index}`);
     expect(placesIn(report)).toEqual([`0 ${first} 0`, `1 ${first} 1`, `2 ${second} 0`]);
     for (const { metrics } of report)
       expect(metrics.gpus.split(",").sort()).toEqual(gpusOf(Number(metrics.host.at(-1))));
+
+    const ids = Array.from({ length: 1750 }, (_, id) => id).filter((id) => id < 500 || id >= 1249);
+    for (const { rank, metrics } of report) {
+      const own = ids.filter((_, row) => row % 3 === rank);
+      expect(metrics.rows).toEqual(own.map((id) => ({ id, "a.b": `é "${id}`, rank: [id / 2] })));
+      expect(metrics).toMatchObject({ largestBatch: rank === 2 ? 100 : 50, seesOthersFiles: false });
+    }
+    const files = hosts.flatMap((host) => fs.readdirSync(host.path(), { recursive: true }));
+    expect(files.filter((name) => name.endsWith(".arrow"))).toEqual([]);
+  });
+
+  test("the example trains from a Parquet table on two executors", async () => {
+    const [example, table] = [join(packageRoot, "examples/spark-table"), join(network.shared, "table")];
+    driver.run(sparkPython, join(example, "make_table.py"), table);
+    const argv = [join(packageRoot, "node_modules/.bin/tsx"), "main.ts", table, master];
+    const { code, stdout, stderr } = await driver.spawn(argv, { cwd: example }).done;
+    expect(code, stderr).toBe(0);
+    const shares = [...stdout.matchAll(/(\d+) rows on (\w+)/g)].map(([, rows, host]) => `${host} ${rows}`);
+    expect(shares.sort()).toEqual(["host0 10000", "host1 10000"]);
+    expect(Number(/Accuracy: ([\d.]+)%/.exec(stdout)[1])).toBeGreaterThan(95);
+  });
+
+  test("says why a query cannot run, without Spark's stack", async () => {
+    const cluster = { master: "local[2]", dataFrame: { sql: "SELECT absent FROM range(9)" } };
+    const { error } = await start("wait", { cluster }).outcome();
+    expect(error.message).toMatch(/^Spark cannot deliver the dataFrame\. .*`absent` cannot be resolved.*$/);
+  });
+
+  test("warns of tasks that share a GPU, and says why Spark refuses a setting", async () => {
+    const cluster = { master: "local[2]", conf: { "spark.task.resource.gpu.amount": 0.5 } };
+    const { error, notice } = await start("wait", { cluster }).outcome();
+    expect(notice).toEqual([expect.stringContaining("is 0.5, so two ranks may get the same GPU")]);
+    expect(error.message).toMatch(/^Spark cannot start the application\. .*executor resource.*gpu.*$/);
   });
 
   test("keeps the token out of Spark's logs, and names a host whose executor is killed", async () => {
