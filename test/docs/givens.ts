@@ -22,6 +22,7 @@ declare function load(folder: string): Promise<number>;
 declare function trainOneEpoch(): Promise<number>;
 declare function saveToFolder(epoch: number): Promise<string>;`,
   "docs/remote.md": train,
+  "docs/spark.md": `declare function step(...batch: import("torch-distributor/torch").Tensor[]): void;`,
   "docs/tensors.md": `
 declare const model: import("torch-distributor/torch").nn.Module;
 declare const tokens: import("torch-distributor/torch").Tensor;`,
