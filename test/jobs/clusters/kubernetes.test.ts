@@ -1,11 +1,14 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { horovod, mxnet, pytorch, tensorflow, TorchDistributor } from "torch-distributor";
 import { selectSpawner } from "torch-distributor/kubernetes";
 import { openCluster } from "#lib/jobs/clusters/kinds.js";
 import { dialLink, Refusal } from "#lib/jobs/link/index.js";
+import { packageRoot, readManifest } from "#lib/support/system/package.js";
 import { cli, collect, failureOf, quiet, until, useSandbox } from "../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
@@ -29,6 +32,18 @@ describe("selectSpawner", () => {
       BACKENDS.map((backend) => selectSpawner({ framework, backend, distributed }).name);
     expect(row(true)).toEqual([native, native, kubeflow, "mpijob"]);
     expect(row(false)).toEqual(Array(4).fill("experiment"));
+  });
+
+  test("the trainer backend makes a TrainJob of PyTorch and DeepSpeed, and is the native one for the rest", () => {
+    const frameworks = ["pytorch", "deepspeed", "tensorflow", "horovod", "mxnet", "mine"];
+    expect(frameworks.map((framework) => selectSpawner({ framework, backend: "trainer" }).name)).toEqual([
+      "trainjob",
+      "trainjob",
+      "tensorflow",
+      "horovod",
+      "mxnet",
+      "experiment",
+    ]);
   });
 
   test("refuses what it cannot read", () => {
@@ -68,7 +83,9 @@ describe("manifests", () => {
   test.each([
     ["native", {}, "Job master 1, Secret, Job worker 2, Service"],
     ["kubeflow", { processesPerNode: 3 }, "Job master 1, Secret"],
-    ["kubeflow", {}, "PyTorchJob Master 1 Worker 2, Secret"],
+    ["kubeflow", {}, "PyTorchJob Worker 3, Secret"],
+    ["trainer", {}, "TrainJob, Secret"],
+    ["trainer", { processesPerNode: 3 }, "Job worker 1, Secret"],
     ["native", { framework: withPs }, "Job chief 1, Secret, Job ps 2, Service"],
     [
       "kubeflow",
@@ -122,6 +139,57 @@ describe("manifests", () => {
     ]);
   });
 
+  test("a PyTorchJob has a master only where roles tell its pods apart", async () => {
+    const [job] = await manifests({ backend: "kubeflow", roles: { master: { image: "first" } } });
+    expect(outline(job)).toBe("PyTorchJob Master 1 Worker 2");
+  });
+
+  test("pods keep Istio out, unless their annotations let it in", async () => {
+    const name = "sidecar.istio.io/inject";
+    const [master, , worker] = await manifests({ roles: { worker: { annotations: { [name]: true } } } });
+    const values = [master, worker].map(({ spec }) => spec.template.metadata.annotations[name]);
+    expect(values).toEqual(["false", "true"]);
+  });
+
+  test("an MPIJob can be set up for an image whose user is not root", async () => {
+    const command = ["/usr/sbin/sshd", "-De", "-f", "/home/me/sshd_config"];
+    const roles = { worker: { container: { command } } };
+    const [{ spec }] = await manifests({ backend: "mpi", sshAuthMountPath: "/home/me/.ssh", roles });
+    expect(spec.sshAuthMountPath).toBe("/home/me/.ssh");
+    expect(spec.mpiReplicaSpecs.Worker.template.spec.containers[0].command).toEqual(command);
+  });
+
+  test("a TrainJob takes its runtime, GPUs and variables from the options", async () => {
+    const env = [{ name: "A", value: "b" }];
+    const options = { backend: "trainer", runtime: "TrainingRuntime/ours", container: { env } };
+    const [{ spec }] = await manifests(options, { useGpu: true, processesPerNode: 3 });
+    expect(spec).toMatchObject({
+      runtimeRef: { kind: "TrainingRuntime", name: "ours" },
+      trainer: { numNodes: 1, numProcPerNode: 3, env, resourcesPerNode: { limits: { "nvidia.com/gpu": 3 } } },
+    });
+  });
+
+  test.each(["native", "kubeflow", "mpi", "trainer"])(
+    "%s puts one suspended object in the queue",
+    async (backend) => {
+      const all = await manifests({ backend, queue: "gpus" });
+      const [{ metadata, spec }] = all;
+      expect([metadata.labels["kueue.x-k8s.io/queue-name"], (spec.runPolicy ?? spec).suspend]).toEqual([
+        "gpus",
+        true,
+      ]);
+      expect(JSON.stringify(all).match(/queue-name|"kind":"\w*Job"/g)).toHaveLength(2);
+    },
+  );
+
+  test.each([
+    [{ queue: "gpus" }, { framework: withPs }, /admit this job's roles \(chief, ps\) one by one/],
+    [{ runtime: "ours" }, {}, /runtime is for a TrainJob/],
+    [{ backend: "trainer" }, { framework: { ...withPs, name: "pytorch" } }, /A TrainJob has one role/],
+  ])("%j is refused where it would be honoured only in part", async (options, request, message) => {
+    await expect(manifests(options, request)).rejects.toThrow(message);
+  });
+
   test("a role that the job lacks is refused", async () => {
     await expect(manifests({ roles: { chief: {} } })).rejects.toThrow(
       /"chief" .*this job has master, worker/,
@@ -147,12 +215,25 @@ test.each([
   [{ image: undefined }, /cluster.image to be an image's name/],
   [{ namespace: "../x" }, /cluster.namespace to be up to 63/],
   [{ name: "My Job" }, /cluster.name to be up to 24/],
+  [{ queue: "My Queue" }, /cluster.queue to be up to 63/],
+  [{ runtime: "Runtime/ours" }, /cluster.runtime to be a name, or TrainingRuntime/],
   [{ resources: { limit: {} } }, /Did you mean "limits"/],
   [{ roles: { worker: { nodeSelectors: {} } } }, /cluster.roles.worker. Did you mean "nodeSelector"/],
   [{ pod: { volumes: {} } }, /cluster.pod.volumes to be an array/],
   [{ container: { volumeMounts: [null] } }, /cluster.container.volumeMounts\[0\] to be an object/],
 ])("bad options are refused at once: %j", (options, message) => {
   expect(() => new TorchDistributor({ cluster: { ...CLUSTER, ...options } as never })).toThrow(message);
+});
+
+test("the declarations that users load do not need the Kubernetes client, which is not installed with ours", () => {
+  const entries = Object.values<string>(readManifest().exports).filter((path) => path.endsWith(".js"));
+  const files = entries.map((path) => join(packageRoot, path.replace(/js$/, "d.ts")));
+  const flags = ["--ignoreConfig", "--listFilesOnly", "--module", "nodenext"];
+  const loaded = execFileSync(join(packageRoot, "node_modules/.bin/tsc"), [...flags, ...files], {
+    encoding: "utf8",
+  });
+  expect(loaded).toContain("kubernetes/options.d.ts");
+  expect(loaded).not.toContain("@kubernetes");
 });
 
 test("a missing kubectl is named", async () => {

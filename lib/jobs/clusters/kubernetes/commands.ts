@@ -37,6 +37,19 @@ const WRAP_SSH = [
 const awaitHosts = (hosts: string) =>
   `for host in ${hosts}; do until ssh "$host" true; do sleep 1; done; done`;
 
+/**
+ * A TrainJob cannot ask for the two things that other pods get from their spec, so a shell around the agent does them.
+ * As PID 1 it reaps the ranks' orphaned children, and it puts the agent's last words in the pod's status.
+ */
+const AS_INIT = [
+  "set +e",
+  '"$@" 2>/dev/termination-log & agent=$!',
+  "trap 'kill -TERM $agent' TERM",
+  "while wait $agent; code=$?; kill -0 $agent 2>/dev/null; do :; done",
+  "cat /dev/termination-log >&2",
+  "exit $code",
+];
+
 const script = (lines: string[], args: string[] = []) => ["/bin/sh", "-ec", lines.join("\n"), "sh", ...args];
 
 function agent({ options, request }: Layout): string[] {
@@ -76,6 +89,7 @@ function launcher(layout: Layout): string[] {
 
 /** Undefined for an MPIJob's workers: the MPI operator runs sshd in a worker that has no command. */
 export function commandOf(layout: Layout, { role }: PodGroup): string[] | undefined {
+  if (layout.spawner.name === "trainjob") return script(AS_INIT, agent(layout));
   if (!layout.usesMpirun) return agent(layout);
   if (layout.spawner.name === "experiment") return script([mpirun(layout)], agent(layout));
   if (role === "launcher") return script(launcher(layout), agent(layout));

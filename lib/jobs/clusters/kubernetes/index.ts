@@ -37,6 +37,7 @@ async function allocate(
 
   try {
     api = new Api(kubectl, await objects.create(signal));
+    if (layout.options.queue) await objects.waitInQueue(layout.options.queue, signal, notify);
     watcher = new PodWatcher(api, layout, token);
     const hosts = await watcher.waitForAgents(signal, notify);
     const allocation = await linkedAllocation(hosts);

@@ -37,8 +37,18 @@ export interface KubernetesOptions extends PodOptions {
   image: string;
   /** The default is the context's. */
   namespace?: string;
-  /** The default is `"native"`, which needs no operator. */
+  /**
+   * What makes the pods. The default, `"native"`, uses plain Jobs. `"trainer"` is for Kubeflow Trainer, `"kubeflow"` for
+   * the older Training Operator, and `"mpi"` for the MPI Operator.
+   */
   backend?: Backend;
+  /** A LocalQueue of Kueue's. The job waits there until all of its pods can be admitted together. */
+  queue?: string;
+  /**
+   * For the `trainer` backend: a ClusterTrainingRuntime's name, or `TrainingRuntime/NAME` for one in the namespace.
+   * The default is `"torch-distributed"`.
+   */
+  runtime?: string;
   /** What differs for the pods of a role, such as `worker` or `ps`. */
   roles?: Record<string, PodOptions>;
   /** Begins the name of each object. The default is `"torch-distributor"`. */
@@ -52,7 +62,9 @@ export interface KubernetesOptions extends PodOptions {
   packagePath?: string;
   /** The image's MPI. The default is `"OpenMPI"`. */
   mpiImplementation?: "OpenMPI" | "MPICH" | "Intel";
-  /** How long the pods may take to be scheduled and to start. The default is 15 minutes. */
+  /** For the `mpi` backend: the `.ssh` folder of the image's user. The default is `/root/.ssh`. */
+  sshAuthMountPath?: string;
+  /** How long the pods may take to be scheduled and to start, not counting time in a `queue`. The default is 15 minutes. */
   startTimeoutMs?: number;
 }
 
@@ -89,6 +101,11 @@ export const KUBERNETES_CHECKS: Record<Exclude<keyof KubernetesOptions, "kind">,
   image: required(POD_CHECKS.image),
   namespace: matching(/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/, "up to 63 lower-case letters, digits and dashes"),
   backend: checkBackend,
+  queue: matching(
+    /^[a-z\d]([a-z\d.-]{0,61}[a-z\d])?$/,
+    "up to 63 lower-case letters, digits, dots and dashes",
+  ),
+  runtime: matching(/^((Cluster)?TrainingRuntime\/)?[a-z\d.-]+$/, "a name, or TrainingRuntime/NAME"),
   roles(name, value) {
     checkObject(name, value);
     for (const [role, options] of Object.entries(value as Record<string, object>))
@@ -100,5 +117,6 @@ export const KUBERNETES_CHECKS: Record<Exclude<keyof KubernetesOptions, "kind">,
   program: checkPath,
   packagePath: checkPath,
   mpiImplementation: choiceOf(["OpenMPI", "MPICH", "Intel"]),
+  sshAuthMountPath: matching(/^\/[^\0]*$/, "an absolute path"),
   startTimeoutMs: checkDuration,
 };

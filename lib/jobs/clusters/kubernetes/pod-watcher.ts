@@ -7,18 +7,13 @@ import type { Api } from "./api.js";
 import { type Layout, type AgentSpec, agentsOf } from "./layout.js";
 import { describeExit, isReplica, isRunning, type Pod, startProblemOf } from "./pods.js";
 import { containerName, JOB_LABEL } from "./template.js";
+import type { CoreV1Event } from "./types.js";
 
 const DEFAULT_START_TIMEOUT_MS = 15 * 60_000;
 /** How long the agents may take to answer once all pods are running. */
 const AGENT_TIMEOUT_MS = 120_000;
 /** After this long, we poll less often, and also read the namespace's warning events for a cause. */
 const SLOW_START_MS = 10_000;
-
-interface Warning {
-  involvedObject: { kind: string; name: string };
-  reason: string;
-  message: string;
-}
 
 /** Reasons of events that say no more than the pod's status, which is already shown. */
 const REDUNDANT_WARNINGS = new Set(["FailedScheduling", "Failed", "BackOff"]);
@@ -155,14 +150,16 @@ export class PodWatcher {
 
     const { name, spawner } = this.#layout;
     // The user's role may not allow listing events, which are only a hint.
-    const all = await this.#api.list<Warning>("/events?fieldSelector=type%3DWarning", signal).catch(() => []);
+    const all = await this.#api
+      .list<CoreV1Event>("/events?fieldSelector=type%3DWarning", signal)
+      .catch(() => []);
     const warnings = all
       .filter(
-        ({ involvedObject, reason }) =>
-          involvedObject.name.startsWith(name) && !REDUNDANT_WARNINGS.has(reason),
+        ({ involvedObject, reason = "" }) =>
+          involvedObject.name?.startsWith(name) && !REDUNDANT_WARNINGS.has(reason),
       )
       // Harmless: we create the Secret just after the Job that owns it.
-      .filter(({ message }) => !message.includes(`secret "${name}" not found`))
+      .filter(({ message }) => !message?.includes(`secret "${name}" not found`))
       .map(({ involvedObject: { kind, name }, message }) => `${kind} ${name}: ${message}`);
     if (this.#pods.size === 0 && warnings.length === 0) {
       const causes =

@@ -1,27 +1,11 @@
 /** What the API server says of a pod. */
 import { ROLE_LABEL } from "./template.js";
+import type { V1ContainerState, V1Pod } from "./types.js";
 
-interface ContainerStatus {
-  name: string;
-  state?: {
-    waiting?: { reason?: string; message?: string };
-    running?: object;
-    terminated?: { exitCode: number; reason?: string; message?: string };
-  };
-}
-
-export interface Pod {
-  metadata: { name: string; labels: Record<string, string>; deletionTimestamp?: string };
-  spec: { nodeName?: string };
-  status: {
-    phase?: string;
-    reason?: string;
-    message?: string;
-    conditions?: { type: string; status: string; reason?: string; message?: string }[];
-    initContainerStatuses?: ContainerStatus[];
-    containerStatuses?: ContainerStatus[];
-  };
-}
+/** With the fields that every stored pod has. */
+export type Pod = Required<Pick<V1Pod, "metadata" | "spec" | "status">> & {
+  metadata: { name: string; labels: Record<string, string> };
+};
 
 const INDEX_LABELS = ["training.kubeflow.org/replica-index", "batch.kubernetes.io/job-completion-index"];
 
@@ -34,8 +18,11 @@ const containersOf = ({ status }: Pod) => [
   ...(status.containerStatuses ?? []),
 ];
 
-const stateOf = (pod: Pod, container: string) =>
-  containersOf(pod).find(({ name }) => name === container)?.state;
+function stateOf(pod: Pod, container: string): V1ContainerState | undefined {
+  const { state, lastState } = containersOf(pod).find(({ name }) => name === container) ?? {};
+  // A TrainJob's container is restarted when it fails. The new one is no use to us, as it has none of the job's state.
+  return lastState?.terminated ? lastState : state;
+}
 
 export const isRunning = (pod: Pod, container: string): boolean => Boolean(stateOf(pod, container)?.running);
 

@@ -3,7 +3,7 @@ import { checkType } from "../../../support/validation/arguments.js";
 import { type Check, checkBoolean, choiceOf } from "../../../support/validation/checks.js";
 import { readOptions } from "../../../support/validation/options.js";
 
-const BACKENDS = ["native", "kubeflow", "mpi"] as const;
+const BACKENDS = ["native", "kubeflow", "mpi", "trainer"] as const;
 export type Backend = (typeof BACKENDS)[number];
 
 export const checkBackend: Check = choiceOf(BACKENDS);
@@ -17,6 +17,7 @@ const KINDS = {
   pytorchjob: "PyTorchJob",
   tfjob: "TFJob",
   mpijob: "MPIJob",
+  trainjob: "TrainJob",
 } as const;
 
 /** A way to get a job's pods. */
@@ -34,13 +35,13 @@ export interface SpawnerChoice {
   distributed?: boolean;
 }
 
-/** Kubeflow has no kind for Horovod, and none any longer for MXNet. */
-const BY_FRAMEWORK = new Map<string | undefined, Record<"native" | "kubeflow", Spawner["name"]>>([
-  ["pytorch", { native: "pytorch", kubeflow: "pytorchjob" }],
-  ["deepspeed", { native: "pytorch", kubeflow: "pytorchjob" }],
-  ["tensorflow", { native: "tensorflow", kubeflow: "tfjob" }],
-  ["horovod", { native: "horovod", kubeflow: "horovod" }],
-  ["mxnet", { native: "mxnet", kubeflow: "mxnet" }],
+/** Kubeflow has no kind for Horovod, and none any longer for MXNet. Its Trainer has no runtime for TensorFlow either. */
+const BY_FRAMEWORK = new Map<string | undefined, Record<Exclude<Backend, "mpi">, Spawner["name"]>>([
+  ["pytorch", { native: "pytorch", kubeflow: "pytorchjob", trainer: "trainjob" }],
+  ["deepspeed", { native: "pytorch", kubeflow: "pytorchjob", trainer: "trainjob" }],
+  ["tensorflow", { native: "tensorflow", kubeflow: "tfjob", trainer: "tensorflow" }],
+  ["horovod", { native: "horovod", kubeflow: "horovod", trainer: "horovod" }],
+  ["mxnet", { native: "mxnet", kubeflow: "mxnet", trainer: "mxnet" }],
 ]);
 
 function chooseName({ framework, backend = "native", distributed = true }: SpawnerChoice): Spawner["name"] {
@@ -50,7 +51,12 @@ function chooseName({ framework, backend = "native", distributed = true }: Spawn
   return BY_FRAMEWORK.get(name)?.[backend] ?? "experiment";
 }
 
-/** The spawner that a `kubernetes` cluster uses, by Polyaxon's rules. */
+/**
+ * The spawner that a `kubernetes` cluster uses, by Polyaxon's rules.
+ *
+ * @example
+ * selectSpawner({ framework: "pytorch", backend: "trainer" }); // { name: "trainjob", kind: "TrainJob" }
+ */
 export function selectSpawner(choice: SpawnerChoice = {}): Spawner {
   readOptions("selectSpawner()", choice, {
     framework: (name, value) => checkType(name, (value as FrameworkWrapper | null)?.name ?? value, "string"),

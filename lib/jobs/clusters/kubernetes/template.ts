@@ -1,17 +1,30 @@
 import { DEFAULT_SHUTDOWN_TIMEOUT_MS } from "../../../protocol/messages.js";
 import { commandOf, POD_ADDRESS, SECRET_FOLDER } from "./commands.js";
 import { AGENT_PORT, type PodGroup, type Layout } from "./layout.js";
-import type { Fields, PodOptions } from "./options.js";
+import type { PodOptions } from "./options.js";
+import type { Spawner } from "./spawners.js";
+import type { V1Container, V1ObjectMeta, V1PodSpec, V1ResourceRequirements } from "./types.js";
 
 export const JOB_LABEL = "app.kubernetes.io/instance";
 export const ROLE_LABEL = "app.kubernetes.io/component";
 
+/** If the driver's machine is lost, the agents exit by themselves, and Kubernetes deletes the job this much later. */
+export const TTL_SECONDS_AFTER_FINISHED = 300;
+
 /** Added to the ranks' `shutdownTimeoutMs`, so that the agent outlives them and can report how they ended. */
 const AGENT_GRACE_SECONDS = 5;
 
+/** Kubeflow turns Istio on in its users' namespaces. Its proxy would stand between the ranks, and outlive the agent. */
+const WITHOUT_ISTIO = { "sidecar.istio.io/inject": "false" };
+
 /** Kubeflow's operators find their containers by these names. */
-export const containerName = ({ spawner }: Layout): string =>
-  spawner.name === "pytorchjob" ? "pytorch" : spawner.name === "tfjob" ? "tensorflow" : "main";
+const CONTAINER_NAMES: Partial<Record<Spawner["kind"], string>> = {
+  PyTorchJob: "pytorch",
+  TFJob: "tensorflow",
+  TrainJob: "node",
+};
+
+export const containerName = ({ spawner }: Layout): string => CONTAINER_NAMES[spawner.kind] ?? "main";
 
 /** A YAML file gives numbers and booleans where Kubernetes takes only strings. */
 const asStrings = (map?: Record<string, unknown>) =>
@@ -20,10 +33,12 @@ const asStrings = (map?: Record<string, unknown>) =>
 /** Escapes `$(NAME)` and `$$`, which the kubelet expands in a container's command. */
 const asLiteral = (word: string) => word.replaceAll(/\$(?=[$(])/g, () => "$$");
 
-const listIn = (fields: Fields, name: string) => (fields[name] ?? []) as Fields[];
-
-export function metadataOf(name: string, { labels, annotations }: PodOptions, role?: string): Fields {
-  const ours = { "app.kubernetes.io/managed-by": "torch-distributor", [JOB_LABEL]: name, [ROLE_LABEL]: role };
+export function metadataOf(name: string, { labels, annotations }: PodOptions, role?: string): V1ObjectMeta {
+  const ours = {
+    "app.kubernetes.io/managed-by": "torch-distributor",
+    [JOB_LABEL]: name,
+    ...(role && { [ROLE_LABEL]: role }),
+  };
   return { labels: { ...asStrings(labels), ...ours }, annotations: asStrings(annotations) };
 }
 
@@ -36,10 +51,7 @@ function optionsOf({ options }: Layout, { role, pods }: PodGroup): PodOptions {
     ...(pods[0] === 0 && { resources: undefined }),
     ...ofRole,
     labels: { ...options.labels, ...ofRole.labels },
-    annotations: (options.annotations ?? ofRole.annotations) && {
-      ...options.annotations,
-      ...ofRole.annotations,
-    },
+    annotations: { ...WITHOUT_ISTIO, ...options.annotations, ...ofRole.annotations },
     pod: { ...options.pod, ...ofRole.pod },
     container: { ...options.container, ...ofRole.container },
   };
@@ -51,47 +63,59 @@ function withGpus(resources: PodOptions["resources"], count: number): PodOptions
   return { ...resources, limits: { ...resources?.limits, "nvidia.com/gpu": count } };
 }
 
-/** The template of a role's pods. */
-export function podTemplate(layout: Layout, group: PodGroup): Fields {
-  const { name, usesMpirun, request } = layout;
-  const options = optionsOf(layout, group);
-  const { image, resources, nodeSelector, tolerations, pod = {}, container = {} } = options;
-  const mounts = listIn(container, "volumeMounts");
-  // A container's default /dev/shm has 64 MiB, too little for collectives and data loaders.
-  const needsShm = !mounts.some(({ mountPath }) => mountPath === "/dev/shm");
+function mainContainer(layout: Layout, group: PodGroup, options: PodOptions, needsShm: boolean): V1Container {
+  const { usesMpirun, request, spawner } = layout;
+  const given: Partial<V1Container> = options.container ?? {};
+  const resources =
+    request.useGpu && !group.cpuOnly ? withGpus(options.resources, group.pods[0]!) : options.resources;
   const address = { name: POD_ADDRESS, valueFrom: { fieldRef: { fieldPath: "status.podIP" } } };
-
-  const main = {
-    image,
-    resources: request.useGpu && !group.cpuOnly ? withGpus(resources, group.pods[0]!) : resources,
-    terminationMessagePolicy: "FallbackToLogsOnError",
-    ...container,
+  return {
+    image: options.image,
+    // The API server takes a number for a quantity too.
+    resources: resources as V1ResourceRequirements,
+    ...given,
+    // A TrainJob cannot set these.
+    ...(spawner.kind !== "TrainJob" && {
+      terminationMessagePolicy: given.terminationMessagePolicy ?? "FallbackToLogsOnError",
+      // With `hostNetwork`, declaring the port keeps the scheduler from putting two agents on one node.
+      ports: [...(given.ports ?? []), { name: "agent", containerPort: AGENT_PORT }],
+    }),
     name: containerName(layout),
-    command: commandOf(layout, group)?.map(asLiteral),
-    ...(usesMpirun && { env: [...listIn(container, "env"), address] }),
-    // With `hostNetwork`, declaring the port keeps the scheduler from putting two agents on one node.
-    ports: [...listIn(container, "ports"), { name: "agent", containerPort: AGENT_PORT }],
+    command: commandOf(layout, group)?.map(asLiteral) ?? given.command,
+    ...(usesMpirun && { env: [...(given.env ?? []), address] }),
     volumeMounts: [
-      ...mounts,
+      ...(given.volumeMounts ?? []),
       { name: "torch-distributor", mountPath: SECRET_FOLDER, readOnly: true },
       ...(needsShm ? [{ name: "torch-distributor-shm", mountPath: "/dev/shm" }] : []),
     ],
   };
+}
+
+/** The template of a role's pods. */
+export function podTemplate(layout: Layout, group: PodGroup): { metadata: V1ObjectMeta; spec: V1PodSpec } {
+  const { name, spawner, request } = layout;
+  const options = optionsOf(layout, group);
+  const given: Partial<V1PodSpec> = options.pod ?? {};
+  const { volumeMounts }: Partial<V1Container> = options.container ?? {};
+  // A container's default /dev/shm has 64 MiB, too little for collectives and data loaders.
+  const needsShm = !volumeMounts?.some(({ mountPath }) => mountPath === "/dev/shm");
+  const isJob = spawner.kind === "Job";
   return {
     metadata: metadataOf(name, options, group.role),
     spec: {
-      ...(layout.spawner.kind === "Job" && { subdomain: name }),
+      subdomain: isJob ? name : undefined,
       // This makes the pause container PID 1, which reaps the ranks' orphaned children. Node as PID 1 would leave zombies.
-      shareProcessNamespace: !pod.hostPID,
+      shareProcessNamespace: spawner.kind === "TrainJob" ? undefined : !given.hostPID,
       terminationGracePeriodSeconds:
         Math.ceil((request.shutdownTimeoutMs ?? DEFAULT_SHUTDOWN_TIMEOUT_MS) / 1000) + AGENT_GRACE_SECONDS,
-      nodeSelector: asStrings(nodeSelector),
-      tolerations,
-      ...pod,
-      restartPolicy: "Never",
-      containers: [main, ...listIn(pod, "containers")],
+      nodeSelector: asStrings(options.nodeSelector),
+      tolerations: options.tolerations && [...options.tolerations],
+      ...given,
+      // Kubeflow's operators set this themselves, and answer a template that has it with a warning.
+      restartPolicy: isJob ? "Never" : undefined,
+      containers: [mainContainer(layout, group, options, needsShm), ...(given.containers ?? [])],
       volumes: [
-        ...listIn(pod, "volumes"),
+        ...(given.volumes ?? []),
         { name: "torch-distributor", secret: { secretName: name } },
         ...(needsShm ? [{ name: "torch-distributor-shm", emptyDir: { medium: "Memory" } }] : []),
       ],

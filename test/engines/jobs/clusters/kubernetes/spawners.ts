@@ -12,9 +12,12 @@ import { eventually } from "./helpers/cluster.js";
 import { IMAGE, machineMounts } from "./helpers/image.js";
 import { reconcile } from "./helpers/operator.js";
 
-const CRDS = ["pytorchjobs", "tfjobs", "mpijobs"].map((name) =>
-  join(process.env.TORCH_DISTRIBUTOR_TEST_DATA ?? "/absent", `kubeflow-crds/kubeflow.org_${name}.yaml`),
-);
+const CRDS = [
+  ...["pytorchjobs", "tfjobs", "mpijobs"].map((name) => `kubeflow.org_${name}`),
+  "trainer.kubeflow.org_trainjobs",
+].map((name) => join(process.env.TORCH_DISTRIBUTOR_TEST_DATA ?? "/absent", `kubeflow-crds/${name}.yaml`));
+/** Every pod may go to either node, so that the job needs no `roles`. */
+const ANYWHERE = { roles: undefined, tolerations: [{ key: "reserved", operator: "Exists" }] };
 const TENSORFLOW_SUMS = ["[rank 0] chief sum 3.0", "[rank 1] worker sum 3.0"];
 const SLOW = { timeout: JOB_TIMEOUT_MS };
 const hasMpi = hasHorovod && Boolean(findProgram("ompi_info") && findProgram("sshd"));
@@ -34,6 +37,9 @@ export function testSpawners({ network, kubectl, list }, start) {
     expect(outcome.error).toBeUndefined();
     return outcome;
   }
+
+  const setSuspend = (object, suspend) =>
+    kubectl(["patch", object, "--type=merge", `--patch=${JSON.stringify({ spec: { suspend } })}`]);
 
   test("mxnet's roles find their scheduler, each from a pod of its own role", SLOW, async () => {
     const script = fileURLToPath(new URL("helpers/dmlc_roll_call.py", import.meta.url));
@@ -88,8 +94,20 @@ export function testSpawners({ network, kubectl, list }, start) {
   test("a cluster without Kubeflow is told apart", async () => {
     const { error } = await start("wait", { cluster: { backend: "kubeflow" } }).outcome();
     expect(error.message).toMatch(
-      /\nInstall Kubeflow's operator for PyTorchJob, or use the native backend.$/,
+      /\nInstall Kubeflow's operator for PyTorchJob, or use the native backend. .* use "trainer" there.$/,
     );
+  });
+
+  test("a job waits in its queue as one Job, and is told of a preemption", SLOW, async () => {
+    // The test does by hand what Kueue would: it lifts the suspension to admit, and sets it again to preempt.
+    const job = start("wait", { cluster: { ...ANYWHERE, queue: "gpus" } });
+    await job.saw("is in the queue gpus");
+    const [{ metadata, spec }, ...others] = await list("jobs", "--selector=kueue.x-k8s.io/queue-name=gpus");
+    expect([spec.suspend, spec.parallelism, others, await list("pods")]).toEqual([true, 2, [], []]);
+    await setSuspend(`job/${metadata.name}`, false);
+    await job.saw("] waiting", 2);
+    await setSuspend(`job/${metadata.name}`, true);
+    expect((await job.outcome()).error.message).toContain(`The Job ${metadata.name} was suspended`);
   });
 
   const hasAll = CRDS.every(existsSync) && hasMpi && hasTensorflow;
@@ -100,18 +118,57 @@ export function testSpawners({ network, kubectl, list }, start) {
       await kubectl(["wait", "--for=condition=Established", "--timeout=100s", ...files]);
     });
 
+    const madeBy = (job, kind) =>
+      eventually(async () => (await list(kind))[0] ?? expect.fail(job.output.stdout + job.output.stderr));
+
+    const makePods = async (job, kind) =>
+      kubectl(["create", "--filename=-"], reconcile(await madeBy(job, kind), network.shared));
+
     async function operate(kind, job) {
-      const made = await eventually(async () => (await list(kind))[0] ?? expect.fail(job.output.stderr));
-      await kubectl(["create", "--filename=-"], reconcile(made, network.shared));
+      await makePods(job, kind);
       const outcome = await succeeded(job);
       expect(await list(kind)).toEqual([]);
       return outcome;
     }
 
     test("a PyTorchJob trains with DDP", SLOW, async () => {
-      const options = { cluster: { backend: "kubeflow" }, numProcesses: 3, processesPerNode: 2 };
+      const options = { cluster: { ...ANYWHERE, backend: "kubeflow" }, numProcesses: 3, processesPerNode: 2 };
       const { value } = await operate("pytorchjobs", start("train", { ...options, files: ["data"] }));
       expect(value).toMatchObject({ slope: "3.000", places: [0, 0, 1].map((nodeRank) => ({ nodeRank })) });
+    });
+
+    test("a TrainJob is admitted from its queue, and trains with DDP", SLOW, async () => {
+      const options = { cluster: { ...ANYWHERE, backend: "trainer", queue: "gpus" }, files: ["data"] };
+      const job = start("train", { ...options, numProcesses: 3, processesPerNode: 2 });
+      const { metadata, spec } = await madeBy(job, "trainjobs");
+      expect([metadata.labels["kueue.x-k8s.io/queue-name"], spec.suspend]).toEqual(["gpus", true]);
+      await setSuspend(`trainjob/${metadata.name}`, false);
+      const { value } = await operate("trainjobs", job);
+      expect(value).toMatchObject({ slope: "3.000", places: [0, 0, 1].map((nodeRank) => ({ nodeRank })) });
+    });
+
+    test("a TrainJob's pod passes SIGTERM on, and says why it could not start", SLOW, async () => {
+      const cluster = { ...ANYWHERE, backend: "trainer", runtime: "torch-distributed" };
+      const job = start("wait", { cluster, numProcesses: 1 });
+      await makePods(job, "trainjobs");
+      await job.saw("] waiting");
+      await kubectl(["delete", "pods", "--all", "--wait=false"]);
+      const { error, lines } = await job.outcome();
+      expect(error.message).toMatch(/: its agent got SIGTERM.$/);
+      expect(lines).toContain("[rank 0] stopped gracefully");
+
+      const broken = start("wait", { cluster: { ...cluster, packagePath: "/absent" }, numProcesses: 1 });
+      await makePods(broken, "trainjobs");
+      expect((await broken.outcome()).error.message).toMatch(
+        /ended with code 127 .*\n.* has neither \/absent/,
+      );
+    });
+
+    test("a field that a TrainJob cannot set is named, with the fix", async () => {
+      const { error } = await start("wait", {
+        cluster: { backend: "trainer", pod: { hostIPC: true } },
+      }).outcome();
+      expect(error.message).toMatch(/unknown field .*hostIPC.*\nA TrainJob can set only some/);
     });
 
     test("a TFJob completes TensorFlow's all-reduce", SLOW, async () => {
@@ -141,7 +198,10 @@ export function testSpawners({ network, kubectl, list }, start) {
         return kubectl(["create", "--dry-run=server", "--output=name", "--filename=-"], stdout);
       };
       expect(await dryRun("native")).toMatch(/^job\S+-chief\nsecret\S+\njob\S+-worker\nservice\S+\n$/);
-      expect(await dryRun("kubeflow")).toMatch(/^tfjob\S+\nsecret\S+\n$/);
+      expect(await dryRun("mpi", "queue=gpus", "sshAuthMountPath=/home/me/.ssh")).toMatch(
+        /^mpijob\S+\nsecret\S+\n$/,
+      );
+      expect(await dryRun("kubeflow", "queue=gpus")).toMatch(/^tfjob\S+\nsecret\S+\n$/);
       await expect(dryRun("mpi", "pod.hostNetwrk=1")).rejects.toThrow(/unknown field .*hostNetwrk/);
     });
   });

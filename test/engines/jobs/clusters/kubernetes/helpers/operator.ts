@@ -13,6 +13,7 @@ const LABEL = "training.kubeflow.org";
 function replicasOf(job, specs) {
   return Object.entries(specs).flatMap(([type, { replicas, restartPolicy, template }]) =>
     Array.from({ length: replicas }, (_, index) => {
+      expect(template.spec.restartPolicy, "An operator would warn of it").toBeUndefined();
       const role = type.toLowerCase();
       const name = `${job.metadata.name}-${role}-${index}`;
       const labels = { [`${LABEL}/replica-type`]: role, [`${LABEL}/replica-index`]: `${index}` };
@@ -43,13 +44,14 @@ const withServices = (replicas) =>
 
 function pyTorchJob(job) {
   const { pytorchReplicaSpecs: specs, nprocPerNode } = job.spec;
-  expect(Object.keys(specs)).toEqual(["Master", "Worker"]);
-  expect(specs.Master.replicas).toBe(1);
+  expect(["Master", "Worker"]).toEqual(expect.arrayContaining(Object.keys(specs)));
+  expect(specs.Master?.replicas ?? 1).toBe(1);
   const replicas = replicasOf(job, specs);
   for (const [rank, replica] of replicas.entries()) {
     expect(replica.container.name).toBe("pytorch");
+    inject(replica, { PYTHONUNBUFFERED: 1, PET_NNODES: replicas.length, PET_NPROC_PER_NODE: nprocPerNode });
+    if (!specs.Master) continue;
     inject(replica, {
-      PYTHONUNBUFFERED: 1,
       MASTER_ADDR: replicas[0].name,
       MASTER_PORT: 23456,
       // This counts pods, while the size counts processes.
@@ -58,11 +60,25 @@ function pyTorchJob(job) {
       PET_MASTER_ADDR: replicas[0].name,
       PET_MASTER_PORT: 23456,
       PET_NODE_RANK: rank,
-      PET_NNODES: replicas.length,
-      PET_NPROC_PER_NODE: nprocPerNode,
     });
   }
   return withServices(replicas);
+}
+
+/** What the Trainer and JobSet make of the stock runtime: one Indexed Job, whose pods Kubernetes then makes. */
+function trainJob({ metadata: { name }, spec: { runtimeRef, trainer, runtimePatches, suspend } }) {
+  expect(runtimeRef).toMatchObject({ kind: "ClusterTrainingRuntime", name: "torch-distributed" });
+  const [replicated] = runtimePatches[0].trainingRuntimeSpec.template.spec.replicatedJobs;
+  const { metadata, spec } = structuredClone(replicated.template.spec.template);
+  const [container] = spec.containers;
+  expect([replicated.name, container.name, container.env]).toEqual(["node", "node", undefined]);
+  const { image, command, args, env, resourcesPerNode: resources, numNodes, numProcPerNode } = trainer;
+  Object.assign(container, { image, command, args, env, resources });
+  const master = { PET_MASTER_ADDR: `${name}-node-0-0.${name}`, PET_MASTER_PORT: 29500 };
+  inject({ container }, { PET_NNODES: numNodes, PET_NPROC_PER_NODE: numProcPerNode, ...master });
+  const template = { metadata, spec: { ...spec, subdomain: name, restartPolicy: "OnFailure" } };
+  const job = { completionMode: "Indexed", completions: numNodes, parallelism: numNodes, suspend, template };
+  return [{ apiVersion: "batch/v1", kind: "Job", metadata: { name: `${name}-node-0` }, spec: job }];
 }
 
 function tfJob(job) {
@@ -128,7 +144,7 @@ function mpiJob(job, folder) {
 export function reconcile(job, folder) {
   const { apiVersion, kind, metadata } = job;
   const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }];
-  return { PyTorchJob: pyTorchJob, TFJob: tfJob, MPIJob: mpiJob }
+  return { PyTorchJob: pyTorchJob, TFJob: tfJob, MPIJob: mpiJob, TrainJob: trainJob }
     [kind](job, folder)
     .map((made) =>
       JSON.stringify({ apiVersion: "v1", ...made, metadata: { ...made.metadata, ownerReferences } }),
