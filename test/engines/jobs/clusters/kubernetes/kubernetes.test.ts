@@ -1,7 +1,9 @@
 import { afterEach, beforeAll, describe, expect } from "vitest";
 import { hasPython, requires } from "../../../helpers/python.js";
 import { testScenarios, useProject } from "../../../helpers/scenarios.js";
+import { testDockerfile } from "./dockerfile.js";
 import { testFailures } from "./failures.js";
+import { testSparkExecutors } from "./spark.js";
 import { testSpawners } from "./spawners.js";
 import { eventually, hasKubernetes, onNode, useKubernetes } from "./helpers/cluster.js";
 import { IMAGE, machineMounts } from "./helpers/image.js";
@@ -22,4 +24,6 @@ requires(hasKubernetes && hasPython, needs)("Kubernetes", () => {
   testScenarios(kubernetes.network, start);
   describe("failures", () => testFailures(kubernetes, start));
   describe("spawners", () => testSpawners(kubernetes, start));
+  describe("the Dockerfile", () => testDockerfile(kubernetes, start));
+  testSparkExecutors(kubernetes, start);
 });

@@ -8,6 +8,7 @@ import { packageRoot } from "../../../../../helpers/sandbox.js";
 import { python } from "../../../../helpers/python.js";
 
 export const IMAGE = "localhost/trainer:test";
+export const IMAGE_PATH = `${dirname(process.execPath)}:/usr/bin`;
 
 const FILES = {
   "etc/passwd": "root:*:0:0::/root:/bin/sh\nsshd:*:100:100::/run/sshd:/bin/false\n",
@@ -24,19 +25,37 @@ const LINKS = {
 
 const prefixOf = (program) => dirname(dirname(fs.realpathSync(program)));
 
-/** The image is next to empty. With these options its pods have this machine's programs, read-only. */
-export function machineMounts() {
-  const folders = ["/usr", "/etc/alternatives", "/etc/ld.so.cache", "/etc/openmpi", packageRoot, cachePath()];
-  const paths = [...folders, prefixOf(process.execPath), prefixOf(python), dirname(dirname(python))];
-  const mounts = [...new Set(paths.filter(fs.existsSync))].map((path, index) => ({
-    path,
-    name: `m${index}`,
-  }));
+/** What a base image with Node would have. */
+export const SYSTEM_PATHS = ["/usr", "/etc/alternatives", "/etc/ld.so.cache", prefixOf(process.execPath)];
+
+/** Pod options that mount these paths of the machine. `writable` has more folders, by their paths in the pod. */
+export function mountsOf(paths, writable = {}) {
+  const mounts = [
+    ...[...new Set(paths.filter(fs.existsSync))].map((path) => ({ path, mountPath: path, readOnly: true })),
+    ...Object.entries(writable).map(([mountPath, path]) => ({ path, mountPath, readOnly: false })),
+  ];
   return {
-    pod: { volumes: mounts.map(({ name, path }) => ({ name, hostPath: { path } })) },
-    container: { volumeMounts: mounts.map(({ name, path }) => ({ name, mountPath: path, readOnly: true })) },
+    pod: { volumes: mounts.map(({ path }, index) => ({ name: `m${index}`, hostPath: { path } })) },
+    container: {
+      volumeMounts: mounts.map(({ mountPath, readOnly }, index) => ({
+        name: `m${index}`,
+        mountPath,
+        readOnly,
+      })),
+    },
   };
 }
+
+/** The image is next to empty. With these options its pods have this machine's programs, read-only. */
+export const machineMounts = () =>
+  mountsOf([
+    ...SYSTEM_PATHS,
+    "/etc/openmpi",
+    packageRoot,
+    cachePath(),
+    prefixOf(python),
+    dirname(dirname(python)),
+  ]);
 
 /** Writes the image as `docker save` would, and returns the archive's path. It is also the pods' sandbox. */
 export function buildImage(folder) {
@@ -47,6 +66,7 @@ export function buildImage(folder) {
   for (const [name, text] of Object.entries(FILES)) fs.writeFileSync(path("root", name), text);
   for (const [name, target] of Object.entries(LINKS)) fs.symlinkSync(target, path("root", name));
   for (const name of ["tmp", "run/sshd"]) fs.mkdirSync(path("root", name));
+  fs.chmodSync(path("root/tmp"), 0o1777);
   fs.copyFileSync(findProgram("catatonit"), path("root/pause"));
   execFileSync("tar", ["-cf", path("layer.tar"), "-C", path("root"), "."]);
 
@@ -60,7 +80,7 @@ export function buildImage(folder) {
     config: {
       Cmd: ["/pause", "-P"],
       WorkingDir: "/app",
-      Env: [`PATH=${dirname(process.execPath)}:/usr/bin`, `TORCH_DISTRIBUTOR_CACHE=${cachePath()}`],
+      Env: [`PATH=${IMAGE_PATH}`, `TORCH_DISTRIBUTOR_CACHE=${cachePath()}`],
     },
   };
   const manifest = [{ Config: "config.json", RepoTags: [IMAGE], Layers: ["layer.tar"] }];
