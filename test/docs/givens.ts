@@ -73,6 +73,7 @@ declare const labels: Tensor;`,
   "docs/lost-hosts.md": `import { TorchDistributor } from "torch-distributor";`,
   "docs/remote.md": train,
   "docs/sharding.md": training,
+  "docs/spark.md": `declare function step(...batch: import("torch-distributor/torch").Tensor[]): void;`,
   "docs/tensors.md": `
 declare const model: import("torch-distributor/torch").nn.Module;
 declare const tokens: import("torch-distributor/torch").Tensor;`,

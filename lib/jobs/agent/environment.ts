@@ -4,6 +4,7 @@ import type { EnvChanges, ProcessSpec } from "../../protocol/messages.js";
 import { Variable } from "../../protocol/rank.js";
 import { LAUNCHERS } from "../../rank/launchers.js";
 import { countCpus } from "../../support/system/hardware.js";
+import { dataFileVariables } from "./data-files.js";
 
 function withChanges(env: NodeJS.ProcessEnv, changes: EnvChanges): NodeJS.ProcessEnv {
   const entries = Object.entries({ ...env, ...changes });
@@ -46,6 +47,7 @@ export function rankEnvironment(
   return withChanges(env, {
     PYTHONPATH: pythonPathFor(env),
     ...(env[Variable.fastPython] && fastPythonVariables(env)),
+    ...dataFileVariables(env, spec.localRank),
     TORCHELASTIC_ERROR_FILE: errorFile,
     [Variable.resultFile]: spec.resultFile ?? null,
   });
