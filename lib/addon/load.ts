@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { addonName, currentLink, libtorchInUse, locateAddon } from "./layout.js";
+import { addonName, currentLink, LibtorchGone, libtorchInUse, locateAddon } from "./layout.js";
 import { libstdcxxOf, Unreadable } from "./libtorch.js";
 import { checkPlatform } from "./platform.js";
 
@@ -27,10 +27,13 @@ function advice(error: Error): string {
   if (error instanceof Unreadable) {
     return (
       "If another user installed the package, as root does in a Docker build, libtorch is in that user's cache. Give " +
-      "this user read access, or run `npx torch-distributor setup` with TORCH_DISTRIBUTOR_CACHE set to a folder that both can read."
+      "this user read access, or have that user run `npx torch-distributor setup --in-project`."
     );
   }
   const setup = "Run `npx torch-distributor setup` to get libtorch and the addon.";
+  if (error instanceof LibtorchGone) {
+    return `${setup} If this node_modules is a copy, as in a Docker image, run it with --in-project before copying.`;
+  }
   if (!/version `(GLIBCXX|CXXABI)_/.test(error.message)) {
     return `${setup} Installing the package does that only where install scripts are switched on.`;
   }

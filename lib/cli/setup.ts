@@ -9,6 +9,7 @@ interface Flags {
   cuda?: true;
   cpu?: true;
   fromSource?: true;
+  inProject?: true;
   python?: string | true;
 }
 
@@ -18,8 +19,8 @@ async function setUpPython({ python, fromSource }: Flags): Promise<void> {
   console.log(`--fast-python is ready for PyTorch ${version} in ${root}.`);
 }
 
-async function setUp({ cuda, cpu, fromSource }: Flags): Promise<void> {
-  const libtorch = await setup(cuda ? "cuda" : cpu && "cpu", { fromSource });
+async function setUp({ cuda, cpu, fromSource, inProject }: Flags): Promise<void> {
+  const libtorch = await setup(cuda ? "cuda" : cpu && "cpu", { fromSource, inProject });
   const { path } = locateAddon();
   const preload = preloadFor(libtorch, process.env);
   const failure = await loadFailure(path, preload);
@@ -43,11 +44,12 @@ export default function setupCommand(): Command {
     .option("--cuda", "use a CUDA build of libtorch (a download of 2.5 GB)")
     .addOption(new Option("--cpu", "use a CPU build of libtorch").conflicts("cuda"))
     .option("--from-source", "compile the addon, even if a prebuilt or cached one fits")
+    .option("--in-project", "copy libtorch into node_modules, so that a copy of that folder works elsewhere")
     .addOption(
       new Option(
         "--python [program]",
         "instead, get --fast-python's library for this Python's PyTorch (default: PYTHON_EXEC, or python3)",
-      ).conflicts(["cuda", "cpu"]),
+      ).conflicts(["cuda", "cpu", "inProject"]),
     )
     .action((flags: Flags) => (flags.python === undefined ? setUp(flags) : setUpPython(flags)));
 }

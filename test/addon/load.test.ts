@@ -43,7 +43,9 @@ test("an addon is refused once its libtorch is upgraded or removed", async () =>
   );
   expect(await variantIn(root)).toBe("undefined");
   rmSync(libtorch, { recursive: true });
-  expect((await load(root)).output).toContain(`its libtorch is gone from ${libtorch}`);
+  expect((await load(root)).output).toMatch(
+    RegExp(`its libtorch is gone from ${libtorch}.*\n.*--in-project`),
+  );
 });
 
 test.each([

@@ -9,8 +9,8 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join } from "node:path";
-import { addonName, buildRoot, currentLink, libtorchLinkName, stampName } from "../layout.js";
+import { dirname, join, relative } from "node:path";
+import { addonName, buildRoot, currentLink, isInProject, libtorchLinkName, stampName } from "../layout.js";
 import { buildName, type Libtorch, preloadFor } from "../libtorch.js";
 import { compileAddon } from "./compile.js";
 import { exclusively } from "./lock.js";
@@ -32,10 +32,11 @@ export async function buildAddon(
   const stampFile = join(folder, stampName);
   await exclusively(folder, async () => {
     mkdirSync(folder, { recursive: true });
-    replace(join(folder, libtorchLinkName), (path) => symlinkSync(libtorch.root, path));
+    const link = isInProject(libtorch) ? relative(folder, libtorch.root) : libtorch.root;
+    replace(join(folder, libtorchLinkName), (path) => symlinkSync(link, path));
     const fingerprint = fingerprintOf(libtorch);
     // With the addon's own hash, so that a damaged one is replaced.
-    const stamp = () => [fingerprint, libtorch.root, hashOf(addon), ""].join("\n");
+    const stamp = () => [fingerprint, link, hashOf(addon), ""].join("\n");
     const isStamped =
       existsSync(addon) && existsSync(stampFile) && readFileSync(stampFile, "utf8") === stamp();
     if (isStamped && !fromSource) return;

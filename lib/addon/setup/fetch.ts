@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { createReadStream, existsSync } from "node:fs";
-import { mkdir, mkdtemp, readdir, rename, rm } from "node:fs/promises";
+import { mkdir, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { buildName, inspectLibtorch, type Libtorch } from "../libtorch.js";
@@ -11,6 +11,7 @@ import { exclusively } from "./lock.js";
 import { supportedVersions, type Pin } from "./pins.js";
 import { announce } from "./progress.js";
 import { unpackWheel } from "./unpack.js";
+import { makeWholeFolder } from "./whole-folder.js";
 
 /** Brings a pinned libtorch into the cache, where it appears whole or not at all. */
 export async function fetchLibtorch(pin: Pin, attempts: Attempts): Promise<Libtorch> {
@@ -21,18 +22,12 @@ export async function fetchLibtorch(pin: Pin, attempts: Attempts): Promise<Libto
     // Wheels stay here until the end, so that a second try does not download them again.
     const downloads = `${target}.downloads`;
     await mkdir(downloads, { recursive: true });
-    const scratch = await freshScratch(target);
-    try {
+    await makeWholeFolder(target, async (tree, scratch) => {
       const wheels = Object.keys(pin.wheels).map((name) => join(downloads, name));
       for (const wheel of wheels) await obtainWheel(wheel, pin, scratch, attempts);
-      const tree = join(scratch, "tree");
       for (const wheel of wheels) await unpackWheel(wheel, tree);
-      if (existsSync(target)) await rename(target, join(scratch, "damaged"));
-      await rename(tree, target);
-      await rm(downloads, { recursive: true, force: true });
-    } finally {
-      await rm(scratch, { recursive: true, force: true });
-    }
+    });
+    await rm(downloads, { recursive: true, force: true });
   });
   return inspectLibtorch(join(target, "torch"));
 }
@@ -43,16 +38,6 @@ function isComplete(target: string): boolean {
   } catch {
     return false;
   }
-}
-
-/** A new folder beside `target`, in place of those that interrupted set-ups left. */
-async function freshScratch(target: string): Promise<string> {
-  const prefix = `${target}.partial-`;
-  for (const name of await readdir(dirname(target))) {
-    const path = join(dirname(target), name);
-    if (path.startsWith(prefix)) await rm(path, { recursive: true, force: true });
-  }
-  return mkdtemp(prefix);
 }
 
 async function obtainWheel(wheel: string, pin: Pin, scratch: string, attempts: Attempts): Promise<void> {

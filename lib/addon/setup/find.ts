@@ -3,7 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { findProgram } from "../../support/system/programs.js";
-import { libtorchInUse } from "../layout.js";
+import { libtorchInUse, projectLibtorchFolder } from "../layout.js";
 import {
   buildName,
   inspectLibtorch,
@@ -25,7 +25,7 @@ import { loadFailure } from "./trial-load.js";
 const execute = promisify(execFile);
 const supported = supportedVersions.join(" or ");
 
-/** Looks in LIBTORCH, the cache and Python, and else fetches. Without a variant, either one will do. */
+/** Looks in LIBTORCH, the project, the cache and Python, and else fetches. Without a variant, either one will do. */
 export async function findLibtorch(variant?: Variant): Promise<Libtorch> {
   const attempts = new Attempts();
   const { LIBTORCH } = process.env;
@@ -42,7 +42,7 @@ export async function findLibtorch(variant?: Variant): Promise<Libtorch> {
   attempts.note("LIBTORCH", "not set");
 
   const found =
-    (await attempts.try(`the cache at ${cachePath("libtorch")}`, () => cachedLibtorch(variant))) ??
+    (await attempts.try(`the cache at ${cachePath("libtorch")}`, () => storedLibtorch(variant))) ??
     (await attempts.try("Python's torch", () => pythonLibtorch(variant)));
   if (found) return found;
 
@@ -63,23 +63,30 @@ function chosenLibtorch(root: string, variant?: Variant): Libtorch {
   return libtorch;
 }
 
-function cachedLibtorch(variant?: Variant): Libtorch {
-  const folder = cachePath("libtorch");
-  const passedOver: string[] = [];
-  const usable = (isPresent(folder) ? readdirSync(folder).toSorted() : []).flatMap((name) => {
+/** One that an earlier set-up left. The project's own copy wins over the cache's. */
+function storedLibtorch(variant?: Variant): Libtorch {
+  const unreadable: string[] = [];
+  function orNone<Item>(list: () => Item[]): Item[] {
     try {
-      const libtorch = inspectLibtorch(join(folder, name, "torch"));
-      checkUsable(libtorch, variant);
-      return name === buildName(libtorch) ? [libtorch] : [];
+      return list();
     } catch (error) {
-      if (error instanceof Unreadable) passedOver.push(error.message);
+      if (error instanceof Unreadable) unreadable.push(error.message);
       return [];
     }
-  });
+  }
+  const usable = [cachePath("libtorch"), projectLibtorchFolder].flatMap((folder) =>
+    orNone(() => (isPresent(folder) ? readdirSync(folder).toSorted() : [])).flatMap((name) =>
+      orNone(() => {
+        const libtorch = inspectLibtorch(join(folder, name, "torch"));
+        checkUsable(libtorch, variant);
+        return name === buildName(libtorch) ? [libtorch] : [];
+      }),
+    ),
+  );
   // What `setup --cuda` chose stays chosen.
   const preferred = libtorchInUse()?.variant ?? "cpu";
   const libtorch = usable.findLast((each) => each.variant === preferred) ?? usable.at(-1);
-  if (!libtorch && passedOver.length > 0) throw new Error(passedOver.join("; "));
+  if (!libtorch && unreadable.length > 0) throw new Error(unreadable.join("; "));
   if (!libtorch) throw new Error(`it holds no ${variant ? `${variant} build of ` : ""}libtorch ${supported}`);
   return libtorch;
 }

@@ -6,7 +6,7 @@ import { announce, meter } from "./progress.js";
 
 // In the layout of site-packages, which the libraries' rpaths rely on. The arm64 wheel has torch.libs.
 const wanted = /^(torch\/(lib|include)|torch\.libs|nvidia\/[^/]+\/(lib|include))\//;
-const unwanted = /\/$|\.a$|\/libtorch_python\.so$/;
+export const unneededFile = /\/$|\.a$|\/libtorch_python\.so$/;
 
 /** Unpacks a wheel's libraries and headers. yauzl refuses a name that would lead out of `folder`. */
 export async function unpackWheel(wheel: string, folder: string): Promise<void> {
@@ -15,7 +15,7 @@ export async function unpackWheel(wheel: string, folder: string): Promise<void> 
   try {
     const entries: yauzl.Entry[] = [];
     for await (const entry of zip.eachEntry()) {
-      if (wanted.test(entry.fileName) && !unwanted.test(entry.fileName)) entries.push(entry);
+      if (wanted.test(entry.fileName) && !unneededFile.test(entry.fileName)) entries.push(entry);
     }
     const advance = meter(
       "unpacked",
