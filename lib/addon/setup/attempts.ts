@@ -21,8 +21,8 @@ export class Attempts {
   }
 }
 
-/** fetch() says only "fetch failed", and keeps the reason in the cause. */
+/** fetch() says only "fetch failed", and keeps the reason in the cause, or in the cause's own. */
 function reasonOf({ message, cause }: Error): string {
   if (!(cause instanceof Error)) return message;
-  return `${message} (${cause.message || (cause as NodeJS.ErrnoException).code})`;
+  return `${message} (${reasonOf(cause) || (cause as NodeJS.ErrnoException).code})`;
 }

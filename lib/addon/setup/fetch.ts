@@ -10,6 +10,7 @@ import { downloadFromIndex, downloadWithPip } from "./download.js";
 import { exclusively } from "./lock.js";
 import { supportedVersions, type Pin } from "./pins.js";
 import { announce } from "./progress.js";
+import { proxyAdvice } from "./proxy.js";
 import { unpackWheel } from "./unpack.js";
 import { makeWholeFolder } from "./whole-folder.js";
 
@@ -50,6 +51,8 @@ async function obtainWheel(wheel: string, pin: Pin, scratch: string, attempts: A
   const sources = {
     "pip, with its own settings": () => downloadWithPip(name, scratch),
     [withoutPassword(index)]: () => downloadFromIndex(index, name, scratch),
+    // PyPI has no +cpu wheels, but pip may know of a proxy or a certificate that we do not.
+    "pip, with that index": () => downloadWithPip(name, scratch, index),
   };
   for (const [source, download] of Object.entries(sources)) {
     const arrived = join(scratch, name);
@@ -60,6 +63,7 @@ async function obtainWheel(wheel: string, pin: Pin, scratch: string, attempts: A
     [
       "To mend this, do one of these and run the command again:",
       "  - check the network, or name a mirror in TORCH_DISTRIBUTOR_INDEX_URL;",
+      `  - ${proxyAdvice()};`,
       `  - get ${name} from ${pin.index} by other means, and put it in ${dirname(wheel)};`,
       `  - set LIBTORCH to a folder with the include/ and lib/ of libtorch ${supportedVersions.join(" or ")}.`,
     ].join("\n"),

@@ -16,8 +16,9 @@ export async function runCommand(
   program: string,
   args: string[],
   onLine: (line: string) => void,
+  env = process.env,
 ): Promise<void> {
-  const child = requirePipes(spawn(program, args, { stdio: ["ignore", "pipe", "pipe"] }));
+  const child = requirePipes(spawn(program, args, { stdio: ["ignore", "pipe", "pipe"], env }));
   let lastError = "";
   createInterface(child.stdout).on("line", onLine);
   createInterface(child.stderr).on("line", (line) => {

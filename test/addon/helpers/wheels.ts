@@ -31,8 +31,9 @@ export const sha256 = (bytes: Buffer) => createHash("sha256").update(bytes).dige
 export async function serveIndex(sendWheel: RequestListener, server: Server = createServer()) {
   server.on("request", (request, response) => {
     if (request.url === "/simple/torch/") {
+      response.setHeader("content-type", "text/html");
       response.end(
-        `<a href="/other.whl">x</a><a href="../../files/${encodeURIComponent(wheelName)}#sha256=0">x</a>`,
+        `<a href="/other.whl">x</a><a href="../../files/${encodeURIComponent(wheelName)}#fragment">x</a>`,
       );
     } else if (request.url!.startsWith("/files/torch-"))
       response.writeHead(302, { location: "/storage" }).end();

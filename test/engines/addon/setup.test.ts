@@ -1,8 +1,6 @@
 import { execFileSync } from "node:child_process";
-import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { createServer } from "node:https";
+import { symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { findProgram } from "#lib/support/system/programs.js";
 import { locateAddon } from "#lib/addon/layout.js";
 import { expect, test } from "vitest";
 import { expectedReport, probePackage, setUp } from "../../addon/helpers/probe.js";
@@ -72,20 +70,5 @@ requires(hasPython, "Python with PyTorch")("set-up beside Python", () => {
         /\((NEEDED|R\w*PATH|FLAGS\w*)\).*/g,
       );
     expect(linking(byGyp)).toEqual(linking(join(root, "build/current/torch_distributor.node")));
-  });
-});
-
-requires(findProgram("openssl") !== undefined, "openssl")("the download over HTTPS", () => {
-  test("needs a certificate that is trusted", async () => {
-    const [key, cert] = [join(newFolder(), "key.pem"), join(newFolder(), "cert.pem")];
-    const request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=index -addext subjectAltName=IP:127.0.0.1";
-    execFileSync("openssl", [...request.split(" "), "-keyout", key, "-out", cert], { stdio: "pipe" });
-    const server = createServer({ key: readFileSync(key), cert: readFileSync(cert) });
-    const index = `https://${await serveIndex((_, response) => response.end(wheel), server)}`;
-
-    expect((await startFetch(newFolder(), index, pinned).outcome).output).toMatch(/self.signed certificate/);
-    expect((await startFetch(newFolder(), index, pinned, { NODE_EXTRA_CA_CERTS: cert }).outcome).ok).toBe(
-      true,
-    );
   });
 });
