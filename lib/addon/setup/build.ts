@@ -12,6 +12,7 @@ import {
 import { dirname, join, relative } from "node:path";
 import { addonName, buildRoot, currentLink, isInProject, libtorchLinkName, stampName } from "../layout.js";
 import { buildName, type Libtorch, preloadFor } from "../libtorch.js";
+import { recordCacheUser } from "./cache-users.js";
 import { compileAddon } from "./compile.js";
 import { exclusively } from "./lock.js";
 import { announce } from "./progress.js";
@@ -30,6 +31,7 @@ export async function buildAddon(
 ): Promise<string> {
   const addon = join(folder, addonName);
   const stampFile = join(folder, stampName);
+  if (!isInProject(libtorch)) recordCacheUser();
   await exclusively(folder, async () => {
     mkdirSync(folder, { recursive: true });
     const link = isInProject(libtorch) ? relative(folder, libtorch.root) : libtorch.root;
