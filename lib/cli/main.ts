@@ -34,6 +34,10 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
     summary: "get libtorch and the native addon",
     load: () => import("./setup.js"),
   },
+  cache: {
+    summary: "list or prune the cached libtorch versions and addons",
+    load: () => import("./cache.js"),
+  },
   doctor: {
     summary: "check this installation, and say how to mend it",
     load: () => import("./doctor/index.js"),
