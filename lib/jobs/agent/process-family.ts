@@ -1,3 +1,5 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Variable } from "../../protocol/rank.js";
 import {
@@ -6,6 +8,7 @@ import {
   isShell,
   listProcesses,
   type ProcessEntry,
+  processTableSource,
   readProcess,
   startedWithVariable,
 } from "../../support/system/process-table.js";
@@ -18,6 +21,8 @@ const CLEANER = /torch_shm_manager|multiprocessing\.resource_tracker/;
 const CLEANER_TIMEOUT_MS = 5000;
 /** A process that is stuck in a driver or a dead file system outlasts SIGKILL, and waiting for it helps nobody. */
 const UNKILLABLE_AFTER_MS = 10_000;
+/** In the workspace: the ids of the ranks' process groups. */
+const GROUPS_FILE = "process-groups";
 
 /** Returns whether anything was there to receive it. A negative pid names a process group. */
 export function sendSignal(pid: number, signal: NodeJS.Signals | 0): boolean {
@@ -37,7 +42,8 @@ const isCleaner = ({ pid }: ProcessEntry) => CLEANER.test(commandLineOf(pid).joi
 
 /**
  * A job's ranks and all that descends from them. Each rank leads a process group. A descendant that left the group
- * is known by its parent, or, once it is an orphan, by the workspace variable that it inherited.
+ * is known by its parent, or, once it is an orphan, by the workspace variable that it inherited. With no process table,
+ * only the groups are known.
  */
 export class ProcessFamily {
   readonly #workspace?: string;
@@ -50,13 +56,28 @@ export class ProcessFamily {
     this.#workspace = workspace;
   }
 
+  /** The family that a killed agent has left behind. */
+  static leftIn(workspace: string): ProcessFamily {
+    const family = new ProcessFamily(workspace);
+    try {
+      const groups = readFileSync(join(workspace, GROUPS_FILE), "utf8").match(/\d+(?=\n)/g) ?? [];
+      for (const group of groups) family.#groups.add(Number(group));
+    } catch {
+      // With /proc there is no such file.
+    }
+    return family;
+  }
+
   addGroup(leader: number): void {
     this.#groups.add(leader);
+    this.#recordGroups();
   }
 
   /** The kernel may reuse an empty group's id, and we must not signal an unrelated process. */
   forgetEmptyGroups(): void {
-    for (const group of this.#groups) if (!sendSignal(-group, 0)) this.#groups.delete(group);
+    const empty = [...this.#groups].filter((group) => !sendSignal(-group, 0));
+    for (const group of empty) this.#groups.delete(group);
+    if (empty.length > 0) this.#recordGroups();
   }
 
   /**
@@ -101,6 +122,17 @@ export class ProcessFamily {
     this.#isGone = true;
   }
 
+  /** For `leftIn`. Without /proc, the ranks' environments may be hidden, and with them the workspace variable. */
+  #recordGroups(): void {
+    if (this.#workspace === undefined || processTableSource() === "proc") return;
+    try {
+      const lines = Array.from(this.#groups, (group) => `${group}\n`);
+      writeFileSync(join(this.#workspace, GROUPS_FILE), lines.join(""));
+    } catch {
+      // The record matters only if the agent is killed, so a full disk is no reason to stop the job.
+    }
+  }
+
   #signalGroup(group: number, signal: NodeJS.Signals, members: ProcessEntry[]): void {
     if (this.#isGone || !this.#groups.has(group)) return;
     const own = members.filter((member) => member.group === group);
@@ -118,6 +150,8 @@ export class ProcessFamily {
     // The next attempt's ranks have the same workspace variable.
     if (this.#isGone) return [];
     this.forgetEmptyGroups();
+    if (processTableSource() === "none")
+      return Array.from(this.#groups, (group) => ({ pid: group, parent: 0, group, startTime: 0 }));
     const candidates = listProcesses().filter(({ startTime }) => startTime >= this.#notBefore);
     const members = new Set(candidates.filter((entry) => this.#isMember(entry)));
     for (const { pid, startTime } of members) {

@@ -7,12 +7,14 @@ import type { Duplex } from "node:stream";
 import { requireUnpacked } from "../../support/system/asar.js";
 import { removeFolderOrWarn } from "../../support/system/folders.js";
 import { packageRoot } from "../../support/system/package.js";
+import { processTableSource } from "../../support/system/process-table.js";
 import { requireNode } from "../../support/system/runtime.js";
 import { requirePipes, unrefChild } from "../../support/system/descriptors.js";
 import { streamChannel } from "../../protocol/channel.js";
 import type { AgentChannel } from "../../protocol/messages.js";
 import { Variable } from "../../protocol/rank.js";
 import { MAX_DURATION_MS } from "../../support/validation/checks.js";
+import { warnOnce } from "../../support/validation/warnings.js";
 import { withMpiDescriptor } from "./mpi-descriptor.js";
 import { ProcessFamily } from "./process-family.js";
 
@@ -46,13 +48,22 @@ function agentEnvironment(): NodeJS.ProcessEnv {
 /** Kills the ranks and removes the workspace of an agent that was killed before it could. */
 async function cleanUpAfterAgent(workspace: string): Promise<void> {
   const now = performance.now();
-  await new ProcessFamily(workspace).gone(() => now);
+  await ProcessFamily.leftIn(workspace).gone(() => now);
   await removeFolderOrWarn(workspace);
+}
+
+function warnOfHiddenProcesses(): void {
+  if (processTableSource() !== "none") return;
+  warnOnce(
+    "This host has no /proc and no working ps. Ranks and their children end with the job, but a child that has left " +
+      "its rank's process group, as a daemon does, cannot be found and stays. Mount /proc to have those ended too.",
+  );
 }
 
 /** Starts an agent on this host. Whichever of it and us is killed, the other cleans up. */
 export function spawnAgent({ inheritStdin = false, nodePath }: AgentOptions = {}): SpawnedAgent {
   requireNode();
+  warnOfHiddenProcesses();
   // An app may be built so that its Electron will not run as Node. Then the ranks' Node has to run the agent too.
   const node = (process.versions.electron && nodePath) || process.execPath;
   const main = requireUnpacked(join(packageRoot, "dist/jobs/agent/main.js"));

@@ -1,58 +1,66 @@
-/** What we read of other processes. Without Linux's /proc the table is empty. */
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
-import { constants } from "node:os";
+/** What we read of other processes: from Linux's /proc, or else from `ps`, as on macOS. */
+import { existsSync } from "node:fs";
+import { procTable } from "./proc-table.js";
+import { psTable } from "./ps-table.js";
 
 export interface ProcessEntry {
   pid: number;
   parent: number;
   group: number;
-  /** In clock ticks since boot. With the pid, it tells a process from a later one that got the same pid. */
+  /** Only for comparing. With the pid, it tells a process from a later one that got the same pid. */
   startTime: number;
 }
 
-function readProc(pid: number, file: string): string {
+/** Of a process that has ended, or that we may not look at, each of these gives nothing. */
+export interface ProcessTable {
+  read(pid: number): ProcessEntry | undefined;
+  list(): ProcessEntry[];
+  commandLineOf(pid: number): string[];
+  /** The path of its executable. */
+  programOf(pid: number): string;
+  /** For a process that `list` has just given. */
+  startedWithVariable(pid: number, name: string, value: string): boolean;
+}
+
+function exists(pid: number): boolean {
   try {
-    return readFileSync(`/proc/${pid}/${file}`, "utf8");
-  } catch {
-    return "";
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "EPERM";
   }
 }
 
-export function readProcess(pid: number): ProcessEntry | undefined {
-  const stat = readProc(pid, "stat");
-  // The name comes before these fields, in brackets, and may itself hold brackets and spaces.
-  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  if (stat === "" || fields[0] === "Z") return undefined;
-  return { pid, parent: Number(fields[1]), group: Number(fields[2]), startTime: Number(fields[19]) };
+/** Linux's own `ps` needs /proc too. Without both, we can tell only whether a process exists. */
+const noTable: ProcessTable = {
+  read: (pid) => (exists(pid) ? { pid, parent: 0, group: pid, startTime: 0 } : undefined),
+  list: () => [],
+  commandLineOf: () => [],
+  programOf: () => "",
+  startedWithVariable: () => false,
+};
+
+const tables = { proc: procTable, ps: psTable, none: noTable };
+let source: keyof typeof tables | undefined;
+
+export function processTableSource(): keyof typeof tables {
+  return (source ??= existsSync("/proc/self/stat") ? "proc" : psTable.read(process.pid) ? "ps" : "none");
 }
 
-export function listProcesses(): ProcessEntry[] {
-  if (process.platform !== "linux") return [];
-  return readdirSync("/proc").flatMap((name) => (/^\d+$/.test(name) && readProcess(Number(name))) || []);
-}
+const table = () => tables[processTableSource()];
 
+export const readProcess = (pid: number): ProcessEntry | undefined => table().read(pid);
+export const listProcesses = (): ProcessEntry[] => table().list();
+export const commandLineOf = (pid: number): string[] => table().commandLineOf(pid);
+
+export const startedWithVariable = (pid: number, name: string, value: string): boolean =>
+  table().startedWithVariable(pid, name, value);
+
+/** A driver polls this, and starting `ps` each time would stall its event loop. */
 export const isRunning = ({ pid, startTime }: ProcessEntry): boolean =>
-  readProcess(pid)?.startTime === startTime;
-
-export const commandLineOf = (pid: number): string[] => readProc(pid, "cmdline").split("\0");
+  processTableSource() === "proc" ? readProcess(pid)?.startTime === startTime : exists(pid);
 
 /** By its program, since a process that runs a script has the script's name. */
-export function isShell(pid: number): boolean {
-  try {
-    return /\/((ba|da|k|z)?sh|busybox)$/.test(readlinkSync(`/proc/${pid}/exe`));
-  } catch {
-    return false;
-  }
-}
+export const isShell = (pid: number): boolean =>
+  /(^|\/)((ba|da|k|z)?sh|busybox)$/.test(table().programOf(pid));
 
-export function handlesSignal(pid: number, signal: NodeJS.Signals): boolean {
-  const mask = /^SigCgt:\s*(\w+)/m.exec(readProc(pid, "status"))?.[1] ?? "0";
-  return ((BigInt(`0x${mask}`) >> BigInt(constants.signals[signal] - 1)) & 1n) === 1n;
-}
-
-/** Whether it is inside system call 0, which is `read`, on descriptor 0. */
-export const isReadingStdin = (pid: number): boolean => readProc(pid, "syscall").startsWith("0 0x0 ");
-
-export function startedWithVariable(pid: number, name: string, value: string): boolean {
-  return `\0${readProc(pid, "environ")}`.includes(`\0${name}=${value}\0`);
-}
+export { handlesSignal, isReadingStdin } from "./proc-table.js";
