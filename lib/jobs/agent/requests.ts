@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { closeSync, openSync } from "node:fs";
+import { closeSync, existsSync, openSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { streamChannel } from "../../protocol/channel.js";
@@ -34,8 +34,13 @@ async function answerRank(socket: Socket, answer: Answer): Promise<never> {
 export async function serveRequests(workspace: string, answer: Answer): Promise<RequestServer> {
   const folder = openSync(workspace, "r");
   let path = join(workspace, SOCKET_NAME);
-  if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES)
+  if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES) {
+    if (!existsSync("/proc/self/fd"))
+      throw new Error(
+        `The path ${path} is too long for a socket. Set TMPDIR to a folder with a shorter path.`,
+      );
     path = `/proc/${process.pid}/fd/${folder}/${SOCKET_NAME}`;
+  }
 
   const server = createServer((socket) => void answerRank(socket, answer).catch(() => socket.destroy()));
   await once(server.listen(path), "listening");

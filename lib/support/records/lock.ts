@@ -7,7 +7,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { existsSync, readdirSync, readlinkSync, rmSync, statSync, utimes, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { readProcess } from "../system/process-table.js";
+import { processTableSource, readProcess } from "../system/process-table.js";
 
 /** The host, pid, start time, the folder's inode, a random part, and the parent's pid if the writer ends with it. */
 export const CLAIM = /^\.lock-(\w+)-(\d+)-(\d+)-(\d+)-[^\W_]+(?:_(\d+))?$/;
@@ -17,9 +17,10 @@ const STALE_MS = 60_000;
 
 /** Names the processes that we can see. A container has its own. */
 function hostKey(): string {
-  const pids = existsSync("/proc/self/ns/pid")
-    ? readlinkSync("/proc/self/ns/pid")
-    : randomBytes(8).toString("hex");
+  let pids = randomBytes(8).toString("hex");
+  if (existsSync("/proc/self/ns/pid")) pids = readlinkSync("/proc/self/ns/pid");
+  // macOS has no containers, so there the host's name is enough.
+  else if (processTableSource() === "ps") pids = "";
   return createHash("sha256").update(`${hostname()} ${pids}`).digest("hex").slice(0, 12);
 }
 
