@@ -117,7 +117,7 @@ describe("a driver in an asar archive", () => {
 
   test.for([
     ["node_modules", "jobs/sum.mjs"],
-    ["jobs", "agent/main.js"],
+    ["jobs", "agent/electron-entry.js"],
   ])("with only %s unpacked, names what is still packed", async ([unpackDir, file]) => {
     await expect(launch(await pack(unpackDir))).rejects.toThrow(`${file} is packed in an asar archive`);
   });

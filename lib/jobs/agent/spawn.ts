@@ -15,6 +15,7 @@ import type { AgentChannel } from "../../protocol/messages.js";
 import { Variable } from "../../protocol/rank.js";
 import { MAX_DURATION_MS } from "../../support/validation/checks.js";
 import { warnOnce } from "../../support/validation/warnings.js";
+import { awaitGreeting, ELECTRON_ENTRY, FUSE_PROBLEM, refuseInCopyOfApp } from "./electron.js";
 import { withMpiDescriptor } from "./mpi-descriptor.js";
 import { ProcessFamily } from "./process-family.js";
 
@@ -66,12 +67,17 @@ export function spawnAgent({ inheritStdin = false, nodePath }: AgentOptions = {}
   warnOfHiddenProcesses();
   // An app may be built so that its Electron will not run as Node. Then the ranks' Node has to run the agent too.
   const node = (process.versions.electron && nodePath) || process.execPath;
-  const main = requireUnpacked(join(packageRoot, "dist/jobs/agent/main.js"));
+  const isElectron = Boolean(process.versions.electron) && node === process.execPath;
+  if (isElectron) refuseInCopyOfApp();
+  const main = requireUnpacked(join(packageRoot, isElectron ? ELECTRON_ENTRY : "dist/jobs/agent/main.js"));
   const workspace = resolve(tmpdir(), `torch-distributor-${randomBytes(6).toString("hex")}`);
   // Detached, the agent outlives whatever kills the driver or its process group. It then sees its channel close.
   const child = spawn(node, [main, workspace], {
     detached: true,
-    ...withMpiDescriptor([inheritStdin ? "inherit" : "ignore", "ignore", "pipe", "pipe"], agentEnvironment()),
+    ...withMpiDescriptor(
+      [inheritStdin ? "inherit" : "ignore", isElectron ? "pipe" : "ignore", "pipe", "pipe"],
+      agentEnvironment(),
+    ),
   });
   requirePipes(child);
   let stderr = "";
@@ -94,12 +100,15 @@ export function spawnAgent({ inheritStdin = false, nodePath }: AgentOptions = {}
       cause,
     });
   }
+  const isAgent = isElectron ? awaitGreeting(child) : Promise.resolve(true);
+  void isAgent.then((is) => is || channel.close());
   let closed = false;
   const agent: AgentChannel = {
     send: (command) => channel.send(command),
     receive: () =>
       channel.receive().catch(async (error: unknown) => {
-        throw closed ? error : new Error(await ending);
+        if (closed) throw error;
+        throw new Error((await isAgent) ? await ending : `${FUSE_PROBLEM}\n${stderr}`.trim());
       }),
     close() {
       closed = true;
@@ -127,7 +136,7 @@ export function spawnAgent({ inheritStdin = false, nodePath }: AgentOptions = {}
     async release(graceMs = 0) {
       agent.close();
       await waitForExit(graceMs);
-      if (child.exitCode !== 0) await cleanUpAfterAgent(workspace);
+      if (child.exitCode !== 0 || !(await isAgent)) await cleanUpAfterAgent(workspace);
     },
   };
 }

@@ -3,8 +3,8 @@
 import { spawnSync } from "node:child_process";
 import { findProgram } from "#lib/support/system/programs.js";
 import { describe, expect, test } from "vitest";
-import { until, useSandbox } from "../../helpers/sandbox.js";
-import { requires } from "../helpers/python.js";
+import { until, useSandbox } from "../../../helpers/sandbox.js";
+import { requires } from "../../helpers/python.js";
 
 const sandbox = useSandbox();
 const canHide = spawnSync("unshare", ["--mount", "mount", "-t", "tmpfs", "none", "/proc"]).status === 0;
