@@ -29,7 +29,8 @@ async function createClient(): Promise<S3> {
   const { S3 } = await importOptional(
     "@aws-sdk/client-s3",
     "An s3:// path",
-    () => import("@aws-sdk/client-s3"),
+    // Without the catch, esbuild refuses to bundle a driver whose project lacks the package.
+    () => import("@aws-sdk/client-s3").catch((error: Error) => Promise.reject(error)),
   );
   const { AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3, AWS_DEFAULT_REGION, AWS_MAX_ATTEMPTS } = process.env;
   return new S3({
