@@ -35,7 +35,7 @@ function advice(error: Error): string {
     return `${setup} If this node_modules is a copy, as in a Docker image, run it with --in-project before copying.`;
   }
   if (!/version `(GLIBCXX|CXXABI)_/.test(error.message)) {
-    return `${setup} Installing the package does that only where install scripts are switched on.`;
+    return `${setup} Installing the package does that only where install scripts run, which they do not under npm 12 or pnpm.`;
   }
   const libtorch = libtorchInUse();
   const libstdcxx = libtorch && libstdcxxOf(libtorch);

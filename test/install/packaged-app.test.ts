@@ -1,10 +1,10 @@
 import { chmodSync, cpSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { createPackageWithOptions } from "@electron/asar";
-import { build } from "esbuild";
+import { build, transformSync } from "esbuild";
 import { beforeAll, describe, expect, test } from "vitest";
 import { locateAddon } from "#lib/addon/layout.js";
-import { Project, tarball } from "./helpers/project.js";
+import { Project, readOurs, tarball } from "./helpers/project.js";
 
 const app = new Project({
   "jobs/sum.mjs": `
@@ -87,6 +87,10 @@ describe("a driver in an asar archive", () => {
       };`,
   };
 
+  const recipe = /```ts\n(import { execFile[^]*?)```/.exec(readOurs("docs/electron.md"))[1];
+  const setUpRecipe = `${transformSync(recipe, { loader: "ts" }).code}
+    await setUp(process.cwd(), "user-data");`;
+
   async function pack(unpackDir: string) {
     const resources = new Project(standIn);
     chmodSync(resources.path("electron"), 0o755);
@@ -104,10 +108,19 @@ describe("a driver in an asar archive", () => {
 
   test("sets up and starts ranks with ELECTRON_RUN_AS_NODE, from the unpacked files", async () => {
     const resources = await pack("{node_modules,jobs}");
-    const env = { TORCH_DISTRIBUTOR_BUILD_DIR: resources.path("user-data") };
-    const cli = "app.asar.unpacked/node_modules/torch-distributor/dist/cli/main.js";
-    await resources.run(["./electron", cli, "setup"], { ...env, ELECTRON_RUN_AS_NODE: "1" });
+    const env = { TORCH_DISTRIBUTOR_BUILD_DIR: resources.path("user-data/addon") };
+    resources.write({ "set-up.mjs": setUpRecipe });
+    await resources.run(["node", "--require=./electron.cjs", "set-up.mjs"]);
     expect(await launch(resources, env)).toBe("2 from Electron\n6\n");
+  });
+
+  test("with the runAsNode fuse off, the documented set-up stops at the app's first copy", async () => {
+    const electron = `#!/bin/sh\nexec node --require "$0.cjs" set-up.mjs "$@"`;
+    const resources = new Project({ ...standIn, electron, "set-up.mjs": setUpRecipe });
+    chmodSync(resources.path("electron"), 0o755);
+    await expect(resources.run([resources.path("electron")])).rejects.toThrow(
+      "Set-up needs the runAsNode fuse on",
+    );
   });
 
   test("starts everything with nodePath, where Electron will not run as Node", async () => {

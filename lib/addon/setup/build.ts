@@ -74,7 +74,7 @@ async function firstToLoad(
     const failure = await loadFailure(trial, preloadFor(libtorch, process.env));
     rmSync(trial);
     if (!failure) return addon;
-    announce(`Passing over ${addon}: ${failure}`);
+    announce(`Skipping ${addon}, which does not load: ${failure}`);
   }
   return undefined;
 }

@@ -52,7 +52,7 @@ test("an addon serves other projects with no compiler, while it loads and their 
   writeFileSync(join(prebuilds, readdirSync(prebuilds, { recursive: true }).at(-1)), "for another system");
   expect(await setUp(prebuilt, noCompiler)).toMatchObject({
     ok: true,
-    progress: expect.stringMatching(/^Passing over .*prebuilds.*too short/),
+    progress: expect.stringMatching(/^Skipping .*prebuilds.*too short/),
   });
 });
 

@@ -1,6 +1,7 @@
 // Runs once before these tests: makes a git repository of the working tree, and a tarball with the prebuilt addon.
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, realpathSync, symlinkSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { packageRoot } from "#lib/support/system/package.js";
@@ -23,5 +24,5 @@ export default function pack({ provide }) {
   symlinkSync(join(packageRoot, "node_modules"), join(repository, "node_modules"));
   const name = run(repository, "npm", "pack", "--silent", "--pack-destination", scratch).trim();
   provide("packed", { scratch, tarball: join(scratch, name), gitUrl: `git+file://${repository}` });
-  return () => rmSync(scratch, { recursive: true, force: true });
+  return () => rm(scratch, { recursive: true, force: true });
 }

@@ -30,16 +30,16 @@ export class Project {
   readonly folder = join(mkdtempSync(join(scratch, "project-")), "my project");
   readonly env: NodeJS.ProcessEnv = {
     ...process.env,
-    PATH: linkFolder({
-      node: process.execPath,
-      ...Object.fromEntries(["npm", "npx", "sh"].map((name) => [name, findProgram(name)])),
-    }),
+    npm_config_prefer_offline: "true",
     TORCH_DISTRIBUTOR_CACHE: linkFolder({ libtorch: cachePath("libtorch") }),
     LIBTORCH: undefined,
     NODE_PATH: undefined,
   };
 
-  constructor(files: Record<string, string> = {}) {
+  /** `programs` go on the PATH, beside or in place of the usual ones. */
+  constructor(files: Record<string, string> = {}, programs: Record<string, string> = {}) {
+    const usual = Object.fromEntries(["npm", "npx", "sh"].map((name) => [name, findProgram(name)]));
+    this.env.PATH = linkFolder({ node: process.execPath, ...usual, ...programs });
     mkdirSync(this.folder);
     this.write({ "package.json": "{}", ...files });
   }
@@ -56,8 +56,7 @@ export class Project {
     return stdout + stderr;
   }
 
-  install = (...args: string[]) =>
-    this.run(["npm", "install", "--prefer-offline", "--no-audit", "--no-fund", ...args]);
+  install = (...args: string[]) => this.run(["npm", "install", "--no-audit", "--no-fund", ...args]);
   cli = (args: string[], env = {}) => this.run(["npx", "--no", "torch-distributor", ...args], env);
 
   async expectToTrain(command: string[], env = {}): Promise<void> {
