@@ -27,6 +27,8 @@ describe("the tarball", () => {
       /^python\/.*(\.py|py\.typed)$/,
       /^python\/autoload\/.*\.dist-info\/(METADATA|entry_points\.txt)$/,
       /^docs\//,
+      /^docker\//,
+      /^proto\/.*\.proto$/,
       /^prebuilds\/.*\.node$/,
     ];
     const isNeeded = (name: string) => needed.some((pattern) => pattern.test(name.replace("package/", "")));
