@@ -49,6 +49,7 @@ export class Driver implements JobControl {
       );
     const timer =
       timeoutMs === undefined ? undefined : setTimeout(() => void this.#timeOut(timeoutMs), timeoutMs);
+    using _pool = plan.pool?.hold();
     using _ = onAnyAbort(signals, abort);
     using _starter = onStarterKilled((signalIsKnown) => {
       // The signal that killed npm may have been a scheduler's warning, which a rank may be waiting for to save.

@@ -51,7 +51,6 @@ export class Supervisor {
 
   /** Resolves to the ranks' values. Either way, it settles only when nothing of the job is left. */
   async run(): Promise<unknown[]> {
-    using _ = this.#plan.pool?.hold();
     try {
       for (;;) {
         const values = await this.#runOnAllocation(await this.#allocate());

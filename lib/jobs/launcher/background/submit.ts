@@ -9,6 +9,7 @@ import { conditionFlags } from "../../../payload/loader.js";
 import { requireUnpacked } from "../../../support/system/asar.js";
 import { removeFolderOrWarn } from "../../../support/system/folders.js";
 import { packageRoot } from "../../../support/system/package.js";
+import { spawnAgent } from "../../agent/spawn.js";
 import type { ClusterOptions } from "../../clusters/kinds.js";
 import { isInAllocation } from "../../clusters/slurm/allocation.js";
 import { type Batch, submitBatch } from "../../clusters/slurm/batch.js";
@@ -36,6 +37,19 @@ export function needsBatch(cluster: ClusterOptions | undefined): cluster is Batc
   return cluster?.kind === "slurm" && !isInAllocation();
 }
 
+/** An app whose runAsNode fuse is off would open a copy of itself as the driver. Starting an agent finds that out. */
+async function requireRunAsNode(): Promise<void> {
+  const { agent, release } = spawnAgent();
+  try {
+    await agent.send({ type: "status", id: 0, withStacks: false });
+    await agent.receive();
+  } catch (cause) {
+    throw new Error(`The job could not be submitted: ${(cause as Error).message}.`);
+  } finally {
+    await release();
+  }
+}
+
 /** Resolves once the driver has begun its record. */
 async function startLocally([program, ...args]: string[], folder: string): Promise<void> {
   const log = openSync(join(folder, BackgroundFile.log), "a");
@@ -56,6 +70,7 @@ async function startLocally([program, ...args]: string[], folder: string): Promi
 
 export async function submitJob({ id, script, order, nodePath, batch }: Submission): Promise<void> {
   const { chunks } = pack({ order });
+  if (process.versions.electron && !nodePath) await requireRunAsNode();
   await pruneJobs();
   const folder = makeJobFolder(id);
   try {

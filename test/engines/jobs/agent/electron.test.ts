@@ -6,7 +6,7 @@ import { useSandbox } from "../../../helpers/sandbox.js";
 const sandbox = useSandbox();
 
 /** `inCopy` is what the app does when it is started in place of Node. */
-async function launch({ fuse = true, inCopy = "" }) {
+async function launch({ fuse = true, inCopy = "", call = "run" }) {
   const app = fuse ? "" : sandbox.path("app.js");
   const executable = sandbox.write("electron", `#!/bin/sh\nexec ${process.execPath} ${app} "$@"`);
   sandbox.write(
@@ -17,11 +17,11 @@ async function launch({ fuse = true, inCopy = "" }) {
      process.versions.electron = "45.0.0";
      process.execPath = ${JSON.stringify(executable)};
      appendFileSync("windows", "opened\\n");
-     const train = () => new TorchDistributor({ numProcesses: 1, maxRestarts: 2 }).run(() => "trained");
+     const train = () => new TorchDistributor({ numProcesses: 1, maxRestarts: 2 }).${call}(() => "trained");
      if (process.argv.length > 2) { ${inCopy} }
      else console.log(await train().catch((error) => error.message));`,
   );
-  const { stdout } = await sandbox.node(["app.js"]).done;
+  const { stdout } = await sandbox.node(["app.js"], { env: { XDG_STATE_HOME: sandbox.folder } }).done;
   return { stdout, windows: sandbox.read("windows").split("\n").length - 1 };
 }
 
@@ -39,5 +39,12 @@ describe("with the fuse off, the job fails with the fix, and leaves nothing, whe
       stdout: expect.stringMatching(/runAsNode fuse .* FuseV1Options\.RunAsNode .* nodePath/),
       windows: 2,
     });
+  });
+});
+
+test("with the fuse off, submit() fails with the fix too", async () => {
+  expect(await launch({ fuse: false, call: "submit" })).toEqual({
+    stdout: expect.stringContaining("runAsNode fuse"),
+    windows: 2,
   });
 });
