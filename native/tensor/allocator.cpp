@@ -2,6 +2,7 @@
 
 #include <c10/core/CPUAllocator.h>
 #include <malloc.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
@@ -17,6 +18,37 @@ struct alignas(64) Header {
   size_t bytes;
   void* allocation;
 };
+
+// Larger blocks come straight from the kernel, as they would through glibc's malloc. Electron has another
+// malloc, which ends the process when asked for 2 GiB at once, or for 16 GiB in all.
+constexpr size_t kLargestFromMalloc = 32 << 20;
+
+// Room to align by hand, since glibc's aligned_alloc is several times slower and fragments the heap.
+constexpr size_t kOverhead = 2 * sizeof(Header);
+
+void* mallocOrMap(size_t bytes) {
+  if (bytes <= kLargestFromMalloc) return std::malloc(bytes + kOverhead);
+  if (bytes > SIZE_MAX - kOverhead) return nullptr;
+  void* pages = mmap(nullptr, bytes + kOverhead, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return pages == MAP_FAILED ? nullptr : pages;
+}
+
+Header* allocateBlock(size_t bytes) {
+  void* allocation = mallocOrMap(bytes);
+  TORCH_CHECK_WITH(OutOfMemoryError, allocation, "Out of memory: a tensor of ", bytes,
+                   " bytes does not fit.");
+  const auto aligned =
+      (reinterpret_cast<uintptr_t>(allocation) + alignof(Header) - 1) & ~(alignof(Header) - 1);
+  return new (reinterpret_cast<void*>(aligned)) Header{bytes, allocation};
+}
+
+void freeBlock(Header* header) {
+  if (header->bytes <= kLargestFromMalloc) {
+    std::free(header->allocation);
+  } else {
+    munmap(header->allocation, header->bytes + kOverhead);
+  }
+}
 
 // Dropped tensors are freed in batches, after which malloc hands the pages back to the kernel and the next
 // step faults them in again. Training asks for the same sizes over and over, so recent blocks are kept.
@@ -39,13 +71,13 @@ class RecentBlocks {
     blocks_.push_front({header->bytes, header});
     for (held_ += header->bytes; held_ > kCapacity; blocks_.pop_back()) {
       held_ -= blocks_.back().bytes;
-      std::free(blocks_.back().header->allocation);
+      freeBlock(blocks_.back().header);
     }
   }
 
   void clear() {
     std::lock_guard lock(mutex_);
-    for (const Block& block : blocks_) std::free(block.header->allocation);
+    for (const Block& block : blocks_) freeBlock(block.header);
     blocks_.clear();
     held_ = 0;
   }
@@ -68,17 +100,6 @@ class RecentBlocks {
 RecentBlocks& recent = *new RecentBlocks;
 std::atomic<int64_t> allocated{0};
 
-// Aligns by hand, since glibc's aligned_alloc is several times slower and fragments the heap.
-Header* allocateBlock(size_t bytes) {
-  constexpr size_t kOverhead = 2 * sizeof(Header);
-  void* allocation = bytes < SIZE_MAX - kOverhead ? std::malloc(bytes + kOverhead) : nullptr;
-  TORCH_CHECK_WITH(OutOfMemoryError, allocation, "Out of memory: a tensor of ", bytes,
-                   " bytes does not fit.");
-  const auto aligned =
-      (reinterpret_cast<uintptr_t>(allocation) + alignof(Header) - 1) & ~(alignof(Header) - 1);
-  return new (reinterpret_cast<void*>(aligned)) Header{bytes, allocation};
-}
-
 void release(void* data) {
   if (!data) return;
   Header* header = static_cast<Header*>(data) - 1;
@@ -86,7 +107,7 @@ void release(void* data) {
   if (RecentBlocks::worthKeeping(header->bytes)) {
     recent.keep(header);
   } else {
-    std::free(header->allocation);
+    freeBlock(header);
   }
 }
 
