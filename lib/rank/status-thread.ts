@@ -5,13 +5,13 @@ import { streamChannel } from "../protocol/channel.js";
 import type { RankActivity } from "../protocol/messages.js";
 import type { RankReply, RankRequest } from "../protocol/rank.js";
 import { type GroupProgress, readProgress } from "./progress.js";
-import type { StatusThreadData } from "./status.js";
+import type { StatusMessage, StatusThreadData } from "./status.js";
 
 const { socket, rank } = workerData as StatusThreadData;
 const groups = new Map<string, GroupProgress>();
-parentPort!.on("message", (progress: GroupProgress) => {
-  if (progress.counters) groups.set(progress.id, progress);
-  else groups.delete(progress.id);
+parentPort!.on("message", (message: StatusMessage) => {
+  if (message.type === "group") groups.set(message.progress.id, message.progress);
+  if (message.type === "group-closed") groups.delete(message.id);
 });
 
 async function describe(wantsStack = false): Promise<RankActivity> {
