@@ -10,6 +10,9 @@ const shared = {
   env: { AWS_EC2_METADATA_DISABLED: "true" },
 };
 
+/** Where it is set, each Node process spends 60 ms reading those certificates. Only the install tests reach a registry. */
+const offline = { ...shared, env: { ...shared.env, NODE_EXTRA_CA_CERTS: "" } };
+
 export default defineConfig({
   test: {
     // The default would run one file at a time on two cores, though tests often wait on their ranks.
@@ -17,14 +20,14 @@ export default defineConfig({
     projects: [
       {
         test: {
-          ...shared,
+          ...offline,
           name: "unit",
           include: ["test/**/*.test.ts"],
           exclude: ["test/engines/**", "test/install/**"],
         },
       },
       {
-        test: { ...shared, name: "engines", include: ["test/engines/**/*.test.ts"] },
+        test: { ...offline, name: "engines", include: ["test/engines/**/*.test.ts"] },
       },
       {
         test: {

@@ -26,6 +26,7 @@ import {
 import {
   type FederatedTask, readUsers, runFederated, splitByLabel, splitIid, type TaskFactory,
 } from "torch-distributor/federated";
+import { selectSpawner } from "torch-distributor/kubernetes";
 import { decomposeGraph, RemoteExecutor } from "torch-distributor/remote";
 import {
   ASHAScheduler, choice, gridSearch, lograndint, loguniform, qlograndint, qloguniform, qrandint, qrandn, quniform,

@@ -88,9 +88,8 @@ test("a host's log files arrive while its ranks run", async () => {
   const log = () =>
     sandbox.read("logs", readdirSync(sandbox.path("logs"))[0], "node_0/attempt_0/0/stdout.log");
   await until(() => expect(log()).toBe("live\n"));
-  expect((await job.status()).ranks).toMatchObject([
-    { host: "n0", stack: expect.arrayContaining([expect.stringContaining("submitted.test.ts")]) },
-  ]);
+  const stack = expect.arrayContaining([expect.stringContaining("submitted.test.ts")]);
+  await until(async () => expect((await job.status()).ranks).toMatchObject([{ host: "n0", stack }]));
   job.cancel();
   await failureOf(job.result);
   expect(log()).toBe("live\n");
@@ -102,7 +101,7 @@ test("log files that cannot be brought back are named, and the job keeps its res
   const notices = collect(distributor, "notice");
   expect(await distributor.run(() => (console.log("lost"), 7))).toBe(7);
   expect(notices).toEqual([
-    { message: expect.stringMatching(/log files are incomplete: .*ENOTDIR/) },
+    { message: expect.stringMatching(/its record is incomplete: .*ENOTDIR/) },
     { message: expect.stringMatching(/log files are incomplete: .*stdout\.log.*ENOTDIR/) },
     { message: expect.stringMatching(/^Not all log files of n0 came back: .*ENOTDIR/) },
   ]);

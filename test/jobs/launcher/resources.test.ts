@@ -42,7 +42,10 @@ describe.skipIf(!canMakeSmallDisk)("on a full disk", () => {
       }).catch((error) => error);
       return { cause: String(cause), notices };`);
     expect(cause).toBe("RangeError: mine");
-    expect(notices).toEqual([expect.stringMatching(/log files are incomplete: .*stdout\.log .*ENOSPC/)]);
+    expect(notices).toEqual([
+      expect.stringMatching(/log files are incomplete: .*stdout\.log .*ENOSPC/),
+      expect.stringContaining("its record is incomplete"),
+    ]);
   });
 
   test("a checkpoint is refused, and the one before stays whole", async () => {

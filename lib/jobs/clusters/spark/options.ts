@@ -38,7 +38,7 @@ export interface SparkOptions extends EngineOptions {
    * Rows for the ranks to train on. Each rank finds its share, as Arrow files, in `getContext().dataFiles`.
    *
    * @example
-   * cluster: { kind: "spark", dataFrame: { path: "hdfs:///tables/events" } }
+   * new TorchDistributor({ cluster: { kind: "spark", dataFrame: { path: "hdfs:///tables/events" } } });
    */
   dataFrame?: DataFrameSource;
   /** Runs even where `spark.ssl.enabled` is set, though the ranks' tensors are not encrypted. */

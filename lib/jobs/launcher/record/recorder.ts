@@ -7,7 +7,6 @@ import { parseJson } from "../../../support/records/json.js";
 import { lockFolder } from "../../../support/records/lock.js";
 import { eventFileName, firstEvents, scalarsEvent } from "../../../support/records/tensorboard.js";
 import { flatten, numberAt } from "../../../support/records/values.js";
-import { incompleteLogs } from "../../agent/log-file.js";
 import type { Emit, JobEvents, ReportEvent } from "../events.js";
 import { toPlainFailure } from "../outcome.js";
 import type { JobPlan } from "../plan.js";
@@ -133,6 +132,6 @@ export class Recorder {
   #fail(error: unknown): void {
     if (this.#hasFailed) return;
     this.#hasFailed = true;
-    this.#notify(incompleteLogs(this.#options.folder, error as Error));
+    this.#notify(`The job goes on, but its record is incomplete: ${(error as Error).message}`);
   }
 }

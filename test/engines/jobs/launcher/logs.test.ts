@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { getContext } from "torch-distributor";
-import { collect, failureOf, quiet, stateOf, until, useSandbox } from "../../helpers/sandbox.js";
+import { collect, failureOf, quiet, stateOf, until, useSandbox } from "../../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 

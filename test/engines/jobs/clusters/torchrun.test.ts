@@ -5,7 +5,7 @@ import { beforeEach, expect, test } from "vitest";
 import { NODE_TOPIC, PUBLIC_TOKEN } from "#lib/jobs/clusters/torchrun/messages.js";
 import { RemoteHost } from "#lib/jobs/hosts/driver/remote-host.js";
 import { LinkAcceptor } from "#lib/jobs/link/index.js";
-import { freePort, until, useSandbox } from "../../helpers/sandbox.js";
+import { freePort, until, useSandbox } from "../../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 let port;

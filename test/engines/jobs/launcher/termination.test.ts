@@ -5,7 +5,7 @@ import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { getContext, report } from "torch-distributor";
-import { collect, failureOf, FOREVER_MS, quiet, until, useSandbox } from "../../helpers/sandbox.js";
+import { collect, failureOf, FOREVER_MS, quiet, until, useSandbox } from "../../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { hostBackends } from "./helpers/ranks.js";
-import { type Rank, startRanks } from "./helpers/unsupervised.js";
+import { hostBackends } from "../../distributed/helpers/ranks.js";
+import { type Rank, startRanks } from "../../distributed/helpers/unsupervised.js";
 
 /** All-reduces until it fails, then stays alive, so that no rank learns of the fault from another's exit. */
 const busyLoop = `

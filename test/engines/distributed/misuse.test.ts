@@ -1,8 +1,8 @@
 import { initProcessGroup } from "torch-distributor/distributed";
 import * as torch from "torch-distributor/torch";
 import { describe, expect, test } from "vitest";
-import { hostBackends, onRanks, thrownBy } from "./helpers/ranks.js";
-import { startRanks } from "./helpers/unsupervised.js";
+import { hostBackends, onRanks, thrownBy } from "../../distributed/helpers/ranks.js";
+import { startRanks } from "../../distributed/helpers/unsupervised.js";
 
 const floats = (count: number) => new Float32Array(count);
 

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { getContext, report } from "torch-distributor";
 import { initProcessGroup } from "torch-distributor/distributed";
 import * as torch from "torch-distributor/torch";
-import { collect, failureOf, FOREVER_MS, quiet, until, useSandbox } from "../../helpers/sandbox.js";
+import { collect, failureOf, FOREVER_MS, quiet, until, useSandbox } from "../../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 

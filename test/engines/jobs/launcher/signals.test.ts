@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { cli, until, useSandbox } from "../../helpers/sandbox.js";
+import { cli, until, useSandbox } from "../../../helpers/sandbox.js";
 
 const sandbox = useSandbox();
 const run = `"${process.execPath}" "${cli}" run`;

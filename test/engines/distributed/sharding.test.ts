@@ -11,9 +11,9 @@ import {
 import * as torch from "torch-distributor/torch";
 import { nn, optim } from "torch-distributor/torch";
 import { collectAll } from "#lib/torch/memory.js";
-import { useSandbox } from "../helpers/sandbox.js";
-import { onRanks, thrownBy, withWarnings } from "./helpers/ranks.js";
-import { Model, setUp, train } from "./helpers/sharded-training.js";
+import { useSandbox } from "../../helpers/sandbox.js";
+import { onRanks, thrownBy, withWarnings } from "../../distributed/helpers/ranks.js";
+import { Model, setUp, train } from "../../distributed/helpers/sharded-training.js";
 
 const sandbox = useSandbox();
 const close = (values) => values.map((value) => expect.closeTo(value, 9));
@@ -49,7 +49,9 @@ test("what 3 ranks saved goes on with 2 ranks, and with a plain model", async ()
     return train(parts, group, 2, 4);
   };
   expect([await resume(), ...(await onRanks(2, {}, resume))]).toEqual([expected, expected, expected]);
-  expect(await resume(undefined, new URL("fixtures/sharded-1", import.meta.url))).toEqual(expected);
+  expect(await resume(undefined, new URL("../../distributed/fixtures/sharded-1", import.meta.url))).toEqual(
+    expected,
+  );
 
   await expect(loadSharded(folder, { net: new Model() })).rejects.toThrow(
     'nothing named "net". It has model, optimizer',

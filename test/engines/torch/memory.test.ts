@@ -1,6 +1,6 @@
 import * as torch from "torch-distributor/torch";
 import { expect, test } from "vitest";
-import { inOwnProcess, lateGrowth } from "../helpers/memory.js";
+import { inOwnProcess, lateGrowth } from "../../helpers/memory.js";
 
 const { nn, optim } = torch;
 
