@@ -1,13 +1,14 @@
 // Which transports a group gets, and connecting them.
 
 import { addon } from "../addon/addon.js";
+import { nameRanks } from "../protocol/rank.js";
 import { inBackground } from "../addon/background.js";
 import type { Membership, NativeGroup, NativeTransport } from "../addon/distributed-api.js";
 import { type GroupProgress, markJoined, newProgress } from "../rank/progress.js";
 import { showGroup } from "../rank/status.js";
 import { agreeOnNccl, claimGpu } from "./gpus.js";
 import { announceHost, connectHosts, findHosts, type HostParts } from "./hosts.js";
-import { missingRanks, type Rendezvous, join, nameRanks, markDone, waitUntilAllDone } from "./rendezvous.js";
+import { missingRanks, type Rendezvous, join, markDone, waitUntilAllDone } from "./rendezvous.js";
 import { PrefixStore } from "./stores/simple-stores.js";
 import { nativeStore, stateOf, type Store } from "./stores/store.js";
 import { timeoutError } from "./waiting.js";

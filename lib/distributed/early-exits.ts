@@ -2,9 +2,9 @@
 // that wait for it ask their agent which ranks have exited.
 
 import { askAgent, hasAgent } from "../rank/agent-link.js";
+import { nameRanks } from "../protocol/rank.js";
 import { placeInJob } from "../rank/launchers.js";
 import type { Placement } from "./environment.js";
-import { nameRanks } from "./rendezvous.js";
 import { codedError } from "./waiting.js";
 
 const intervalMs = 250;

@@ -15,10 +15,6 @@ export interface Rendezvous {
   checkPresent(): void;
 }
 
-export function nameRanks(ranks: readonly number[]): string {
-  return `rank${ranks.length === 1 ? "" : "s"} ${new Intl.ListFormat("en-GB").format(ranks.map(String))}`;
-}
-
 /** The members that have not set their key. `keyOf` takes a rank of the group. */
 export async function missingRanks(
   rendezvous: Rendezvous,

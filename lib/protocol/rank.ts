@@ -101,3 +101,10 @@ export interface RankReply {
 export type Invocation = { args: unknown[] } & (
   { callable: (...args: unknown[]) => unknown } | { modulePath: string; exportName: string }
 );
+
+/** Such as "ranks 1, 2 and 5", for a message. */
+export function nameRanks(ranks: readonly number[], mostNamed = Infinity): string {
+  const names = ranks.slice(0, mostNamed).map(String);
+  if (ranks.length > mostNamed) names.push(`${ranks.length - mostNamed} more`);
+  return `${ranks.length === 1 ? "rank" : "ranks"} ${new Intl.ListFormat("en-GB").format(names)}`;
+}

@@ -1,24 +1,12 @@
 /** A process group's progress, in memory that the addon writes and the status thread reads. */
+import { Kind } from "../addon/distributed-api.js";
 import type { GroupActivity } from "../protocol/messages.js";
 
 /** The layout is that of native/distributed/progress.hpp: a counter for collectives, and then one for transfers. */
 const [FINISHED, KIND, PEER, COUNTER_LENGTH] = [0, 1, 2, 3];
 const [IDLE, JOINING] = [-1, -2];
-/** In the order of the addon's `Kind`. */
-const CALLS = [
-  "allReduce",
-  "reduce",
-  "reduceScatter",
-  "broadcast",
-  "allGather",
-  "gather",
-  "scatter",
-  "allToAll",
-  "barrier",
-  "monitoredBarrier",
-  "send",
-  "recv",
-];
+
+const nameOf = (kind: Kind) => Kind[kind].replace(/^./, (initial) => initial.toLowerCase());
 
 export interface GroupProgress {
   id: string;
@@ -43,9 +31,9 @@ export function readProgress({ id, ranks, counters }: GroupProgress): GroupActiv
   const group = { id: `node/${id}`, ranks: [...ranks], started: finished, serial: finished };
   if (kind !== IDLE) {
     const joining = id.includes("/") ? "newGroup" : "initProcessGroup";
-    return { ...group, started: finished + 1, running: kind === JOINING ? joining : CALLS[kind] };
+    return { ...group, started: finished + 1, running: kind === JOINING ? joining : nameOf(kind) };
   }
   if (transfers[KIND] === IDLE) return group;
   const peer = ranks[transfers[PEER]!];
-  return { ...group, running: CALLS[transfers[KIND]!], peer, serial: transfers[FINISHED]! };
+  return { ...group, running: nameOf(transfers[KIND]!), peer, serial: transfers[FINISHED]! };
 }

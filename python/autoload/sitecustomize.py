@@ -5,10 +5,15 @@ The thread imports nothing until the agent first asks, so a rank starts no later
 
 import _socket
 import _thread
+import atexit
 import contextlib
 import os
 import sys
 from importlib.machinery import PathFinder
+
+# Python ends its other threads as it shuts down, and that aborts the process if one is inside PyTorch's C++.
+# So the exit takes this lock, and keeps it.
+_answering = _thread.allocate_lock()
 
 
 def _answer_agent(path: str, rank: str, main_thread: int) -> None:
@@ -23,9 +28,10 @@ def _answer_agent(path: str, rank: str, main_thread: int) -> None:
             question = agent.recv(4096)
             if b'"wantsStack"' not in question:
                 return
-            from torch_distributor._status import describe
+            with _answering:
+                from torch_distributor._status import describe
 
-            activity = describe(main_thread, with_stack=b"true" in question)
+                activity = describe(main_thread, with_stack=b"true" in question)
 
 
 def _run_hidden_module() -> None:
@@ -44,6 +50,7 @@ def _run_hidden_module() -> None:
 
 _rank = os.environ.pop("TORCH_DISTRIBUTOR_STATUS_RANK", None)
 if _rank:
+    atexit.register(_answering.acquire, timeout=1)
     _thread.start_new_thread(
         _answer_agent, (os.environ["TORCH_DISTRIBUTOR_SOCKET"], _rank, _thread.get_ident())
     )

@@ -61,7 +61,11 @@ export function onStarterKilled(listener: Listener): Disposable {
   starters ??= findStarters();
   listeners.add(listener);
   // After the poll phase, so that a SIGHUP that came with the starter's death has been seen.
-  if (starters.length > 0) timer ??= setInterval(() => setImmediate(check), POLL_MS).unref();
+  if (starters.length > 0 && !timer) {
+    timer = setInterval(() => setImmediate(check), POLL_MS).unref();
+    // A hang-up may come before the first interval has passed.
+    setImmediate(() => timer && check());
+  }
   return {
     [Symbol.dispose]() {
       listeners.delete(listener);

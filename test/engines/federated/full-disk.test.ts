@@ -33,7 +33,7 @@ test.skipIf(!canMakeSmallDisk)(
     expect(stderr).toBe("");
     const { message, checkpoints, history } = JSON.parse(stdout);
     expect(message).toContain("ENOSPC");
-    expect(checkpoints).toEqual(["checkpoint_000003"]);
+    expect(checkpoints).toEqual([".checkpoints.json", "checkpoint_000003"]);
     expectSameHistory(history, (await alone(EVERYTHING)).history);
   },
 );

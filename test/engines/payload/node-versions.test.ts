@@ -15,10 +15,15 @@ for (const major of [22, 24]) {
 
   requires(existsSync(node), `Node ${major}`)(`on Node ${major}`, () => {
     test("the payload's own tests pass, under every loader", { timeout: 300_000 }, async () => {
-      const vitest = ["node_modules/vitest/vitest.mjs", "run", "--project=unit", "--reporter=json"];
-      const files = ["closures", "loaders", "modules", "refusals", "data"].map(
-        (name) => `test/payload/${name}.test.ts`,
-      );
+      const vitest = [
+        "node_modules/vitest/vitest.mjs",
+        "run",
+        "--project=unit",
+        "--project=engines",
+        "--reporter=json",
+      ];
+      const quick = ["closures", "modules", "refusals", "data"].map((name) => `test/payload/${name}.test.ts`);
+      const files = [...quick, "test/engines/payload/loaders.test.ts"];
       const { stdout } = await promisify(execFile)(node, [...vitest, ...files], { cwd: repository }).catch(
         (error) => error,
       );

@@ -1,15 +1,10 @@
 /** The ranks' status in words, for a deadline's error, a notice and the `status` command. */
 import { inspect } from "node:util";
+import { nameRanks } from "../../../protocol/rank.js";
 import { loadedRoot } from "../../../support/system/package.js";
 import type { RankStatus } from "./status.js";
 
 const MAX_NAMED = 8;
-
-function nameRanks(ranks: readonly number[]): string {
-  const names = ranks.slice(0, MAX_NAMED).map(String);
-  if (ranks.length > MAX_NAMED) names.push(`${ranks.length - MAX_NAMED} more`);
-  return `${ranks.length === 1 ? "rank" : "ranks"} ${new Intl.ListFormat("en-GB").format(names)}`;
-}
 
 const capitalized = (text: string) => text[0]!.toUpperCase() + text.slice(1);
 const isLibrary = (frame: string) =>
@@ -32,14 +27,14 @@ export function describeWaits(ranks: RankStatus[]): string[] {
   const waiters = new Map<string, number[]>();
   for (const { rank, waitingIn, waitingFor = [] } of ranks) {
     if (waitingFor.length === 0) continue;
-    const wait = `in ${waitingIn} for ${nameRanks(waitingFor)}`;
+    const wait = `in ${waitingIn} for ${nameRanks(waitingFor, MAX_NAMED)}`;
     (waiters.get(wait) ?? waiters.set(wait, []).get(wait)!).push(rank);
   }
   const awaited = awaitedIn(ranks);
   return [
     ...[...waiters]
       .slice(0, MAX_NAMED)
-      .map(([wait, who]) => `${nameRanks(who)} ${who.length === 1 ? "waits" : "wait"} ${wait}.`),
+      .map(([wait, who]) => `${nameRanks(who, MAX_NAMED)} ${who.length === 1 ? "waits" : "wait"} ${wait}.`),
     ...ranks
       .filter(({ rank }) => awaited.has(rank))
       .slice(0, MAX_NAMED)

@@ -39,3 +39,5 @@ while True:
         break
     time.sleep(0.1)
 dist.destroy_process_group()
+# The mesh keeps Gloo's threads alive, and PyTorch aborts if one frees a tensor while Python shuts down.
+time.sleep(0.5)
