@@ -1,6 +1,6 @@
 import type { ClusterOptions } from "../../jobs/clusters/kinds.js";
 import { insideBatch } from "../../jobs/clusters/slurm/batch.js";
-import { needsBatch, Refusal, type Submission, submitJob } from "../../jobs/launcher/background/submit.js";
+import { needsBatch, JobRefused, type Submission, submitJob } from "../../jobs/launcher/background/submit.js";
 import { newJobId } from "../../jobs/launcher/plan.js";
 import { printResult } from "../print.js";
 import { refuse } from "../values.js";
@@ -32,7 +32,7 @@ export async function detach(
     order.cluster = insideBatch(cluster);
   }
   await submitJob({ id, script: "cli/run/detached-driver.js", order, batch }).catch((error: Error) => {
-    if (error instanceof Refusal) refuse(error.message);
+    if (error instanceof JobRefused) refuse(error.message);
     throw error;
   });
   printResult(id);

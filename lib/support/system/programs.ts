@@ -28,3 +28,7 @@ export async function runCommand(
   const [code, signal] = await once(child, "close");
   if (code !== 0) throw new Error(lastError || `${program} ended with ${signal ?? `exit code ${code}`}`);
 }
+
+/** The word as a POSIX shell must get it, to take it as text. */
+export const quoteForShell = (word: string): string =>
+  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;

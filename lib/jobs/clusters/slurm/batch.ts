@@ -2,6 +2,7 @@
 import { execFile } from "node:child_process";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
+import { quoteForShell } from "../../../support/system/programs.js";
 import type { ClusterRequest } from "../cluster.js";
 import type { SlurmOptions } from "./options.js";
 import { resourceFlags } from "./resources.js";
@@ -10,8 +11,6 @@ export interface Batch {
   options: SlurmOptions;
   size: Pick<ClusterRequest, "numProcesses" | "processesPerNode" | "useGpu" | "framework">;
 }
-
-const quoted = (word: string) => `'${word.replaceAll("'", `'\\''`)}'`;
 
 async function runSlurm(program: string, args: string[], input = ""): Promise<string> {
   const running = promisify(execFile)(program, args);
@@ -37,7 +36,7 @@ export async function submitBatch({ options, size }: Batch, command: string[], l
     ...resourceFlags(options, size),
   ];
   // With exec, Slurm's signals reach the driver, and the batch job ends when the driver does.
-  const printed = await runSlurm(sbatch, flags, `#!/bin/sh\nexec ${command.map(quoted).join(" ")}\n`);
+  const printed = await runSlurm(sbatch, flags, `#!/bin/sh\nexec ${command.map(quoteForShell).join(" ")}\n`);
   return printed.split("\n").at(-1)!.split(";")[0]!;
 }
 

@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { quoteForShell } from "../../../support/system/programs.js";
 import { DEFAULT_HOST_TIMEOUT_MS } from "../../../protocol/messages.js";
 import { Variable } from "../../../protocol/rank.js";
 import { ERROR_PREFIX } from "../../hosts/invitation.js";
@@ -15,8 +16,6 @@ const WIND_UP_MS = 20_000;
 const CANCEL_GRACE_MS = 5000;
 /** An engine might wait for ever for a lost host, and the user is waiting to hear of it. */
 const CANCEL_GRACE_AFTER_LOSS_MS = 2000;
-
-const quote = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 function engineEnvironment(engine: Engine, invitation: object): NodeJS.ProcessEnv {
   return {
@@ -123,6 +122,6 @@ export function engineCluster(engine: Engine, options: EngineOptions, request: C
       const command = (avoid.length > 0 && engine.commandWithout?.(avoid)) || engine.command;
       return allocate({ ...engine, command }, options, request, signal, notify);
     },
-    describe: async () => engine.command.map(quote).join(" "),
+    describe: async () => engine.command.map(quoteForShell).join(" "),
   };
 }

@@ -30,7 +30,7 @@ function inBackground(plan: JobPlan, folder: string, isBatch: boolean): JobPlan 
     ...plan,
     id: basename(folder),
     host,
-    // The submitter takes the first record for the sign that the job is accepted, so that one is opened last.
+    // The submitter takes this folder's record as the sign that the job is accepted, so it is opened last.
     records: [...(plan.records ?? []), { folder, withLogs: true, slurmJob }],
     resultPath: join(folder, BackgroundFile.result),
   };

@@ -10,7 +10,7 @@ import { hasRecord, type Header, readHeader } from "../record/format.js";
 
 /** Beside the record's files. */
 export const BackgroundFile = {
-  /** What the driver is to run. It may hold secrets, so it stays only while Slurm might start the driver again. */
+  /** What the driver is to run. It may hold secrets, so only a batch job that is unfinished or has failed keeps it. */
   order: "order",
   result: "result",
   /** What the driver itself prints. */

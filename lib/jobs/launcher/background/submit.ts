@@ -30,7 +30,7 @@ export interface Submission {
 }
 
 /** What the driver said when it refused the job. */
-export class Refusal extends Error {}
+export class JobRefused extends Error {}
 
 /** Inside an allocation the job is a step of that, as it is in the foreground. */
 export function needsBatch(cluster: ClusterOptions | undefined): cluster is Batch["options"] {
@@ -63,7 +63,7 @@ async function startLocally([program, ...args]: string[], folder: string): Promi
   driver.unref();
   while (!hasRecord(folder)) {
     if (ending !== undefined)
-      throw new Refusal(lastLogLines(folder) || `The job's driver did not start: ${ending}.`);
+      throw new JobRefused(lastLogLines(folder) || `The job's driver did not start: ${ending}.`);
     await sleep(20);
   }
 }
