@@ -48,7 +48,8 @@ async function allocate(
       verdict: () => verdict,
       async release(outcome) {
         try {
-          if (outcome?.failure && !signal.aborted) verdict = await objects.verdict();
+          if (outcome?.failure && !signal.aborted)
+            verdict = (await objects.verdict()) ?? (await watcher!.verdict());
           await allocation.release();
         } finally {
           const noneLost = hosts.every(({ remote }) => remote.hasCleanedUp);

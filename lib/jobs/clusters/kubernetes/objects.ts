@@ -93,7 +93,7 @@ export class Objects {
     }
   }
 
-  /** Why the cluster ended the job's object, if it did. A pod that went by itself has no verdict. */
+  /** Why the cluster ended the job's object, if it did. */
   async verdict(): Promise<Verdict | undefined> {
     // The user's role may not allow this, and the loss of a host is then all that we know.
     const state = await this.#readState().catch(() => undefined);

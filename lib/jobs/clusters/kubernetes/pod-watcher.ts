@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { DEFAULT_HOST_TIMEOUT_MS } from "../../../protocol/messages.js";
 import { RemoteHost } from "../../hosts/driver/remote-host.js";
 import { dialLink, type Link, Refusal } from "../../link/index.js";
+import type { Verdict } from "../cluster.js";
 import type { LinkedHost } from "../linked.js";
 import type { Api } from "./api.js";
 import { type Layout, type AgentSpec, agentsOf } from "./layout.js";
@@ -14,6 +15,7 @@ const DEFAULT_START_TIMEOUT_MS = 15 * 60_000;
 const AGENT_TIMEOUT_MS = 120_000;
 /** After this long, we poll less often, and also read the namespace's warning events for a cause. */
 const SLOW_START_MS = 10_000;
+const VERDICT_TIMEOUT_MS = 5000;
 
 /** Reasons of events that say no more than the pod's status, which is already shown. */
 const REDUNDANT_WARNINGS = new Set(["FailedScheduling", "Failed", "BackOff"]);
@@ -67,6 +69,23 @@ export class PodWatcher {
       }
       await sleep(now - began > SLOW_START_MS ? 1000 : 250, undefined, { signal });
     }
+  }
+
+  /**
+   * For a pod that ran past its own `activeDeadlineSeconds`. Its status says so only some time after its agent has gone,
+   * whereas the event is made before the pod is stopped.
+   */
+  async verdict(): Promise<Verdict | undefined> {
+    const query = "/events?fieldSelector=reason%3DDeadlineExceeded";
+    const events = await this.#api
+      .list<CoreV1Event>(query, AbortSignal.timeout(VERDICT_TIMEOUT_MS))
+      .catch(() => []);
+    const pod = events
+      .map(({ involvedObject }) => involvedObject.name)
+      .find((name = "") => this.#pods.has(name));
+    if (!pod) return undefined;
+    const message = `The pod ${pod} reached its time limit (DeadlineExceeded).`;
+    return { kind: "time-limit", message, isFinal: false };
   }
 
   /** Closes the connections to agents that are still open. */

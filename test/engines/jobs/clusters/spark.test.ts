@@ -140,6 +140,25 @@ requires(available, "Spark, Python with PyTorch, and root")("Spark standalone wi
     });
   });
 
+  test.each([
+    ["application", () => `8080/app/kill/?terminate=true&id=${masterLog.stderr.match(/app-[\d-]+/g).at(-1)}`],
+    ["job", () => "4040/jobs/job/kill/?id=0"],
+  ])("does not restart a job whose %s a person kills in the web UI", async (_, address) => {
+    const job = start("wait", { maxRestarts: 3, cluster: { conf: {} } });
+    await job.saw("] waiting", 2);
+    const post =
+      'fetch(process.argv[1], { method: "POST", redirect: "manual" }).then(({ status }) => console.log(status))';
+    expect(driver.run(process.execPath, "--eval", post, `http://${driver.address}:${address()}`)).toContain(
+      "302",
+    );
+    await Promise.race([job.done, job.saw("restart 1").catch(() => {})]);
+    job.cancel();
+    expect(await job.outcome()).toMatchObject({
+      restart: [],
+      error: { reason: "aborted", message: "The job was killed in Spark." },
+    });
+  });
+
   test("refuses too few slots, where Spark would go on trying", async () => {
     const cluster = { master: "local[1]", slotTimeoutMs: undefined };
     const { error } = await start("wait", { cluster }).outcome();

@@ -66,6 +66,22 @@ export function testFailures({ network, kubectl, list, leftovers }, start) {
     });
   });
 
+  test.each([
+    ["job", { activeDeadlineSeconds: 1 }, "timeout", "reached its time limit (DeadlineExceeded)."],
+    ["pod", { activeDeadlineSeconds: 1 }, "timeout", "reached its time limit (DeadlineExceeded)."],
+    ["job", { suspend: true }, "host-lost", "was suspended, which is how Kueue preempts a job."],
+  ])("a %s that is ended by %j says so", async (kind, spec, reason, text) => {
+    const job = start("wait");
+    await job.saw("] waiting", 2);
+    const objects = await list(`${kind}s`);
+    const { name } = (objects.find(({ metadata }) => !metadata.ownerReferences) ?? objects[1]).metadata;
+    await kubectl(["patch", kind, name, "--type=merge", "--patch", JSON.stringify({ spec })]);
+    expect((await job.outcome()).error).toMatchObject({
+      reason,
+      message: expect.stringContaining(`${name} ${text}`),
+    });
+  });
+
   test("a pod whose agent is killed is named, with how it ended", async () => {
     const job = start("wait");
     await job.saw("] waiting", 2);
