@@ -4,6 +4,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Config } from "../support/records/values.js";
 import { packageRoot } from "../support/system/package.js";
+import { ownNodeEnvironment } from "../support/system/runtime.js";
 import { isS3Url, joinLocation, toLocation } from "../support/validation/path.js";
 import { readRestoreOptions, readTunerOptions, type RestoreOptions, type TunerOptions } from "./options.js";
 import { requireGoal } from "./results/goal.js";
@@ -62,7 +63,7 @@ async function resumeSweep(
 /** In a process of its own, since the AWS SDK cannot block. */
 function hasStateInS3(url: string): boolean {
   const probe = join(packageRoot, "dist/tune/storage/s3-probe.js");
-  const env = { ...process.env, ELECTRON_RUN_AS_NODE: "1", NODE_OPTIONS: undefined };
+  const env = { ...ownNodeEnvironment(), NODE_OPTIONS: undefined };
   const output = execFileSync(process.execPath, [probe, url], { env, encoding: "utf8", stdio: "pipe" });
   const { found, error } = JSON.parse(output) as { found: boolean; error?: string };
   if (error !== undefined) throw new Error(error);

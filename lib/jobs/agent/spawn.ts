@@ -8,7 +8,7 @@ import { requireUnpacked } from "../../support/system/asar.js";
 import { removeFolderOrWarn } from "../../support/system/folders.js";
 import { packageRoot } from "../../support/system/package.js";
 import { processTableSource } from "../../support/system/process-table.js";
-import { requireNode } from "../../support/system/runtime.js";
+import { ownNodeEnvironment, requireNode } from "../../support/system/runtime.js";
 import { requirePipes, unrefChild } from "../../support/system/descriptors.js";
 import { streamChannel } from "../../protocol/channel.js";
 import type { AgentChannel } from "../../protocol/messages.js";
@@ -41,8 +41,7 @@ export interface SpawnedAgent {
 const EXIT_TIMEOUT_MS = 10_000;
 
 function agentEnvironment(): NodeJS.ProcessEnv {
-  const { NODE_OPTIONS, ...env } = process.env;
-  if (process.versions.electron) env.ELECTRON_RUN_AS_NODE = "1";
+  const { NODE_OPTIONS, ...env } = ownNodeEnvironment();
   return { ...env, [Variable.nodeOptions]: NODE_OPTIONS };
 }
 

@@ -7,3 +7,8 @@ export function requireNode(): void {
       'Run this script with "node", or with "npx tsx" if it is TypeScript.',
   );
 }
+
+/** The environment in which `process.execPath` runs a script. In an Electron app it would otherwise open the app. */
+export function ownNodeEnvironment(): NodeJS.ProcessEnv {
+  return { ...process.env, ...(process.versions.electron && { ELECTRON_RUN_AS_NODE: "1" }) };
+}

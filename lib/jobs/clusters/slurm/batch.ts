@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { quoteForShell } from "../../../support/system/programs.js";
 import type { ClusterRequest } from "../cluster.js";
+import { endingIn } from "./ending.js";
 import type { SlurmOptions } from "./options.js";
 import { resourceFlags } from "./resources.js";
 
@@ -67,6 +68,5 @@ export async function cancelBatch(job: string): Promise<void> {
 
 /** Why Slurm last ended the batch job, such as "time limit", from its log. After scancel there is no such reason. */
 export function reasonIn(log: string): string | undefined {
-  const endings = log.matchAll(/\*\*\* JOB \S+ ON \S+ CANCELLED AT \S+(?: DUE TO ([A-Z ]+[A-Z]))?/g);
-  return [...endings].at(-1)?.[1]?.toLowerCase();
+  return endingIn(log.split("\n").findLast((line) => line.includes("*** JOB ")) ?? "")?.reason;
 }

@@ -4,6 +4,7 @@ import { engineCluster } from "../submitted/index.js";
 import { ranksPerNode } from "../linked.js";
 import { sumOf } from "../slots.js";
 import { isInAllocation } from "./allocation.js";
+import { endingIn } from "./ending.js";
 import type { SlurmOptions } from "./options.js";
 import { resourceFlags, taskFlags } from "./resources.js";
 import { planStep, type Step } from "./step.js";
@@ -36,22 +37,20 @@ function excludeFlag(hosts: readonly LostHost[], args: readonly string[]): strin
 }
 
 const VERDICTS: Record<string, Verdict["kind"]> = {
-  "TIME LIMIT": "time-limit",
-  PREEMPTION: "preempted",
-  "JOB REQUEUE": "preempted",
-  "NODE FAILURE": "node-failure",
+  "time limit": "time-limit",
+  preemption: "preempted",
+  "job requeue": "preempted",
+  "node failure": "node-failure",
 };
 
-/** slurmstepd prints "*** STEP 7.0 ON n0 CANCELLED AT … DUE TO TIME LIMIT ***". After scancel there is no such reason. */
 function verdictIn(line: string): Verdict | undefined {
-  const [, job, reason = ""] =
-    /\*\*\* (?:STEP|JOB) (\d+)\S* ON \S+ CANCELLED AT \S+(?: DUE TO ([A-Z ]+[A-Z]))?/.exec(line) ?? [];
+  const { job, reason } = endingIn(line) ?? {};
   if (!job) return undefined;
   if (!reason) return { kind: "cancelled", message: `Slurm job ${job} was cancelled.`, isFinal: true };
   const kind = VERDICTS[reason] ?? "node-failure";
   return {
     kind,
-    message: `Slurm ended job ${job} due to ${reason.toLowerCase()}.`,
+    message: `Slurm ended job ${job} due to ${reason}.`,
     // An allocation that we are in has ended too, though it may outlast one of its nodes.
     isFinal: isInAllocation() && kind !== "node-failure",
   };

@@ -9,6 +9,7 @@ import { conditionFlags } from "../../../payload/loader.js";
 import { requireUnpacked } from "../../../support/system/asar.js";
 import { removeFolderOrWarn } from "../../../support/system/folders.js";
 import { packageRoot } from "../../../support/system/package.js";
+import { ownNodeEnvironment } from "../../../support/system/runtime.js";
 import { spawnAgent } from "../../agent/spawn.js";
 import type { ClusterOptions } from "../../clusters/kinds.js";
 import { isInAllocation } from "../../clusters/slurm/allocation.js";
@@ -53,7 +54,7 @@ async function requireRunAsNode(): Promise<void> {
 /** Resolves once the driver has begun its record. */
 async function startLocally([program, ...args]: string[], folder: string): Promise<void> {
   const log = openSync(join(folder, BackgroundFile.log), "a");
-  const env = { ...process.env, ...(process.versions.electron && { ELECTRON_RUN_AS_NODE: "1" }) };
+  const env = ownNodeEnvironment();
   // In a session of its own, it gets no hang-up or Ctrl-C from our terminal.
   const driver = spawn(program!, args, { detached: true, stdio: ["ignore", log, log], env });
   closeSync(log);
