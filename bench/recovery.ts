@@ -1,12 +1,15 @@
 // From the death of one node of three to the next training step on the other two, beside torchrun.
 
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { canMakeHosts, Network } from "../test/engines/helpers/namespaces.js";
 import { peerPython } from "./support/python.js";
 import { median } from "./support/statistics.js";
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 1);
+/** A job has run for a while when its node dies, so standbys have had time to start. */
+const TRAINING_MS = 15_000;
 const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 
 const SHORTEST_TIMERS = ["keep_alive_interval=1", "keep_alive_max_attempt=2", "last_call_timeout=1"];
@@ -36,6 +39,7 @@ async function secondsToRecover({ command, timers = [], env: own }: Launcher): P
       return host.spawn([...command, ...flags, ...place, here("recovery/train.py")], { env });
     });
     await Promise.any(nodes.map((node) => node.saw("step on 3 ranks")));
+    await sleep(TRAINING_MS);
     const printed = () => nodes.map(({ output }) => output.stdout.split("step on 2 ranks").length);
     const before = printed();
     const diedAt = Date.now();
@@ -55,8 +59,10 @@ export default async function benchRecovery(): Promise<void> {
   const torchrun = join(dirname(peerPython()), "torchrun");
   // With its shared store, a restarted rank reads a dead peer's address, and torchrun does not recover.
   const env = { TORCH_DISABLE_SHARE_RDZV_TCP_STORE: "1" };
+  const ours = [process.execPath, here("../dist/cli/main.js"), "run"];
   const launchers: Record<string, Launcher> = {
-    ours: { command: [process.execPath, here("../dist/cli/main.js"), "run"] },
+    "ours, with --standby-ranks": { command: [...ours, "--standby-ranks"] },
+    ours: { command: ours },
     "torchrun, with its shortest timers": { command: [torchrun], timers: SHORTEST_TIMERS, env },
     "torchrun, with its defaults": { command: [torchrun], env },
   };
@@ -67,7 +73,8 @@ export default async function benchRecovery(): Promise<void> {
   console.log(`From a node's death to the next step: medians of ${ROUNDS}`);
   const row = (all: number[]) => ({
     seconds: +median(all).toFixed(2),
-    "against ours": +(median(all) / median(times[0]!)).toFixed(2),
+    "against standbys": +(median(all) / median(times[0]!)).toFixed(2),
+    "against ours": +(median(all) / median(times[1]!)).toFixed(2),
   });
   console.table(Object.fromEntries(Object.keys(launchers).map((name, index) => [name, row(times[index]!)])));
 }

@@ -17,6 +17,8 @@ export const Variable = {
   statusRank: "TORCH_DISTRIBUTOR_STATUS_RANK",
   /** Set when the process may stay for another run once its function has returned. */
   reuse: "TORCH_DISTRIBUTOR_REUSE",
+  /** For Python under `standbyRanks`, as JSON: what a standby is to import. A rank gets `{}`. Python removes it. */
+  standby: "TORCH_DISTRIBUTOR_STANDBY",
   /** Set when every rank of the job runs Node, so that they may use the shared-memory backend. */
   allNode: "TORCH_DISTRIBUTOR_ALL_NODE",
   /** The driver sets it for `fastPython`. The agent makes it the path of its Node, which Python needs to find the addon. */
@@ -80,6 +82,10 @@ export type RankRequest =
    * comes with that run, and has its `env`. One without tells the process to exit.
    */
   | { type: "returned"; pid: number; obstacle?: string }
+  /** The rank has begun to import a part of PyTorch. `imports` is the value of its standby's `standby` variable. */
+  | { type: "wants-standby"; pid: number; imports: string }
+  /** From a standby. The reply comes when it is to be a rank, and has that rank's `env`. */
+  | { type: "standing-by"; pid: number }
   /**
    * From a thread beside the rank's code. The reply comes when the agent wants to know what the rank is doing, and
    * the thread's next such request carries the answer.

@@ -1,6 +1,7 @@
 """Python imports this as it starts. In a rank, it starts the thread that says what the rank is doing.
 
-The thread imports nothing until the agent first asks, so a rank starts no later for it.
+The thread imports nothing until the agent first asks, so a rank starts no later for it. Under `standbyRanks`,
+this is also where a standby waits.
 """
 
 import _socket
@@ -48,10 +49,33 @@ def _run_hidden_module() -> None:
         spec.loader.exec_module(module)
 
 
-_rank = os.environ.pop("TORCH_DISTRIBUTOR_STATUS_RANK", None)
-if _rank:
-    atexit.register(_answering.acquire, timeout=1)
-    _thread.start_new_thread(
-        _answer_agent, (os.environ["TORCH_DISTRIBUTOR_SOCKET"], _rank, _thread.get_ident())
-    )
-_run_hidden_module()
+def _start_standbys() -> None:
+    imports = os.environ.pop("TORCH_DISTRIBUTOR_STANDBY", None)
+    if not imports:
+        return
+    try:
+        from torch_distributor._standby import start
+
+        start(imports)
+    except BaseException:
+        # After an error here Python would go on to the script, which a standby must not run.
+        try:
+            sys.excepthook(*sys.exc_info())
+        finally:
+            os._exit(1)
+
+
+def _start_status_thread() -> None:
+    rank = os.environ.pop("TORCH_DISTRIBUTOR_STATUS_RANK", None)
+    if rank:
+        atexit.register(_answering.acquire, timeout=1)
+        _thread.start_new_thread(
+            _answer_agent, (os.environ["TORCH_DISTRIBUTOR_SOCKET"], rank, _thread.get_ident())
+        )
+
+
+try:
+    _run_hidden_module()
+finally:
+    _start_standbys()
+    _start_status_thread()

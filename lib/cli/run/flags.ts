@@ -52,6 +52,7 @@ export interface RunFlags {
   inspectBrk?: boolean;
   cpuProf?: boolean;
   maxRestarts?: number;
+  standbyRanks?: boolean;
   storagePath?: string;
   checkpointConfig?: CheckpointConfig;
   /** These three in milliseconds. */
@@ -146,6 +147,7 @@ export function runFlags(): Record<string, Option[]> {
     "Failures and signals:": [
       flag("--timeout <seconds>", "a deadline for the job, restarts included", secondsToMs),
       flag("--max-restarts <count>", "how often a failure restarts all ranks (default: 0)", integer),
+      flag("--standby-ranks", "restart sooner, in Python processes that have imported PyTorch ahead"),
       flag(
         "--storage-path <folder>",
         "keep reported checkpoints here or at s3://…, and resume from the latest",
@@ -193,7 +195,7 @@ export function runFlags(): Record<string, Option[]> {
 
 /** A prefix that also fits one of these keeps the meaning that it has for torchrun, or had before they came. */
 const NEWER_FLAGS =
-  /^--(env|(no-)?use-gpu|detach|name|inspect(-brk)?|cpu-prof|exec-argv|timeout|outputs|fast-python|host-timeout|checkpoint-config)$/;
+  /^--(env|(no-)?use-gpu|detach|name|inspect(-brk)?|cpu-prof|exec-argv|timeout|outputs|fast-python|host-timeout|checkpoint-config|standby-ranks)$/;
 
 function findByPrefix(prefix: string, options: readonly Option[]): Option | undefined {
   const all = options.filter(({ long }) => prefix.startsWith("--") && long!.startsWith(prefix));

@@ -133,6 +133,7 @@ export async function planRun(
     records: flags.logDir && logs.folder ? [{ folder: logs.folder }] : [],
     role,
     maxRestarts,
+    standbyRanks: flags.standbyRanks && (maxRestarts > 0 || flags.nnodes?.min !== flags.nnodes?.max),
     useGpu: flags.useGpu,
     timeoutMs: flags.timeout,
     execArgv,

@@ -18,6 +18,7 @@ import { hostEnvironment } from "./environment.js";
 import { type PortReservation, reservePort } from "./port.js";
 import { type RequestServer, serveRequests, SOCKET_NAME } from "./requests.js";
 import { describeHost } from "./resources.js";
+import { Standbys } from "./standbys.js";
 import { RankStatuses } from "./status.js";
 import { StoreServer } from "./store/server.js";
 
@@ -34,6 +35,7 @@ class Agent {
   /** Why ranks were not kept. The user is told of each reason once. */
   readonly #obstacles = new Set<string>();
   readonly #statuses = new RankStatuses();
+  readonly #standbys: Standbys;
   /** Absent between jobs. */
   #currentJob?: HostJob;
   #requests?: RequestServer;
@@ -49,6 +51,7 @@ class Agent {
   constructor(driver: DriverChannel, workspace: string) {
     this.#driver = driver;
     this.#workspace = workspace;
+    this.#standbys = new Standbys(workspace);
   }
 
   async serve(): Promise<never> {
@@ -160,6 +163,7 @@ class Agent {
       env: this.#env,
       shutdownTimeoutMs,
       sendsLogs,
+      standbys: this.#standbys,
       workspace: this.#workspace,
       folder: resolve(this.#workspace, logFolder, `attempt_${number}`),
       send: (event) => this.#sendAttemptEvent(event),
@@ -192,6 +196,7 @@ class Agent {
   }
 
   async #endJob(): Promise<void> {
+    await this.#standbys.clear();
     await this.#currentJob?.close();
     this.#currentJob = undefined;
     this.#closeStoreServer();
@@ -233,6 +238,11 @@ class Agent {
         if (request.obstacle === undefined) return this.#attempt!.keep(request.pid);
         this.#tellOfObstacle(request.obstacle);
         return {};
+      case "wants-standby":
+        this.#attempt?.prepareStandby(request.pid, request.imports);
+        return {};
+      case "standing-by":
+        return this.#standbys.replyTo(request.pid);
       case "status":
         return this.#statuses.hold(request);
       case "get-finished":

@@ -7,10 +7,12 @@ import { ProcessFamily } from "./process-family.js";
 import { RankChild } from "./rank-child.js";
 import { launchOf, RankProcess, type RankSettings } from "./rank-process.js";
 import { ranksHaveGot } from "./signals.js";
+import type { Standbys } from "./standbys.js";
 
 export interface HostAttemptSettings extends Omit<RankSettings, "onLogError"> {
   workspace: string;
   shutdownTimeoutMs: number;
+  standbys: Standbys;
 }
 
 /**
@@ -33,7 +35,7 @@ export class HostAttempt {
 
   constructor(settings: HostAttemptSettings) {
     this.#settings = { ...settings, onLogError: (...failure) => this.#onLogError(...failure) };
-    this.#family = new ProcessFamily(settings.workspace);
+    this.#family = new ProcessFamily(settings.workspace, (group) => settings.standbys.hasGroup(group));
   }
 
   get hasIdleRanks(): boolean {
@@ -53,17 +55,30 @@ export class HostAttempt {
     return last.#allKept && last.#ranks.length === specs.length && last.#ranks.every(fits);
   }
 
-  /** Starts new processes, or takes over those of `last`. */
+  /** Takes over the processes of `last`, or else standbys, and starts new ones for the rest. */
   start(specs: ProcessSpec[], last?: HostAttempt): void {
     const settings = this.#settings;
-    const pipes = last ? [] : openOutputs(settings.workspace, specs, this.#onNoTerminal);
+    const { standbys, workspace } = settings;
+    const launches = specs.map((spec) => launchOf(spec, settings));
+    const idle = last
+      ? last.#ranks.map(({ child }) => child)
+      : specs.map((spec, index) => standbys.take(spec, launches[index]!));
+    void standbys.clear();
+    const pipes = openOutputs(
+      workspace,
+      specs.filter((_, index) => !idle[index]),
+      this.#onNoTerminal,
+    );
     if (last) this.#family = last.#family;
     try {
       for (const [index, spec] of specs.entries()) {
-        const launch = launchOf(spec, settings);
-        const idle = last && last.#ranks[index]!.child;
-        const rank = new RankProcess(spec, settings, () => idle ?? new RankChild(launch, pipes[index]!));
-        idle?.resume(launch);
+        const launch = launches[index]!;
+        const rank = new RankProcess(
+          spec,
+          settings,
+          () => idle[index] ?? new RankChild(launch, pipes.shift()!),
+        );
+        idle[index]?.resume(launch);
         this.#ranks.push(rank);
         if (rank.child.pid !== undefined) this.#family.addGroup(rank.child.pid);
         void rank.ended.then(({ exitCode }) => {
@@ -112,6 +127,12 @@ export class HostAttempt {
     if (!rank?.child.canIdle || this.#killAt !== Infinity) return {};
     this.#numKept++;
     return rank.keep();
+  }
+
+  /** Answers `wants-standby`, which a rank's forks may send too. */
+  prepareStandby(pid: number, imports: string): void {
+    const spec = this.#ranks.find(({ child, isRunning }) => isRunning && child.pid === pid)?.spec;
+    if (spec) this.#settings.standbys.prepare(spec, launchOf(spec, this.#settings), imports);
   }
 
   expectExit(pid: number, exitCode: number): void {

@@ -47,13 +47,16 @@ const isCleaner = ({ pid }: ProcessEntry) => CLEANER.test(commandLineOf(pid).joi
  */
 export class ProcessFamily {
   readonly #workspace?: string;
+  readonly #isExcluded: (group: number) => boolean;
   readonly #groups = new Set<number>();
   readonly #startTimes = new Map<number, number>();
   readonly #notBefore = readProcess(process.pid)?.startTime ?? 0;
   #isGone = false;
 
-  constructor(workspace?: string) {
+  /** `isExcluded` names the process groups that have the workspace variable, and yet are no part of the family. */
+  constructor(workspace?: string, isExcluded: (group: number) => boolean = () => false) {
     this.#workspace = workspace;
+    this.#isExcluded = isExcluded;
   }
 
   /** The family that a killed agent has left behind. */
@@ -152,7 +155,9 @@ export class ProcessFamily {
     this.forgetEmptyGroups();
     if (processTableSource() === "none")
       return Array.from(this.#groups, (group) => ({ pid: group, parent: 0, group, startTime: 0 }));
-    const candidates = listProcesses().filter(({ startTime }) => startTime >= this.#notBefore);
+    const candidates = listProcesses().filter(
+      ({ startTime, group }) => startTime >= this.#notBefore && !this.#isExcluded(group),
+    );
     const members = new Set(candidates.filter((entry) => this.#isMember(entry)));
     for (const { pid, startTime } of members) {
       this.#startTimes.set(pid, startTime);

@@ -29,7 +29,7 @@ export interface Launch {
 const EXIT_TIMEOUT_MS = 3000;
 
 /** A process can take new values of these, since none is read just once. Any other may be, as OMP_NUM_THREADS is. */
-const RUN_VARIABLES = [
+export const RUN_VARIABLES = [
   "MASTER_PORT",
   "TORCHELASTIC_ERROR_FILE",
   "TORCHELASTIC_RESTART_COUNT",
@@ -40,8 +40,12 @@ const RUN_VARIABLES = [
   Variable.store,
 ];
 
-const runVariablesOf = (env: NodeJS.ProcessEnv): EnvChanges =>
-  Object.fromEntries(RUN_VARIABLES.map((name) => [name, env[name] ?? null]));
+interface ChildOptions {
+  /** The variables of which it can take new values while it is idle. */
+  changeable?: readonly string[];
+  /** Variables that it is started with, and that do not count when launches are compared. */
+  ownEnv?: NodeJS.ProcessEnv;
+}
 
 function failureToStart(program: string, { code }: NodeJS.ErrnoException): Ending {
   const advice = code === "ENOENT" ? "was not found. Check its path, or PATH" : `could not be run (${code})`;
@@ -58,7 +62,10 @@ function readEndOf({ readFd: fd, writeFd, isTerminal }: Pipe): OutputSource {
   return { stream: new ReadStream(fd).on("close", () => closeSync(writeFd)), fd, isTerminal };
 }
 
-/** A rank's process. Under `reuseRanks` it serves one `RankProcess` after another, and is idle between them. */
+/**
+ * A rank's process. Under `reuseRanks` it serves one `RankProcess` after another, and is idle between them. A standby
+ * is idle from its start.
+ */
 export class RankChild {
   /** Without stdout, if that goes with stderr. */
   readonly outputs = new Map<StreamName, OutputSource>();
@@ -69,25 +76,28 @@ export class RankChild {
   readonly #launch: Launch;
   readonly #child: ChildProcess;
   readonly #pipes: RankPipes;
+  readonly #changeable: readonly string[];
   #terminalSize?: TerminalSize;
   #isRunning = true;
   #exitTimer?: NodeJS.Timeout;
   #forcedExitCode?: number;
-  /** Set while it is idle: answers its `returned` request. */
+  /** Set while it is idle: answers its `returned` or `standing-by` request. */
   #wake?: (reply: RankReply) => void;
 
-  constructor(launch: Launch, pipes: RankPipes) {
+  constructor(launch: Launch, pipes: RankPipes, { changeable = RUN_VARIABLES, ownEnv }: ChildOptions = {}) {
     const { stdout, stderr } = pipes;
     const [program, ...args] = launch.argv as [string, ...string[]];
+    const env = { ...launch.env, ...ownEnv };
     const child = spawn(program, args, {
       cwd: launch.cwd,
-      ...withMpiDescriptor(["inherit", stdout?.writeFd ?? "pipe", stderr?.writeFd ?? "pipe"], launch.env),
+      ...withMpiDescriptor(["inherit", stdout?.writeFd ?? "pipe", stderr?.writeFd ?? "pipe"], env),
       detached: true,
     });
     requirePipes(child);
     this.#launch = launch;
     this.#child = child;
     this.#pipes = pipes;
+    this.#changeable = changeable;
     this.#terminalSize = launch.terminalSize;
 
     if (!stdout || stdout !== stderr)
@@ -150,28 +160,38 @@ export class RankChild {
     }, EXIT_TIMEOUT_MS);
   }
 
-  /** Resolves to the reply to its `returned` request, on `resume` or `dismiss`. */
+  /** Resolves to the reply to its request, on `resume` or `dismiss`. */
   idle(): Promise<RankReply> {
     return new Promise((resolve) => (this.#wake = resolve));
   }
 
   /** Whether it would do in place of a new process. */
   fits(launch: Launch): boolean {
-    const env = { ...this.#launch.env, ...runVariablesOf(launch.env) };
+    const changes = this.#changesIn(launch.env);
+    const env = { ...this.#launch.env, ...changes };
     const { terminalSize } = this.#launch;
-    const wanted = { ...launch, terminalSize, env: { ...launch.env, ...runVariablesOf(launch.env) } };
+    const wanted = { ...launch, terminalSize, env: { ...launch.env, ...changes } };
     return this.isIdle && isDeepStrictEqual({ ...this.#launch, env }, wanted);
   }
 
   resume({ env, terminalSize }: Launch): void {
     this.resize(terminalSize);
-    this.#reply({ env: runVariablesOf(env) });
+    this.#reply({ env: this.#changesIn(env) });
   }
 
   /** Has an idle process exit. */
   dismiss(): void {
     if (this.#wake) this.expectExit(0);
     this.#reply({});
+  }
+
+  /** For a process whose output nobody has read. */
+  closeOutputs(): void {
+    for (const { stream } of this.outputs.values()) stream.destroy();
+  }
+
+  #changesIn(env: NodeJS.ProcessEnv): EnvChanges {
+    return Object.fromEntries(this.#changeable.map((name) => [name, env[name] ?? null]));
   }
 
   #reply(reply: RankReply): void {

@@ -41,6 +41,7 @@ export function launchOf(spec: ProcessSpec, settings: RankSettings): Launch {
 
 /** One rank in one attempt: relays its output, and sends its `exit` event. */
 export class RankProcess {
+  readonly spec: ProcessSpec;
   readonly errorFile: string;
   readonly child: RankChild;
   /** Resolves when the process has exited, or has become idle. */
@@ -48,7 +49,6 @@ export class RankProcess {
   /** Resolves once the `exit` event is sent. */
   readonly reported: Promise<void>;
 
-  readonly #spec: ProcessSpec;
   readonly #tail = new LogTail();
   readonly #relays: OutputRelay[];
   readonly #stopSignals = new Set<NodeJS.Signals>();
@@ -61,7 +61,7 @@ export class RankProcess {
     const { send, onLogError } = settings;
     const folder = folderOf(spec, settings);
     const hasFolder = makeLogFolder(folder, onLogError);
-    this.#spec = spec;
+    this.spec = spec;
     this.errorFile = errorFileOf(spec, settings);
     this.child = start();
 
@@ -92,7 +92,7 @@ export class RankProcess {
   }
 
   get rank(): number {
-    return this.#spec.rank;
+    return this.spec.rank;
   }
 
   get isRunning(): boolean {
@@ -128,7 +128,7 @@ export class RankProcess {
   }
 
   #describe(ending: Ending): RankExit {
-    const { rank, resultFile, isService } = this.#spec;
+    const { rank, resultFile, isService } = this.spec;
     const { exitCode, signal } = ending;
     const stopped = signal ? this.#stopSignals.has(signal) : this.#stopSignals.size > 0;
     const succeeded = exitCode === 0 && (resultFile === undefined || existsSync(resultFile));

@@ -48,7 +48,7 @@ export function workingFolder(options: JobOrder["options"]): string {
 }
 
 export function planJob({ options, target, name, config }: JobOrder, hasLogListeners = () => true): JobPlan {
-  const { logDir, storagePath } = options;
+  const { logDir, storagePath, maxRestarts = 0 } = options;
   const cwd = workingFolder(options);
   const runId = randomUUID();
   const logFolder = logDir && resolve(logDir, logFolderName(runId));
@@ -67,6 +67,8 @@ export function planJob({ options, target, name, config }: JobOrder, hasLogListe
       env: {
         ...toEnvChanges("env", options.env ?? {}),
         [Variable.depth]: nextDepth(),
+        // A job that a background job's rank starts would inherit it.
+        [Variable.storesResult]: null,
         [Variable.fastPython]: options.fastPython ? "1" : null,
       },
       shutdownTimeoutMs: options.shutdownTimeoutMs ?? DEFAULT_SHUTDOWN_TIMEOUT_MS,
@@ -79,7 +81,8 @@ export function planJob({ options, target, name, config }: JobOrder, hasLogListe
     records: logFolder ? [{ folder: logFolder }] : [],
     runId,
     role: DEFAULT_ROLE,
-    maxRestarts: options.maxRestarts ?? 0,
+    maxRestarts,
+    standbyRanks: options.standbyRanks && maxRestarts > 0,
     useGpu: options.useGpu,
     nodePath: options.nodePath,
     execArgv: options.execArgv,

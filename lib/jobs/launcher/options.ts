@@ -38,6 +38,8 @@ export interface DistributorOptions {
   framework?: FrameworkName | FrameworkWrapper;
   /** How often a failure restarts all ranks. The default is 0. */
   maxRestarts?: number;
+  /** Each Python rank gets a second process that has imported PyTorch, and takes its place at a restart. */
+  standbyRanks?: boolean;
   /** Keeps the hosts, and the processes that ran a function, for the next run, until `close()`. */
   reuseRanks?: boolean;
   /** A deadline for each job, restarts included. */
@@ -100,6 +102,7 @@ const DISTRIBUTOR_CHECKS: Record<keyof DistributorOptions, Check> = {
   processesPerNode: integerFrom(1, MAX_PROCESSES_PER_HOST),
   framework: (_, value) => void resolveFramework(value as FrameworkWrapper),
   maxRestarts: integerFrom(0),
+  standbyRanks: checkBoolean,
   reuseRanks: checkBoolean,
   timeoutMs: checkDuration,
   signal: checkSignal,

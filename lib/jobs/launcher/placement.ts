@@ -83,6 +83,11 @@ function nodeEnv(argv: readonly string[], host: HostInfo): Record<string, string
   return host.nodePreload && runsNode(argv, host) ? { LD_PRELOAD: host.nodePreload } : {};
 }
 
+/** A standby runs the command ahead of time, so no other program, such as a wrapper's shell, may come before Python. */
+function hasStandby({ standbyRanks, framework }: JobPlan, entry: Entry, argv: readonly string[]): boolean {
+  return Boolean(standbyRanks) && !framework.needsMpi && entry.kind === "python" && argv[0] === entry.argv[0];
+}
+
 function envDefaults(plan: JobPlan, host: PlacedHost): Record<string, string> {
   const { networkInterface, info } = host;
   const numProcesses = ranksOnNode(host);
@@ -137,7 +142,8 @@ export function placeRanks(
       };
       const folder = join(host.info.workspace, FRAMEWORK_FOLDER);
       const place = { ...context, ...job, role: role.name, roleRank, folder };
-      const { argv, env } = askWrapper(plan.framework, place, entryOn(host.info, plan, context));
+      const entry = entryOn(host.info, plan, context);
+      const { argv, env } = askWrapper(plan.framework, place, entry);
       const wantsResult = plan.target.kind === "call" && !role.isService && (plan.allResults || rank === 0);
       return {
         rank,
@@ -146,6 +152,7 @@ export function placeRanks(
         env: {
           [Variable.context]: JSON.stringify(context),
           [Variable.reuse]: plan.pool && plan.target.kind === "call" ? "1" : null,
+          [Variable.standby]: hasStandby(plan, entry, argv) ? "{}" : null,
           ...nodeEnv(argv, host.info),
           ...env,
         },

@@ -98,6 +98,25 @@ test("submit() takes a function, whose events and value a later process gets", a
   expect(await job.status()).toEqual({ state: "succeeded", ranks: [] });
 });
 
+test("a job that a background job starts returns an instance without what its class captures", async () => {
+  sandbox.write(
+    "outer.js",
+    `import { TorchDistributor } from "torch-distributor";
+    const cache = {};
+    class Score { pending() { return cache.promise; } }
+    function train() {
+      cache.promise = Promise.resolve();
+      return new Score();
+    }
+    console.log(await new TorchDistributor().run(train) instanceof Score);`,
+  );
+  const { stdout: id } = await command("run", "--detach", "outer.js");
+  expect(await command("logs", "--follow", "--rank=0", id.trim())).toMatchObject({
+    code: 0,
+    stdout: "true\n",
+  });
+});
+
 test("an attached job takes signals, and fails with its rank's error", async () => {
   const id = await quiet({ numProcesses: 2, framework: deepspeed() }).submit(async () => {
     process.on("SIGUSR2", () => getContext().rank === 1 && process.exit(7));
