@@ -18,13 +18,19 @@ function parse(text: string): unknown {
   }
 }
 
+/** Anything but a number would be sorted at random, and the best checkpoint might be removed. */
+function areScores(scores: unknown): scores is Scores {
+  const areNumbers = (metrics: unknown) =>
+    isRecord(metrics) && Object.values(metrics).every((value) => typeof value === "number");
+  return isRecord(scores) && Object.values(scores).every(areNumbers);
+}
+
 /** Undefined for a folder without the file. Throws for a folder that we must not write to. */
 export async function readScores(storage: Storage): Promise<Scores | undefined> {
   const text = await storage.read(MARKER_FILE);
   if (text === undefined) return undefined;
   const [marker, path] = [parse(text), joinLocation(storage.location, MARKER_FILE)];
-  if (isRecord(marker) && marker.version === VERSION && isRecord(marker.scores))
-    return marker.scores as Scores;
+  if (isRecord(marker) && marker.version === VERSION && areScores(marker.scores)) return marker.scores;
   if (isRecord(marker) && typeof marker.version === "number" && marker.version > VERSION)
     throw new Error(
       `${path} has version ${marker.version} of its format, and this is a reader of version ${VERSION}. ` +

@@ -113,6 +113,18 @@ test("a storage folder of a later version is refused before any rank starts", as
   expect(message).toMatch(/has version 3 of its format.*Upgrade torch-distributor/);
 });
 
+test("a stored score may be NaN or huge, but not text", async () => {
+  const run = (score) => {
+    sandbox.write(
+      "kept/.checkpoints.json",
+      `{ "version": 2, "scores": { "checkpoint_000000": { "loss": ${score} } } }`,
+    );
+    return quiet({ numProcesses: 1, storagePath: sandbox.path("kept") }).run(() => 1);
+  };
+  expect(await run('NaN, "steps": 1e+20')).toBe(1);
+  expect((await failureOf(run('"n/a"'))).message).toMatch(/is damaged. Delete it/);
+});
+
 test.each([
   ["s3://bucket/runs?endpoint_override=host", /the form s3:\/\/bucket\/prefix.*AWS_ENDPOINT_URL/],
   ["s3://key:secret@bucket", /^(?!.*secret@)/],
