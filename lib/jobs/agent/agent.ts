@@ -139,7 +139,7 @@ class Agent {
     if (this.#description?.settings !== relevant)
       this.#description = {
         settings: relevant,
-        host: await describeHost(this.#workspace, this.#env, findGpus),
+        host: await describeHost(this.#workspace, this.#env, findGpus, this.#notify),
       };
     void this.#driver.send({ type: "ready", host: this.#description.host });
   }

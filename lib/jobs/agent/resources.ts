@@ -9,8 +9,9 @@ export async function describeHost(
   workspace: string,
   env: NodeJS.ProcessEnv,
   withGpus: boolean,
+  notify: (message: string) => void,
 ): Promise<HostInfo> {
-  const gpus = withGpus ? await findGpus(env) : [];
+  const gpus = withGpus ? await findGpus(env, notify) : [];
   const libtorch = libtorchInUse();
   return {
     workspace,

@@ -69,3 +69,16 @@ test("the command takes its rank count from the GPUs, and can show each rank onl
   const { stdout } = await sandbox.run([...args, script], { env: { CUDA_VISIBLE_DEVICES: "2,1" } }).done;
   expect(stdout.trim().split("\n").sort()).toEqual(["[rank 0] 0 2", "[rank 1] 0 1"]);
 });
+
+test.each([
+  ["Failed to initialize NVML: Driver/library version mismatch", 1],
+  ["No devices were found", 0],
+])("an nvidia-smi that fails with %j gives %i notices", async (text, count) => {
+  sandbox.write("bin/nvidia-smi", `#!/bin/sh\necho "${text}"; exit 6`);
+  const distributor = quiet();
+  const notices = collect(distributor, "notice");
+  await distributor.run(sandbox.write("train.py", ""));
+  expect(notices.map(({ message }) => message)).toEqual(
+    Array(count).fill(`No GPU can be used, as "nvidia-smi -L" failed: ${text}`),
+  );
+});
