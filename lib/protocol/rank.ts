@@ -17,7 +17,7 @@ export const Variable = {
   statusRank: "TORCH_DISTRIBUTOR_STATUS_RANK",
   /** Set when the process may stay for another run once its function has returned. */
   reuse: "TORCH_DISTRIBUTOR_REUSE",
-  /** For Python under `standbyRanks`, as JSON: what a standby is to import. A rank gets `{}`. Python removes it. */
+  /** Under `standbyRanks`: "gets-one" for a rank, and "is-one" for its standby. Python removes it as it starts. */
   standby: "TORCH_DISTRIBUTOR_STANDBY",
   /** Set when every rank of the job runs Node, so that they may use the shared-memory backend. */
   allNode: "TORCH_DISTRIBUTOR_ALL_NODE",
@@ -82,10 +82,12 @@ export type RankRequest =
    * comes with that run, and has its `env`. One without tells the process to exit.
    */
   | { type: "returned"; pid: number; obstacle?: string }
-  /** The rank has begun to import a part of PyTorch. `imports` is the value of its standby's `standby` variable. */
+  /** The rank has begun to import a part of PyTorch. `imports` says how, in Python's own terms. */
   | { type: "wants-standby"; pid: number; imports: string }
-  /** From a standby. The reply comes when it is to be a rank, and has that rank's `env`. */
-  | { type: "standing-by"; pid: number }
+  /** From a standby that starts. The reply has its rank's `imports`. */
+  | { type: "get-imports"; pid: number }
+  /** It has made them, unless an `obstacle` says why not. The reply comes when it is to be a rank, and has that rank's `env`. */
+  | { type: "standing-by"; pid: number; obstacle?: string }
   /**
    * From a thread beside the rank's code. The reply comes when the agent wants to know what the rank is doing, and
    * the thread's next such request carries the answer.
@@ -99,6 +101,7 @@ export interface RankReply {
   ranks?: number[];
   released?: boolean;
   env?: EnvChanges;
+  imports?: string;
   wantsStack?: boolean;
   error?: string;
 }

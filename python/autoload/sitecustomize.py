@@ -49,20 +49,24 @@ def _run_hidden_module() -> None:
         spec.loader.exec_module(module)
 
 
-def _start_standbys() -> None:
-    imports = os.environ.pop("TORCH_DISTRIBUTOR_STANDBY", None)
-    if not imports:
-        return
+def _stand_by() -> None:
     try:
-        from torch_distributor._standby import start
+        from torch_distributor._standby import stand_by
 
-        start(imports)
+        stand_by()
     except BaseException:
         # After an error here Python would go on to the script, which a standby must not run.
-        try:
-            sys.excepthook(*sys.exc_info())
-        finally:
-            os._exit(1)
+        os._exit(1)
+
+
+def _follow_standby_variable() -> None:
+    value = os.environ.pop("TORCH_DISTRIBUTOR_STANDBY", None)
+    if value == "is-one":
+        _stand_by()
+    elif value == "gets-one":
+        from torch_distributor._standby import watch_imports
+
+        watch_imports()
 
 
 def _start_status_thread() -> None:
@@ -77,5 +81,5 @@ def _start_status_thread() -> None:
 try:
     _run_hidden_module()
 finally:
-    _start_standbys()
+    _follow_standby_variable()
     _start_status_thread()

@@ -32,8 +32,7 @@ class Agent {
   readonly #driver: DriverChannel;
   readonly #workspace: string;
   readonly #channelClosed = new AbortController();
-  /** Why ranks were not kept. The user is told of each reason once. */
-  readonly #obstacles = new Set<string>();
+  readonly #notified = new Set<string>();
   readonly #statuses = new RankStatuses();
   readonly #standbys: Standbys;
   /** Absent between jobs. */
@@ -51,7 +50,7 @@ class Agent {
   constructor(driver: DriverChannel, workspace: string) {
     this.#driver = driver;
     this.#workspace = workspace;
-    this.#standbys = new Standbys(workspace);
+    this.#standbys = new Standbys(workspace, this.#notifyOnce);
   }
 
   async serve(): Promise<never> {
@@ -236,13 +235,15 @@ class Agent {
         return { checkpoint: await this.#job.latestCheckpoint() };
       case "returned":
         if (request.obstacle === undefined) return this.#attempt!.keep(request.pid);
-        this.#tellOfObstacle(request.obstacle);
+        this.#notifyOnce(`The ranks cannot be reused, as ${request.obstacle}.`);
         return {};
       case "wants-standby":
         this.#attempt?.prepareStandby(request.pid, request.imports);
         return {};
+      case "get-imports":
+        return this.#standbys.importsOf(request.pid);
       case "standing-by":
-        return this.#standbys.replyTo(request.pid);
+        return this.#standbys.hold(request.pid, request.obstacle);
       case "status":
         return this.#statuses.hold(request);
       case "get-finished":
@@ -259,11 +260,11 @@ class Agent {
     }
   }
 
-  #tellOfObstacle(obstacle: string): void {
-    if (this.#obstacles.has(obstacle)) return;
-    this.#obstacles.add(obstacle);
-    this.#notify(`The ranks cannot be reused, as ${obstacle}.`);
-  }
+  /** For what every rank would say, in every attempt. */
+  readonly #notifyOnce = (message: string): void => {
+    if (!this.#notified.has(message)) this.#notify(message);
+    this.#notified.add(message);
+  };
 
   readonly #notify = (message: string): void => void this.#driver.send({ type: "notice", message });
 }

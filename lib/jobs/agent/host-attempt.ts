@@ -60,15 +60,14 @@ export class HostAttempt {
     const settings = this.#settings;
     const { standbys, workspace } = settings;
     const launches = specs.map((spec) => launchOf(spec, settings));
+    for (const launch of launches) standbys.warnIfImpossible(launch);
     const idle = last
       ? last.#ranks.map(({ child }) => child)
       : specs.map((spec, index) => standbys.take(spec, launches[index]!));
+    // Those that are left were not ready, or no longer fit. Each rank asks for its next one.
     void standbys.clear();
-    const pipes = openOutputs(
-      workspace,
-      specs.filter((_, index) => !idle[index]),
-      this.#onNoTerminal,
-    );
+    const fresh = specs.filter((_, index) => !idle[index]);
+    const pipes = openOutputs(workspace, fresh, this.#onNoTerminal);
     if (last) this.#family = last.#family;
     try {
       for (const [index, spec] of specs.entries()) {
@@ -76,7 +75,7 @@ export class HostAttempt {
         const rank = new RankProcess(
           spec,
           settings,
-          () => idle[index] ?? new RankChild(launch, pipes.shift()!),
+          () => idle[index] ?? new RankChild(launch, pipes[fresh.indexOf(spec)]!),
         );
         idle[index]?.resume(launch);
         this.#ranks.push(rank);

@@ -40,13 +40,6 @@ export const RUN_VARIABLES = [
   Variable.store,
 ];
 
-interface ChildOptions {
-  /** The variables of which it can take new values while it is idle. */
-  changeable?: readonly string[];
-  /** Variables that it is started with, and that do not count when launches are compared. */
-  ownEnv?: NodeJS.ProcessEnv;
-}
-
 function failureToStart(program: string, { code }: NodeJS.ErrnoException): Ending {
   const advice = code === "ENOENT" ? "was not found. Check its path, or PATH" : `could not be run (${code})`;
   const error = { name: "Error", message: `The program "${program}" ${advice}.` };
@@ -64,7 +57,7 @@ function readEndOf({ readFd: fd, writeFd, isTerminal }: Pipe): OutputSource {
 
 /**
  * A rank's process. Under `reuseRanks` it serves one `RankProcess` after another, and is idle between them. A standby
- * is idle from its start.
+ * is idle before its first.
  */
 export class RankChild {
   /** Without stdout, if that goes with stderr. */
@@ -84,13 +77,13 @@ export class RankChild {
   /** Set while it is idle: answers its `returned` or `standing-by` request. */
   #wake?: (reply: RankReply) => void;
 
-  constructor(launch: Launch, pipes: RankPipes, { changeable = RUN_VARIABLES, ownEnv }: ChildOptions = {}) {
+  /** `changeable` names the variables of which it can take new values while it is idle. */
+  constructor(launch: Launch, pipes: RankPipes, changeable: readonly string[] = RUN_VARIABLES) {
     const { stdout, stderr } = pipes;
     const [program, ...args] = launch.argv as [string, ...string[]];
-    const env = { ...launch.env, ...ownEnv };
     const child = spawn(program, args, {
       cwd: launch.cwd,
-      ...withMpiDescriptor(["inherit", stdout?.writeFd ?? "pipe", stderr?.writeFd ?? "pipe"], env),
+      ...withMpiDescriptor(["inherit", stdout?.writeFd ?? "pipe", stderr?.writeFd ?? "pipe"], launch.env),
       detached: true,
     });
     requirePipes(child);

@@ -1,6 +1,7 @@
 /** The agent's side of `standbyRanks`. python/torch_distributor/_standby.py is the other, and says how a standby works. */
 import type { ProcessSpec } from "../../protocol/messages.js";
 import { type RankReply, Variable } from "../../protocol/rank.js";
+import { isScript } from "../../support/system/programs.js";
 import { openOutputs } from "./pipes.js";
 import { sendSignal } from "./process-family.js";
 import { type Launch, RankChild, RUN_VARIABLES } from "./rank-child.js";
@@ -23,80 +24,104 @@ const VARIABLES = [
   "ROLE_RANK",
   "ROLE_WORLD_SIZE",
   "WORLD_SIZE",
+  Variable.standby,
   Variable.statusRank,
 ];
+
+/** The standby of one rank, from the rank's request on. */
+interface Standby {
+  imports: string;
+  timer: NodeJS.Timeout;
+  /** Absent until the timer has fired. */
+  child?: RankChild;
+}
+
+/** A script in Python's place would run ahead of time, and might read the variables of the earlier attempt. */
+const startsWithScript = ({ argv, cwd, env }: Launch) => isScript(argv[0]!, cwd, env);
 
 /** Python processes that have imported PyTorch, one for each of this host's ranks, and wait to take their places. */
 export class Standbys {
   readonly #workspace: string;
-  /** These two by local rank. */
-  readonly #timers = new Map<number, NodeJS.Timeout>();
-  readonly #waiting = new Map<number, RankChild>();
-  /** By pid. A standby may become a rank while it is still importing, and so ask only afterwards. */
-  readonly #replies = new Map<number, Promise<RankReply>>();
+  readonly #notifyOnce: (message: string) => void;
+  readonly #byLocalRank = new Map<number, Standby>();
 
-  constructor(workspace: string) {
+  constructor(workspace: string, notifyOnce: (message: string) => void) {
     this.#workspace = workspace;
+    this.#notifyOnce = notifyOnce;
+  }
+
+  /** For a rank that is about to start. */
+  warnIfImpossible(launch: Launch): void {
+    if (!launch.env[Variable.standby] || !startsWithScript(launch)) return;
+    this.#notifyOnce(
+      `The ranks get no standbys, as ${launch.argv[0]} is a script. Set PYTHON_EXEC or pythonPath to the Python that it runs.`,
+    );
   }
 
   /** Answers `wants-standby`. One that the rank has asked for earlier lacks an import, and is replaced. */
   prepare(spec: ProcessSpec, launch: Launch, imports: string): void {
-    clearTimeout(this.#timers.get(spec.localRank));
-    const timer = setTimeout(() => {
-      void this.#kill(spec.localRank);
-      try {
-        this.#start(spec, launch, imports);
-      } catch {
-        // The host may be short of memory or processes. Training goes on, and a restart starts a new process.
-      }
-    }, START_DELAY_MS);
-    this.#timers.set(spec.localRank, timer);
+    if (startsWithScript(launch)) return;
+    void this.#remove(spec.localRank);
+    const standby: Standby = {
+      imports,
+      timer: setTimeout(() => {
+        try {
+          standby.child = this.#start(spec, launch);
+        } catch (error) {
+          this.#notifyOnce(`A standby could not start: ${(error as Error).message}`);
+        }
+      }, START_DELAY_MS),
+    };
+    this.#byLocalRank.set(spec.localRank, standby);
+  }
+
+  /** Answers `get-imports`. */
+  importsOf(pid: number): RankReply {
+    return { imports: this.#find(pid)?.imports };
   }
 
   /** Answers `standing-by`. */
-  async replyTo(pid: number): Promise<RankReply> {
-    return (await this.#replies.get(pid)) ?? {};
+  async hold(pid: number, obstacle?: string): Promise<RankReply> {
+    if (obstacle === undefined) return (await this.#find(pid)?.child?.idle()) ?? {};
+    this.#notifyOnce(`A standby could not import PyTorch, so a restart will use a new process. ${obstacle}`);
+    return {};
   }
 
   /** Whether this process group is a standby's, and so outlasts the attempt. */
   hasGroup(group: number): boolean {
-    return [...this.#waiting.values()].some(({ pid }) => pid === group);
+    return this.#find(group) !== undefined;
   }
 
-  /** The standby of this rank, if it would do in place of a new process. It is the caller's from now on. */
+  /** The standby of this rank, if it is ready and would do in place of a new process. It is the caller's from now on. */
   take({ localRank }: ProcessSpec, launch: Launch): RankChild | undefined {
-    const child = this.#waiting.get(localRank);
+    const child = this.#byLocalRank.get(localRank)?.child;
     if (!child?.fits(launch)) return undefined;
-    this.#waiting.delete(localRank);
+    this.#byLocalRank.delete(localRank);
     return child;
   }
 
   /** Resolves when none is left, and none is about to start. */
   async clear(): Promise<void> {
-    for (const timer of this.#timers.values()) clearTimeout(timer);
-    await Promise.all(Array.from(this.#waiting.keys(), (localRank) => this.#kill(localRank)));
+    await Promise.all(Array.from(this.#byLocalRank.keys(), (localRank) => this.#remove(localRank)));
   }
 
-  #start(spec: ProcessSpec, launch: Launch, imports: string): void {
+  #find(pid: number): Standby | undefined {
+    return [...this.#byLocalRank.values()].find(({ child }) => child?.isRunning && child.pid === pid);
+  }
+
+  #start(spec: ProcessSpec, launch: Launch): RankChild {
     // The rank's own start has told the user if there are no terminals.
     const [pipes] = openOutputs(this.#workspace, [spec], () => {});
-    const child = new RankChild(launch, pipes!, {
-      changeable: VARIABLES,
-      ownEnv: { [Variable.standby]: imports },
-    });
-    const { pid } = child;
-    if (pid === undefined) return child.closeOutputs();
-    this.#waiting.set(spec.localRank, child);
-    this.#replies.set(pid, child.idle());
-    void child.exited.then(() => this.#replies.delete(pid));
+    const env = { ...launch.env, [Variable.standby]: "is-one" };
+    return new RankChild({ ...launch, env }, pipes!, VARIABLES);
   }
 
-  async #kill(localRank: number): Promise<void> {
-    const child = this.#waiting.get(localRank);
-    if (!child) return;
-    this.#waiting.delete(localRank);
-    if (child.isRunning) sendSignal(-child.pid!, "SIGKILL");
-    child.closeOutputs();
-    await child.exited;
+  async #remove(localRank: number): Promise<void> {
+    const { timer, child } = this.#byLocalRank.get(localRank) ?? {};
+    this.#byLocalRank.delete(localRank);
+    clearTimeout(timer);
+    if (child?.isRunning && child.pid !== undefined) sendSignal(-child.pid, "SIGKILL");
+    child?.closeOutputs();
+    await child?.exited;
   }
 }

@@ -82,7 +82,7 @@ export function planJob({ options, target, name, config }: JobOrder, hasLogListe
     runId,
     role: DEFAULT_ROLE,
     maxRestarts,
-    standbyRanks: options.standbyRanks && maxRestarts > 0,
+    standbyRanks: options.standbyRanks,
     useGpu: options.useGpu,
     nodePath: options.nodePath,
     execArgv: options.execArgv,

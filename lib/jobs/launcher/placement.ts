@@ -84,8 +84,11 @@ function nodeEnv(argv: readonly string[], host: HostInfo): Record<string, string
 }
 
 /** A standby runs the command ahead of time, so no other program, such as a wrapper's shell, may come before Python. */
-function hasStandby({ standbyRanks, framework }: JobPlan, entry: Entry, argv: readonly string[]): boolean {
-  return Boolean(standbyRanks) && !framework.needsMpi && entry.kind === "python" && argv[0] === entry.argv[0];
+function getsStandby(plan: JobPlan, restartCount: number, entry: Entry, argv: readonly string[]): boolean {
+  const { standbyRanks = false, isElastic = false, maxRestarts, framework } = plan;
+  // An MPI job's agents do not outlast its attempt.
+  const mayStartAgain = (isElastic || restartCount < maxRestarts) && !framework.needsMpi;
+  return standbyRanks && mayStartAgain && entry.kind === "python" && argv[0] === entry.argv[0];
 }
 
 function envDefaults(plan: JobPlan, host: PlacedHost): Record<string, string> {
@@ -152,7 +155,7 @@ export function placeRanks(
         env: {
           [Variable.context]: JSON.stringify(context),
           [Variable.reuse]: plan.pool && plan.target.kind === "call" ? "1" : null,
-          [Variable.standby]: hasStandby(plan, entry, argv) ? "{}" : null,
+          [Variable.standby]: getsStandby(plan, restartCount, entry, argv) ? "gets-one" : null,
           ...nodeEnv(argv, host.info),
           ...env,
         },

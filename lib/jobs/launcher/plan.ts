@@ -31,7 +31,8 @@ export interface JobPlan {
   runId: string;
   role: string;
   maxRestarts: number;
-  /** False for a job that can have only one attempt. */
+  /** Its ranks may start again without using up a restart. */
+  isElastic?: boolean;
   standbyRanks?: boolean;
   /** Takes the supervisor's place, on a node that follows node 0. Such a node's `cluster` is itself alone. */
   follow?: (plan: JobPlan, emit: Emit) => Supervision;

@@ -9,9 +9,14 @@ first_env = dict(os.environ)
 with open("starts", "a") as starts:
     starts.write(".")
 os.environ["OMP_NUM_THREADS"] = "2"
+os.makedirs("inner", exist_ok=True)
+os.chdir("inner")
+sys.path.insert(0, "lib")
 
 import torch  # noqa: E402
 
+helper = __import__("helper").where if os.path.exists("lib") else None
+os.chdir("..")
 os.environ["TORCHDYNAMO_VERBOSE"] = "1"
 sys.path.append("/added")
 
@@ -31,6 +36,7 @@ seen = {
     "firstVerbose": first_env.get("TORCHDYNAMO_VERBOSE"),
     "names": sorted(set(first_env) - {"TORCHINDUCTOR_CACHE_DIR"}),
     "path": [folder for folder in sys.path if "_vendor" not in folder],
+    "helper": helper,
     "argv": sys.argv,
 }
 torch_distributor.report({"pid": os.getpid(), "hadTorch": had_torch, "seen": seen})
