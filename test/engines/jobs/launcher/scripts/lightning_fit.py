@@ -19,7 +19,11 @@ class Model(lightning.LightningModule):
         return self.linear(batch)
 
     def on_train_epoch_end(self):
-        self.print(f"loss of epoch {self.current_epoch}")
+        if self.trainer.is_global_zero:
+            # Rich redraws its bars in another thread. Without its lock, a redraw at times erases
+            # this line, under torchrun too.
+            with self.trainer.progress_bar_callback.progress.live._lock:
+                self.print(f"loss of epoch {self.current_epoch}")
 
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), lr=0.1)
